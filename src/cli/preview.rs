@@ -123,7 +123,7 @@ fn list_effects(text: &mut String, forecast: &Forecast) -> std::fmt::Result {
             Effect::SentElsewhere => "would be sent somewhere else",
             Effect::NewlyHeld => "would be newly held",
             Effect::NewlyIgnored => "would now be ignored",
-            Effect::Reshaped => "would get another key, payload or mode",
+            Effect::Reshaped => "would get another key, payload, mode or timestamp",
             Effect::NewlyRouted => "would be newly routed",
             Effect::Released => "would be released",
             Effect::PartlyReleased => "would reach some routes, and stay held for others",

@@ -104,12 +104,12 @@ pub struct Output<'a> {
 }
 
 impl Output<'_> {
-    /// The whole record, as written to the route's topic.
+    /// The whole record, as written to the route's topic. It has no timestamp if the route asks for a fresh one.
     pub fn to_record(&self, input: &Record<'_>) -> OwnedRecord {
         let Message { value, headers, .. } = self.message.detached(input.headers);
         OwnedRecord {
             topic: self.route.topic.clone(),
-            timestamp: input.timestamp,
+            timestamp: input.timestamp.filter(|_| self.route.timestamp.is_original()),
             key: self.key.as_deref().map(<[u8]>::to_vec),
             value: value.map(Cow::into_owned),
             headers,

@@ -14,8 +14,8 @@ use crate::{
     event::{Added, Change, Mode, NewData},
     expr::{Field, Verdict},
     ids::{Finding, Outcome, Reason, excerpt, sentence},
-    policy::{Closeness, HoldOrSkip, OutputMode, OutputPayload, Reach, Route},
-    record::{Header, ORIGIN_HEADER, ROUTE_HEADER},
+    policy::{Closeness, HoldOrSkip, OutputMode, OutputPayload, OutputTimestamp, Reach, Route},
+    record::{Header, ORIGIN_HEADER, ROUTE_HEADER, TIMESTAMP_HEADER},
     schema::{Trouble, Validation},
 };
 
@@ -209,6 +209,9 @@ impl<'a> Trial<'_, '_, 'a> {
         message
             .headers
             .extend([Header::text(ROUTE_HEADER, &route.name), Header::text(ORIGIN_HEADER, record.origin().text())]);
+        if let (OutputTimestamp::Now, Some(original)) = (route.timestamp, record.timestamp) {
+            message.headers.push(Header::text(TIMESTAMP_HEADER, original.to_string()));
+        }
         Ok(Output { route, route_index: reach.route, key, message })
     }
 
@@ -241,7 +244,10 @@ impl<'a> Trial<'_, '_, 'a> {
 
 fn step(route: &Route, answer: &Answer<'_>) -> Step {
     let detail = match answer {
-        Answer::Takes(_) => format!("Route `{}` takes it, to topic {}", route.name, route.topic),
+        Answer::Takes(_) => {
+            let fresh = if route.timestamp.is_original() { "" } else { ", with a fresh timestamp" };
+            format!("Route `{}` takes it, to topic {}{fresh}", route.name, route.topic)
+        }
         Answer::Skips(finding) => format!("{}, so it skips the event", finding.cause),
         Answer::Holds(finding) => finding.cause.clone(),
     };

@@ -18,7 +18,7 @@ pub use self::{
     inputs::{Intake, Wrapping},
     paths::{Closeness, ConceptPath, Reach},
     rules::{Rule, RuleKind},
-    settings::{Accept, HoldOrSkip, Input, OutputMode, OutputPayload, Risk, Route, Settings},
+    settings::{Accept, HoldOrSkip, Input, OutputMode, OutputPayload, OutputTimestamp, Risk, Route, Settings},
     standing::Standing,
 };
 use self::{concepts::Concepts, inputs::Inputs};

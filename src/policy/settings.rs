@@ -101,6 +101,9 @@ pub struct Route {
     /// The key to write, as any binding. Default: the input's key.
     #[serde(default)]
     pub key: Option<Binding>,
+    /// The Kafka timestamp of the copies, by which their topic's retention counts.
+    #[serde(default, skip_serializing_if = "OutputTimestamp::is_original")]
+    pub timestamp: OutputTimestamp,
 }
 
 /// What a route's consumers do, and so how sure a match has to be.
@@ -162,4 +165,20 @@ pub enum OutputMode {
     Original,
     Binary,
     Structured,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OutputTimestamp {
+    #[default]
+    Original,
+    /// The time of writing. The original goes in the header `semroute.timestamp`, in milliseconds.
+    Now,
+}
+
+impl OutputTimestamp {
+    /// The default is not serialized, so a config without the key keeps its `routes_digest`.
+    pub fn is_original(&self) -> bool {
+        *self == Self::Original
+    }
 }

@@ -33,7 +33,7 @@ pub enum Effect {
     SentElsewhere,
     NewlyHeld,
     NewlyIgnored,
-    /// The same routes would get another key, payload or mode.
+    /// The same routes would get another key, payload, mode or timestamp.
     Reshaped,
     NewlyRouted,
     Released,

@@ -13,6 +13,8 @@ pub use origin::Origin;
 pub const OWN_PREFIX: &str = "semroute.";
 pub const ROUTE_HEADER: &str = "semroute.route";
 pub const ORIGIN_HEADER: &str = "semroute.origin";
+/// The original timestamp in milliseconds, on a record that was written with a fresh one.
+pub const TIMESTAMP_HEADER: &str = "semroute.timestamp";
 
 /// Names need not be UTF-8 and may repeat. A null value differs from an empty one.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -149,3 +149,27 @@ fn a_field_that_many_mappings_read_cannot_go_missing_into_an_ignore() {
         "ignored ignored_by_mapping"
     );
 }
+
+#[test]
+fn a_fresh_timestamp_leaves_the_original_in_a_header() {
+    let mut record = event("paid", json!({}));
+    record.headers.push(crate::record::Header::text("semroute.timestamp", "1"));
+    let times = |route: Json| {
+        let policy = with_route(route);
+        let copy = decide(&policy, &NoSchemas, &record.view(), &Options::at(NOW)).unwrap()[0].outputs[0]
+            .to_record(&record.view());
+        let originals = copy.headers.iter().filter(|header| header.is("semroute.timestamp"));
+        (copy.timestamp, originals.map(|header| header.value_text().unwrap().to_owned()).collect::<Vec<_>>())
+    };
+    assert_eq!(times(json!({})), (Some(5_000), vec![]));
+    assert_eq!(times(json!({"timestamp": "now"})), (None, vec!["5000".to_owned()]));
+}
+
+#[test]
+fn the_default_timestamp_is_no_part_of_the_digest_of_the_routes() {
+    let written = |route: Json| json!(with_route(route).settings().routes[0]).get("timestamp").cloned();
+    assert_eq!(
+        [written(json!({"timestamp": "original"})), written(json!({"timestamp": "now"}))],
+        [None, Some(json!("now"))]
+    );
+}

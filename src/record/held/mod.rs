@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{Header, ORIGIN_HEADER, OWN_PREFIX, Origin, OwnedRecord, Record};
+use super::{Header, ORIGIN_HEADER, OWN_PREFIX, Origin, OwnedRecord, Record, TIMESTAMP_HEADER};
 use crate::ids::{Digest, Finding, excerpt};
 
 const DLQ_PREFIX: &str = "__dlq.errors.";
@@ -18,7 +18,6 @@ const GROUP: &str = "__dlq.errors.group";
 const DETAIL: &str = "__dlq.errors.message";
 const FORMAT: &str = "semroute.format";
 const REASON: &str = "semroute.reason";
-const TIMESTAMP: &str = "semroute.timestamp";
 const CLUSTER: &str = "semroute.cluster";
 const ENTRY: &str = "semroute.entry";
 const EVENT_TYPE: &str = "semroute.event-type";
@@ -145,7 +144,7 @@ impl<'a> Entry<'a> {
             Header::text(ENTRY, id.as_str()),
         ]);
         if let Some(time) = record.timestamp {
-            own.push(Header::text(TIMESTAMP, timestamp.format(time)));
+            own.push(Header::text(TIMESTAMP_HEADER, timestamp.format(time)));
         }
         own.extend(self.event_type.map(|text| Header::text(EVENT_TYPE, cut(text))));
         own.extend(self.event_id.map(|text| Header::text(EVENT_ID, cut(text))));
@@ -207,7 +206,7 @@ impl<'a> Entry<'a> {
                 partition: origin.partition,
                 offset: origin.offset,
                 element: origin.element,
-                timestamp: optional(TIMESTAMP).and_then(|time| time.parse().ok()),
+                timestamp: optional(TIMESTAMP_HEADER).and_then(|time| time.parse().ok()),
                 key,
                 value,
                 headers,

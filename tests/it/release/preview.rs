@@ -55,6 +55,7 @@ fn a_config_that_sends_events_elsewhere_or_reshapes_them_is_found_out() {
         counts(&workspace, "next.yaml")[1].take()
     };
     assert_eq!(next(".out}", ".out, payload: normalized}"), json!({"reshaped": 3, "unchanged": 2}));
+    assert_eq!(next(".out}", ".out, timestamp: now}"), json!({"reshaped": 3, "unchanged": 2}));
     assert_eq!(next(".out}", ".out, where: {id: \"3\"}}"), json!({"newlyIgnored": 2, "unchanged": 3}));
     assert_eq!(next(".out}", ".moved}"), json!({"sentElsewhere": 3, "unchanged": 2}));
 
