@@ -109,7 +109,7 @@ impl<'a> Trial<'_, '_, 'a> {
                 }
             }
         }
-        if let Some(finding) = self.unheard_authority() {
+        if let Some(finding) = self.unverified_authority() {
             return Err(Trouble::Found(finding));
         }
         let mut unheeded = None;
@@ -169,17 +169,12 @@ impl<'a> Trial<'_, '_, 'a> {
         }
     }
 
-    /// It may well map the event, so nobody else's `ignore` may drop it.
-    fn unheard_authority(&self) -> Option<Finding> {
+    /// An unverified authority may well map the event, so nobody else's `ignore` may drop it.
+    fn unverified_authority(&self) -> Option<Finding> {
         let mut authorities = self.policy.authorities().iter().enumerate();
-        let (_, unheard) = authorities.find(|(place, authority)| !authority.is_heard && self.is_covered_by(*place))?;
-        let cause =
-            format!("{} may speak for this event, and none of its files verify under the config's keys", unheard.id);
-        Some(
-            Reason::MappingMissing
-                .because(cause)
-                .mended_by("Publish files that those keys have signed, or mend the keys."),
-        )
+        let (_, authority) =
+            authorities.find(|(place, authority)| !authority.is_verified() && self.is_covered_by(*place))?;
+        Some(unverified(&authority.id, "may speak for this event"))
     }
 
     /// A renamed or retyped field must not turn an event that matters into one that is ignored.
@@ -297,6 +292,13 @@ impl<'a> Trial<'_, '_, 'a> {
 
 fn declares(rule: &Rule, claim: &str) -> bool {
     rule.record().declared.as_deref().is_some_and(|patterns| Pattern::any_matches(patterns, claim))
+}
+
+/// `role` says what the authority has to do with the event.
+pub(super) fn unverified(authority: &str, role: &str) -> Finding {
+    Reason::MappingMissing
+        .because(format!("{authority} {role}, and none of its files verify under the config's keys"))
+        .mended_by("Publish files that those keys have signed, or mend the keys.")
 }
 
 fn unknown(id: &str) -> Finding {

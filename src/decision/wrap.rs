@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use serde_json::value::RawValue;
 
-use super::{Decision, Identity, Meaning, Options, Output, trial::Trial};
+use super::{Decision, Identity, Meaning, Options, Output, meaning::unverified, trial::Trial};
 use crate::{
     event::{self, Event, MAX_NESTING},
     expr::{BindError, Binding, Field, Fields, PropertyType, RecordFields, json_value, text_of},
     ids::{Finding, Reason, without_bom},
-    policy::{Intake, Policy, Wrapping},
+    policy::{Intake, Policy, Unverified, Wrapping},
     record::{Header, Record},
     schema::{Payload, SchemaRef, SchemaSource, Trouble, Value},
 };
@@ -37,6 +37,9 @@ pub(super) fn read<'a>(intake: &'a Intake, record: &Record<'a>) -> Result<Read<'
         return Ok(Read::Event(event));
     }
     event::check_size(record)?;
+    let wrapping = wrapping.as_ref().map_err(|Unverified { authority, wrapper }| {
+        unverified(authority, &format!("may have this input's wrapper, `{wrapper}`"))
+    })?;
     if wrapping.revoked {
         return Err(Reason::MappingRevoked.because(format!("This input's wrapper, {}, is revoked", wrapping.name)));
     }

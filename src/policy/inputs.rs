@@ -14,7 +14,14 @@ pub(super) struct Inputs {
 
 pub struct Intake {
     pub registry: Option<usize>,
-    pub wrapping: Option<Wrapping>,
+    pub wrapping: Option<Result<Wrapping, Unverified>>,
+}
+
+/// A wrapper that no snapshot has, and that may be an unverified authority's. The policy compiles all the same, as an
+/// input's need of a wrapper must not keep a stolen key in force.
+pub struct Unverified {
+    pub authority: String,
+    pub wrapper: String,
 }
 
 pub struct Wrapping {
@@ -47,6 +54,10 @@ impl Inputs {
         })
     }
 
+    pub fn lack_a_wrapper(&self) -> bool {
+        self.intakes.iter().any(|intake| matches!(intake.wrapping, Some(Err(_))))
+    }
+
     /// An input that names the topic outranks a pattern.
     pub fn of(&self, topic: &str, settings: &Settings) -> &Intake {
         let place =
@@ -60,7 +71,7 @@ fn wrapping(
     input: &Input,
     authorities: &[Authority],
     standings: &[Standing],
-) -> Result<Wrapping, String> {
+) -> Result<Result<Wrapping, Unverified>, String> {
     let all = || {
         let snapshots = authorities.iter().enumerate().filter_map(|(place, one)| Some((place, one.snapshot.as_ref()?)));
         snapshots.flat_map(|(place, snapshot)| snapshot.content.wrappers.iter().map(move |record| (place, record)))
@@ -81,6 +92,10 @@ fn wrapping(
     let (authority, record) = match named[..] {
         [one] => one,
         [] => {
+            let may_have_it = |one: &&Authority| wanted.rsplit_once('#').is_none_or(|(owner, _)| owner == one.id);
+            if let Some(authority) = authorities.iter().filter(may_have_it).find(|one| !one.is_verified()) {
+                return Ok(Err(Unverified { authority: authority.id.clone(), wrapper: wanted.to_owned() }));
+            }
             let hint = closest(wanted, all().map(|(_, record)| record.id.as_str()))
                 .map(|near| format!(": did you mean `{near}`?"));
             return Err(format!(
@@ -99,11 +114,11 @@ fn wrapping(
         _ => Err(format!("wrapper {name}: `each` takes a path into `data`, not `{written}`")),
     };
     let each = record.each.as_slice().iter().map(path).collect::<Result<_, _>>()?;
-    Ok(Wrapping {
+    Ok(Ok(Wrapping {
         authority,
         revoked: standings[authority].revokes(&record.id).is_some(),
         record: record.clone(),
         name,
         each,
-    })
+    }))
 }

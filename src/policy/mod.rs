@@ -15,7 +15,7 @@ use serde_json::json;
 pub use self::{
     concepts::ConceptNode,
     index::Index,
-    inputs::{Intake, Wrapping},
+    inputs::{Intake, Unverified, Wrapping},
     paths::{Closeness, ConceptPath, Reach},
     rules::{Rule, RuleKind},
     settings::{Accept, HoldOrSkip, Input, OutputMode, OutputPayload, OutputTimestamp, Risk, Route, Settings},
@@ -127,6 +127,11 @@ impl Policy {
     /// How the records of a topic are taken in.
     pub fn intake(&self, topic: &str) -> &Intake {
         self.inputs.of(topic, &self.settings)
+    }
+
+    /// Whether an input's wrapper has to wait for its authority to be verified.
+    pub fn lacks_a_wrapper(&self) -> bool {
+        self.inputs.lack_a_wrapper()
     }
 
     /// A concept that any record names, in force or not.

@@ -43,6 +43,8 @@ pub struct Held<'a> {
     pub partition: i32,
     pub offset: i64,
     pub since: Timestamp,
+    /// Of this version of the entry.
+    pub written_at: Timestamp,
 }
 
 /// A held entry, without its payload.
@@ -76,6 +78,10 @@ impl<'a> Held<'a> {
             partition: stored.partition,
             offset: stored.offset,
             since: Timestamp::from_second(since.into()).unwrap_or_default(),
+            written_at: stored
+                .timestamp
+                .and_then(|time| Timestamp::from_millisecond(time).ok())
+                .unwrap_or(Timestamp::MAX),
         })
     }
 

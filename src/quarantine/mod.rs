@@ -3,6 +3,7 @@
 //! No payload is kept. An `index` of a partition says where its live entries are, and `window` reads them back in
 //! source order, some thousands at a time.
 
+mod behind;
 mod discard;
 mod filter;
 mod holding;

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Filter, Holding, Judge, Shelf, Stretch, redecide::is_unchanged};
+use super::{Filter, Held, Holding, Judge, Shelf, Stretch, redecide::is_unchanged};
 use crate::{
     config::{Config, Side},
     decision::{Decision, Decisions, Output},
     ids::{Outcome, excerpt},
     policy::Policy,
-    record::{Record, held::Entry},
+    record::Record,
     router::Topics,
 };
 
@@ -127,7 +127,7 @@ pub fn preview(
         recent: Forecast::of(&[SentElsewhere, NewlyHeld, NewlyIgnored, Reshaped, NewlyRouted, HeldOtherwise]),
     };
     Holding::open(topics, Shelf::Quarantine)?.for_each(&Filter::default(), &mut |held| {
-        foresee_held(&held.entry, next, &mut preview.held);
+        foresee_held(held, next, &mut preview.held);
         Ok(())
     })?;
     recent.read(topics.admin(Side::Source), inputs, &mut |record| {
@@ -137,14 +137,15 @@ pub fn preview(
     Ok(preview)
 }
 
-fn foresee_held(entry: &Entry<'_>, next: &Setup<'_>, forecast: &mut Forecast) {
+fn foresee_held(held: &Held<'_>, next: &Setup<'_>, forecast: &mut Forecast) {
+    let entry = &held.entry;
     let change = |effect, after| Change {
         effect,
         event_type: entry.event_type.map(str::to_owned),
         before: format!("quarantined as {}", excerpt(entry.reason)),
         after,
     };
-    let only = match next.judge.owed(next.policy, entry) {
+    let only = match next.judge.owed(next.policy, held) {
         Ok(only) => only,
         Err(cause) => {
             return forecast.note(change(Effect::HeldOtherwise, format!("left alone, as {cause}")), &entry.record);

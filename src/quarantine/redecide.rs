@@ -6,13 +6,14 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use super::{Held, behind::Lags};
 use crate::{
     decision::{Decision, Decisions, Options, decide},
     ids::{Outcome, excerpt},
     policy::Policy,
     record::{
         Record,
-        held::{Entry, HeldBy, Owes, Signed},
+        held::{Entry, Owes},
     },
     router::Refusal,
     schema::{Answer, SchemaRef, SchemaSource},
@@ -25,7 +26,7 @@ pub struct Judge {
     /// A registry that comes back in the middle of a pass must not let later events overtake earlier ones.
     failures: RefCell<HashMap<SchemaRef, Answer>>,
     /// The last `held_by` that was compared with the policy, and the result.
-    compared: RefCell<Option<(String, Result<(), String>)>>,
+    compared: RefCell<Option<(String, Result<Lags, String>)>>,
 }
 
 impl SchemaSource for Judge {
@@ -54,11 +55,13 @@ impl Judge {
     }
 
     /// The routes that an entry is to be decided for, if not all. The error says why this policy must leave it alone.
-    pub fn owed(&self, policy: &Policy, entry: &Entry<'_>) -> Result<Option<Vec<String>>, String> {
+    pub fn owed(&self, policy: &Policy, held: &Held<'_>) -> Result<Option<Vec<String>>, String> {
+        let entry = &held.entry;
         if let Some(held_by) = entry.held_by {
             let mut compared = self.compared.borrow_mut();
             compared.take_if(|(text, _)| text != held_by);
-            compared.get_or_insert_with(|| (held_by.to_owned(), check_not_behind(policy, held_by))).1.clone()?;
+            let (_, lags) = compared.get_or_insert_with(|| (held_by.to_owned(), Lags::of(policy, held_by)));
+            lags.as_ref().map_err(String::clone)?.check(held.written_at)?;
         }
         let routes = match &entry.owes {
             Owes::AllRoutes => return Ok(None),
@@ -85,29 +88,6 @@ impl Judge {
         let options = Options { impatient: true, ..options };
         decide(policy, self, record, &options).unwrap_or_else(|wanted| unreachable!("{wanted} was waited for"))
     }
-}
-
-/// An instance that has yet to see a revocation must not release what another has held because of it.
-fn check_not_behind(policy: &Policy, held_by: &str) -> Result<(), String> {
-    for then in HeldBy::read(held_by)?.authorities {
-        let Some(now) = policy.authorities().iter().find(|authority| authority.id == then.id) else { continue };
-        let files = [
-            ("snapshot", then.snapshot, now.snapshot.as_ref().map(|snapshot| snapshot.manifest.sequence)),
-            ("revocation list", then.revocations, now.revocations.as_ref().map(|list| list.sequence)),
-        ];
-        for (noun, then, in_force) in files {
-            if let Some(Signed { sequence, signers }) = then
-                && Some(sequence) > in_force
-                && signers.iter().all(|signer| now.key_ids.contains(signer))
-            {
-                return Err(format!(
-                    "it was held under {noun} {sequence} of {}, which is not in force here yet",
-                    now.id
-                ));
-            }
-        }
-    }
-    Ok(())
 }
 
 /// Whether these decisions hold the entry as it is held already, so that nothing is to be written.

@@ -113,7 +113,7 @@ impl Redrive<'_> {
     fn serve(&mut self, held: &Held<'_>, writer: &mut Writer, tally: &mut Tally) -> kafka::Result<()> {
         let is_served = match held.entry.owes {
             Owes::Trigger(trigger) => self.call(trigger, &held.entry, tally),
-            _ => self.route(&held.entry, writer, tally)?,
+            _ => self.route(held, writer, tally)?,
         };
         if is_served {
             writer.afterwards(Side::Destination, marks::mark(&self.state, held));
@@ -144,9 +144,9 @@ impl Redrive<'_> {
         false
     }
 
-    fn route(&self, entry: &Entry<'_>, writer: &mut Writer, tally: &mut Tally) -> kafka::Result<bool> {
-        let policy = &self.in_force.policy;
-        let only = match self.judge.owed(policy, entry) {
+    fn route(&self, held: &Held<'_>, writer: &mut Writer, tally: &mut Tally) -> kafka::Result<bool> {
+        let (policy, entry) = (&self.in_force.policy, &held.entry);
+        let only = match self.judge.owed(policy, held) {
             Ok(only) => only,
             Err(cause) => {
                 tally.skip(&cause);

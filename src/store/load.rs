@@ -11,7 +11,6 @@ use super::{
     keys::read_keyring,
     report::{FileKind, Verdict, edition, needed},
     state::StateFolder,
-    vacancy::hold_wrapped_inputs,
 };
 use crate::{
     config::Config,
@@ -126,6 +125,10 @@ impl Candidate {
                 without[index].snapshot = self.before[index].snapshot.clone();
             }
             let Ok(policy) = self.policy_of(&without) else { continue };
+            if !self.is_running && policy.lacks_a_wrapper() {
+                // The start fails either way, and `error` says best why.
+                continue;
+            }
             for verdict in &mut self.verdicts {
                 if suspects.iter().any(|index| brought_snapshot(verdict, &without[*index])) {
                     verdict.result = Err(Cause::Unusable.because(format!("it cannot be put to use: {error}")));
@@ -141,11 +144,7 @@ impl Candidate {
         let each = self.config.authorities.iter().zip(accepted);
         let authorities =
             each.map(|(config, accepted)| accepted.authority(config.scope(), config.revocations.is_some()));
-        let mut authorities: Vec<_> = authorities.collect();
-        if self.is_running {
-            hold_wrapped_inputs(&mut authorities, &self.config.inputs);
-        }
-        Policy::compile(authorities, self.config.settings())
+        Policy::compile(authorities.collect(), self.config.settings())
     }
 }
 

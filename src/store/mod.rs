@@ -14,7 +14,6 @@ mod report;
 mod signing;
 mod source;
 mod state;
-mod vacancy;
 
 pub use catalog::*;
 pub use files::{read_limited, write_atomically, write_new};

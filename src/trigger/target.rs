@@ -97,7 +97,7 @@ fn check_mapping(context: &Context, job: &Job) -> Result<(), Failure> {
         return Err(Failure::Final(Reason::MappingRevoked.because(cause)));
     }
     let signed_it = |id: &str| mapping.strip_prefix(id).is_some_and(|rest| rest.starts_with('#'));
-    match policy.authorities().iter().find(|authority| signed_it(&authority.id) && !authority.is_heard) {
+    match policy.authorities().iter().find(|authority| signed_it(&authority.id) && !authority.is_verified()) {
         Some(authority) => Err(Failure::Waiting(Reason::RegistryStale.because(format!(
             "nothing of {} is verified, so the event's mapping may have been revoked",
             authority.id

@@ -134,6 +134,7 @@ impl Accepted {
     pub fn revocations(&self) -> Option<Revocations> {
         self.list.as_ref().map(|held| Revocations {
             sequence: held.list.sequence,
+            created_at: held.list.created_at,
             expires_at: held.list.expires_at,
             signers: held.signers.clone(),
             revoked: (*self.binding).clone(),
@@ -145,14 +146,7 @@ impl Accepted {
     pub fn authority(&self, scope: Scope, needs_list: bool) -> Authority {
         let revocations = self.revocations().filter(|_| needs_list).map(Arc::new);
         let snapshot = self.snapshot.clone().filter(|_| !needs_list || revocations.is_some());
-        Authority {
-            id: self.id.clone(),
-            scope,
-            key_ids: self.keyring.ids(),
-            is_heard: snapshot.is_some(),
-            snapshot,
-            revocations,
-        }
+        Authority { id: self.id.clone(), scope, keyring: self.keyring.clone(), snapshot, revocations }
     }
 }
 

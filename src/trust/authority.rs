@@ -3,7 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Edition;
+use super::{Edition, Keyring};
 use crate::{
     catalog::Content,
     ids::{Digest, Pattern},
@@ -43,6 +43,7 @@ pub struct Snapshot {
 #[derive(Clone, Debug, Default)]
 pub struct Revocations {
     pub sequence: u64,
+    pub created_at: Timestamp,
     pub expires_at: Timestamp,
     pub signers: Vec<String>,
     /// The reason for each record id, concept id and snapshot digest.
@@ -72,25 +73,26 @@ impl Scope {
 pub struct Authority {
     pub id: String,
     pub scope: Scope,
-    /// The ids of all keys that the config trusts for it, revocation keys too.
-    pub key_ids: Vec<String>,
+    pub keyring: Keyring,
     /// None without a verified snapshot, or without a verified copy of a configured revocation list.
     pub snapshot: Option<Arc<Snapshot>>,
-    /// Whether `snapshot` is the authority's own word. If not, nobody knows what it says of an event.
-    pub is_heard: bool,
     /// None where the config names no list.
     pub revocations: Option<Arc<Revocations>>,
 }
 
 impl Authority {
+    /// False while no verified snapshot is in force. Nobody then knows what the authority says of an event.
+    pub fn is_verified(&self) -> bool {
+        self.snapshot.is_some()
+    }
+
     /// Believed in everything, with a fresh and empty revocation list: for catalog tests.
     pub fn believed(snapshot: Snapshot) -> Self {
         let revocations = Revocations { expires_at: Timestamp::MAX, ..Revocations::default() };
         Self {
             id: snapshot.manifest.registry.clone(),
             scope: Scope::everything(),
-            key_ids: Vec::new(),
-            is_heard: true,
+            keyring: Keyring::default(),
             snapshot: Some(Arc::new(snapshot)),
             revocations: Some(Arc::new(revocations)),
         }

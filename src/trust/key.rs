@@ -103,7 +103,7 @@ fn raw_ed25519(algorithm: Id, raw: Option<Vec<u8>>) -> Result<[u8; 32], String> 
 }
 
 /// Who may sign for one authority. No key stands twice in a list.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Keyring {
     pub keys: Vec<PublicKey>,
     pub threshold: usize,
@@ -118,4 +118,17 @@ impl Keyring {
         ids.dedup();
         ids
     }
+
+    /// Whether a snapshot with the signatures of these key ids would verify.
+    pub fn trusts_snapshot_by(&self, signers: &[String]) -> bool {
+        count_among(&self.keys, signers) >= self.threshold.max(1)
+    }
+
+    pub fn trusts_list_by(&self, signers: &[String]) -> bool {
+        self.trusts_snapshot_by(signers) || count_among(&self.revocation_keys, signers) > 0
+    }
+}
+
+fn count_among(keys: &[PublicKey], ids: &[String]) -> usize {
+    ids.iter().filter(|id| keys.iter().any(|key| key.id() == **id)).count()
 }

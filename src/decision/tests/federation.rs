@@ -136,7 +136,7 @@ fn a_claim_may_name_an_exactly_linked_concept() {
 fn nothing_is_ignored_while_an_authority_that_may_map_it_is_unverified() {
     let ignoring = || vendor(json!({"mappings": [{"id": "i", "match": {"type": "hid"}, "ignore": true}]}), &[], &["*"]);
     let unheard = |types| {
-        let mut board = Authority { snapshot: None, is_heard: false, ..board(json!({})) };
+        let mut board = Authority { snapshot: None, ..board(json!({})) };
         board.scope.types = patterns(&[types]);
         board
     };

@@ -158,7 +158,7 @@ fn describe(authority: &Authority) -> Described {
     });
     Described {
         id: authority.id.clone(),
-        keys: authority.key_ids.clone(),
+        keys: authority.keyring.ids(),
         scope: Scope { defines: scope.defines, maps_to: scope.maps_to, types: scope.types, topics: scope.topics },
         manifest: snapshot.map(Manifest::of),
         signers: snapshot.map(|snapshot| snapshot.signers.clone()).unwrap_or_default(),

@@ -84,7 +84,7 @@ impl Pass {
         tally: &mut Tally,
     ) -> Result<()> {
         let (policy, entry) = (&current.in_force.policy, &held.entry);
-        let only = match self.judge.owed(policy, entry) {
+        let only = match self.judge.owed(policy, held) {
             Ok(only) => only,
             Err(cause) => {
                 tally.skip(&cause);

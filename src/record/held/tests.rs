@@ -71,3 +71,13 @@ fn a_foreign_or_damaged_record_is_an_error() {
     assert!(fault(&|stored| set(stored, "ce_id", "e-9")).contains("has been changed"));
     assert!(fault(&|stored| stored.key = None).contains("has been changed"));
 }
+
+#[test]
+fn the_frozen_entry_of_an_unverified_authority_opens_with_its_unsigned_files() {
+    let stored = frozen(include_str!("../../../tests/frozen/quarantined-unverified.v1.json"));
+    let entry = Entry::read(&stored.view()).unwrap();
+    let unsigned = Some(Signed { sequence: 0, signers: Vec::new() });
+    let authority = HeldBy::read(entry.held_by.unwrap()).unwrap().authorities.remove(0);
+    assert_eq!((&authority.snapshot, &authority.revocations), (&unsigned, &unsigned));
+    assert_eq!(entry.to_record(&stored.topic), stored);
+}

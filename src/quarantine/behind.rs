@@ -1,0 +1,55 @@
+//! No step back: an instance that has yet to see a revocation must not release what another has held because of it.
+
+use jiff::Timestamp;
+
+use crate::{
+    policy::Policy,
+    record::held::{HeldBy, Signed},
+    trust::Keyring,
+};
+
+/// The files in force here that have a lower sequence than those under which an entry was held.
+pub struct Lags(Vec<Lag>);
+
+struct Lag {
+    /// When the file in force was signed, if there is one.
+    signed_at: Option<Timestamp>,
+    cause: String,
+}
+
+impl Lags {
+    /// Only a file that this instance could yet accept counts, or an edit of the config would strand the entry.
+    pub fn of(policy: &Policy, held_by: &str) -> Result<Self, String> {
+        let mut lags = Vec::new();
+        for then in HeldBy::read(held_by)?.authorities {
+            let Some(now) = policy.authorities().iter().find(|authority| authority.id == then.id) else { continue };
+            let mut compare = |noun, then: Option<Signed>, trusts: fn(&Keyring, &[String]) -> bool, in_force| {
+                let (sequence_here, signed_at) = Option::unzip(in_force);
+                if let Some(Signed { sequence, signers }) = then
+                    && Some(sequence) > sequence_here
+                    && trusts(&now.keyring, &signers)
+                {
+                    let cause =
+                        format!("it was held under {noun} {sequence} of {}, which is not in force here yet", now.id);
+                    lags.push(Lag { signed_at, cause });
+                }
+            };
+            let manifest = now.snapshot.as_ref().map(|snapshot| &snapshot.manifest);
+            let snapshot = manifest.map(|manifest| (manifest.sequence, manifest.created_at));
+            compare("snapshot", then.snapshot, Keyring::trusts_snapshot_by, snapshot);
+            let list = now.revocations.as_ref().map(|list| (list.sequence, list.created_at));
+            // An authority is verified without a list only if the config names none.
+            if list.is_some() || !now.is_verified() {
+                compare("revocation list", then.revocations, Keyring::trusts_list_by, list);
+            }
+        }
+        Ok(Self(lags))
+    }
+
+    /// Fails if the entry has to be left alone. A lower sequence that was signed after the entry was written is no
+    /// older file: the authority has started to count again.
+    pub fn check(&self, written_at: Timestamp) -> Result<(), String> {
+        let lag = self.0.iter().find(|lag| lag.signed_at.is_none_or(|signed_at| signed_at <= written_at));
+        lag.map_or(Ok(()), |lag| Err(lag.cause.clone()))
+    }
+}
