@@ -14,8 +14,10 @@ use serde_json::{Value, json};
 use super::{Global, run::stop_on_signal, say};
 use crate::{
     config::Span,
+    decision::lacking_routes,
     ids::{Pattern, Reason, excerpt, printable},
-    quarantine::{Filter, Held, Holding, Shelf, Tally},
+    policy::Route,
+    quarantine::{Filter, Held, Holding, Shelf, Summary, Tally},
     record::to_kcat,
     router::{Context, Topics, write_audit},
     telemetry::AuditEvent,
@@ -103,15 +105,50 @@ pub fn audit(topics: &Topics, kind: &'static str, subject: String, mut data: Val
     Ok(write_audit(topics, vec![AuditEvent { kind, subject, data }])?)
 }
 
+/// An entry, as `--json` prints it.
+#[derive(serde::Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Listed {
+    #[serde(flatten)]
+    summary: Summary,
+    /// The owed routes that this config lacks, under any name.
+    missing_routes: Vec<String>,
+}
+
+impl Listed {
+    fn of(held: &Held<'_>, routes: &[Route]) -> Self {
+        Self { summary: held.summary(), missing_routes: missing_routes(held, routes) }
+    }
+}
+
+fn missing_routes(held: &Held<'_>, routes: &[Route]) -> Vec<String> {
+    let Some(progress) = held.entry.known_progress() else { return Vec::new() };
+    lacking_routes(routes, &progress).into_iter().map(str::to_owned).collect()
+}
+
+fn restoring(shelf: Shelf) -> &'static str {
+    match shelf {
+        Shelf::Quarantine => "Add a route with that name or topic, or run `semroute quarantine discard`.",
+        Shelf::DeadLetter => "Add a route with that name or topic, and redrive.",
+    }
+}
+
 pub fn list(shelf: Shelf, which: Which, global: &Global) -> anyhow::Result<()> {
-    let (mut holding, filter) = (Holding::open(&connect(global)?, shelf)?, which.filter());
+    let topics = connect(global)?;
+    let (mut holding, filter, routes) = (Holding::open(&topics, shelf)?, which.filter(), &topics.config().routes);
     if global.json {
         let mut out = BufWriter::new(std::io::stdout());
-        holding.for_each(&filter, &mut |held| Ok(writeln!(out, "{}", serde_json::to_string(&held.summary())?)?))?;
+        holding.for_each(&filter, &mut |held| {
+            Ok(writeln!(out, "{}", serde_json::to_string(&Listed::of(held, routes))?)?)
+        })?;
         return Ok(out.flush()?);
     }
     let mut groups = BTreeMap::<_, (u64, Timestamp, Timestamp)>::new();
+    let mut lacking = BTreeMap::<_, u64>::new();
     holding.for_each(&filter, &mut |held| {
+        for route in missing_routes(held, routes) {
+            *lacking.entry(route).or_default() += 1;
+        }
         let mut key =
             (excerpt(held.entry.reason).into_owned(), excerpt(held.entry.event_type.unwrap_or("-")).into_owned());
         if groups.len() >= MAX_GROUPS && !groups.contains_key(&key) {
@@ -135,6 +172,9 @@ pub fn list(shelf: Shelf, which: Which, global: &Global) -> anyhow::Result<()> {
     for reason in Reason::ALL.iter().filter(|reason| groups.keys().any(|(code, _)| code == reason.code())) {
         say!("{reason}: {}", reason.remedy())?;
     }
+    for (route, count) in lacking {
+        say!("{count} owed to the route `{}`, which this config lacks: {}", excerpt(&route), restoring(shelf))?;
+    }
     Ok(())
 }
 
@@ -146,15 +186,16 @@ fn age(since: Timestamp) -> String {
 }
 
 pub fn show(shelf: Shelf, Show { which, limit }: Show, global: &Global) -> anyhow::Result<()> {
-    let mut count = 0;
-    Holding::open(&connect(global)?, shelf)?.for_each(&which.filter(), &mut |held| {
+    let (topics, mut count) = (connect(global)?, 0);
+    Holding::open(&topics, shelf)?.for_each(&which.filter(), &mut |held| {
         count += 1;
         if count > limit {
             return Ok(());
         }
-        let mut object = json!(held.summary());
+        let listed = Listed::of(held, &topics.config().routes);
+        let mut object = json!(listed);
         object["record"] = to_kcat(&held.entry.record).into();
-        global.print(&object, describe(held)?)
+        global.print(&object, describe(shelf, held, listed)?)
     })?;
     ensure!(count > 0, "there is no such entry");
     if count > limit {
@@ -163,11 +204,15 @@ pub fn show(shelf: Shelf, Show { which, limit }: Show, global: &Global) -> anyho
     Ok(())
 }
 
-fn describe(held: &Held<'_>) -> Result<String, std::fmt::Error> {
-    let (summary, record, mut text) = (held.summary(), &held.entry.record, String::new());
+fn describe(
+    shelf: Shelf,
+    held: &Held<'_>,
+    Listed { summary, missing_routes }: Listed,
+) -> Result<String, std::fmt::Error> {
+    let (record, mut text) = (&held.entry.record, String::new());
     let owes = match (summary.trigger, &summary.owes[..]) {
         (Some(trigger), _) => format!("the trigger {trigger}"),
-        (None, []) => "every route that takes it".to_owned(),
+        (None, []) => "every route that takes it and has not had it".to_owned(),
         (None, routes) => routes.join(", "),
     };
     let mut lines = vec![
@@ -178,9 +223,15 @@ fn describe(held: &Held<'_>) -> Result<String, std::fmt::Error> {
         ("detail", summary.detail),
         ("owes", owes),
     ];
-    lines.extend(
-        [("type", summary.event_type), ("id", summary.id)].into_iter().filter_map(|(name, value)| Some((name, value?))),
-    );
+    let joined = |routes: &[String]| (!routes.is_empty()).then(|| routes.join(", "));
+    let optional = [
+        ("missing", joined(&missing_routes).map(|routes| format!("This config lacks {routes}. {}", restoring(shelf)))),
+        ("served", joined(&summary.served)),
+        ("concept", summary.concept),
+        ("type", summary.event_type),
+        ("id", summary.id),
+    ];
+    lines.extend(optional.into_iter().filter_map(|(name, value)| Some((name, value?))));
     lines.push(("key", shown(record.key)));
     let headers = record.headers.iter();
     lines.extend(

@@ -1,7 +1,10 @@
 //! The one function: policy + record + now → decision. Routing, `explain`, previews, catalog tests, release and redrive all call it.
 
+mod copy;
 mod meaning;
 mod normalize;
+mod owed;
+mod renames;
 mod report;
 mod routes;
 mod samples;
@@ -16,13 +19,16 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Serialize;
 
-pub use self::samples::read_samples;
 use self::trial::Trial;
+pub use self::{renames::lacking_routes, samples::read_samples};
 use crate::{
     event::{Event, Message},
     ids::{Finding, Outcome, Reason, sentence},
-    policy::{Policy, Route},
-    record::{OwnedRecord, Record},
+    policy::{ConceptNode, Policy, Route},
+    record::{
+        OwnedRecord, Record,
+        held::{KnownRoute, Progress},
+    },
     schema::{Payload, SchemaRef, SchemaSource},
 };
 
@@ -30,8 +36,10 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub now: Timestamp,
-    /// Serve only these routes, as a release, redrive or replay does. One that the policy lacks stays owed.
+    /// Ask only these routes, as a replay does.
     pub only: Option<&'a [String]>,
+    /// What the event's entry says of the routes, when a held event is decided again.
+    pub progress: Option<&'a Progress>,
     /// Mark the outputs with `semanticreleased`.
     pub released: bool,
     /// The wait is over: what would wait is quarantined under its reason, and the other routes are served.
@@ -42,7 +50,7 @@ pub struct Options<'a> {
 
 impl<'a> Options<'a> {
     pub fn at(now: Timestamp) -> Self {
-        Self { now, only: None, released: false, impatient: false, explain: false }
+        Self { now, only: None, progress: None, released: false, impatient: false, explain: false }
     }
 
     fn outcome_of(&self, reason: Reason) -> Outcome {
@@ -50,11 +58,6 @@ impl<'a> Options<'a> {
             Outcome::Waiting if self.impatient => Outcome::Quarantined,
             outcome => outcome,
         }
-    }
-
-    /// What an event owes if it is held before any route is asked.
-    fn all_owed(&self) -> Vec<&'a str> {
-        self.only.into_iter().flatten().map(String::as_str).collect()
     }
 }
 
@@ -72,8 +75,8 @@ pub struct Decision<'a> {
     pub meaning: Option<Meaning<'a>>,
     /// To be written at once, even if the outcome is `quarantined`. Empty while it is `waiting`.
     pub outputs: Vec<Output<'a>>,
-    /// The routes that a held event still owes. Empty if it was held before any route was asked: then it owes all.
-    pub owed: Vec<&'a str>,
+    /// The routes that it still owes, and those that had it before `outputs`. None for the usual event.
+    progress: Option<Box<Progress>>,
     pub steps: Vec<Step>,
 }
 
@@ -99,11 +102,18 @@ pub struct Output<'a> {
     pub route: &'a Route,
     /// Its place among `Settings::routes`.
     pub route_index: usize,
+    /// The concept by which the route takes the event.
+    takes: &'a ConceptNode,
     pub key: Option<Cow<'a, [u8]>>,
     pub message: Message<'a>,
 }
 
 impl Output<'_> {
+    fn known_route(&self) -> KnownRoute {
+        let Route { name, topic, .. } = self.route;
+        KnownRoute { name: name.clone(), topic: Some(topic.clone()), takes: Some(self.takes.id.as_str().to_owned()) }
+    }
+
     /// The whole record, as written to the route's topic. It has no timestamp if the route asks for a fresh one.
     pub fn to_record(&self, input: &Record<'_>) -> OwnedRecord {
         let Message { value, headers, .. } = self.message.detached(input.headers);
@@ -159,7 +169,7 @@ impl<'a> Decision<'a> {
             event: None,
             meaning: None,
             outputs: Vec::new(),
-            owed: Vec::new(),
+            progress: None,
             steps: Vec::new(),
         }
     }
@@ -172,7 +182,7 @@ impl<'a> Decision<'a> {
         self.outcome = options.outcome_of(finding.reason);
         self.finding = Some(finding);
         self.outputs.clear();
-        self.owed = options.all_owed();
+        self.progress = options.progress.cloned().map(Box::new);
     }
 
     fn unread(record: &Record<'a>, finding: Finding, options: &Options<'a>) -> Self {

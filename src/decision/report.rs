@@ -28,7 +28,7 @@ impl Decision<'_> {
             "origin": self.record.origin().text(),
             "id": self.event.as_ref().map(|event| &event.id),
             "type": self.event.as_ref().map(|event| &event.event_type),
-            "owes": self.owed,
+            "owes": self.owed(),
             "warning": self.warning.as_ref().map(|warning| &warning.cause),
             "outputs": outputs.collect::<Vec<_>>(),
             "steps": self.steps,

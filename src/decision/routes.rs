@@ -1,21 +1,17 @@
-//! The `route` step: what each route makes of a match, and the copies that are written.
-
-use std::borrow::Cow;
-
-use smallvec::SmallVec;
+//! The `route` step: what each route makes of a match.
 
 use super::{
     Decision, Output, Step,
     meaning::{Match, state_of},
-    normalize::{Properties, failed, unbound},
+    normalize::Properties,
+    owed::{Owed, known_route},
     trial::Trial,
 };
 use crate::{
-    event::{Added, Change, Mode, NewData},
-    expr::{Field, Verdict},
+    expr::Verdict,
     ids::{Finding, Outcome, Reason, excerpt, sentence},
-    policy::{Closeness, HoldOrSkip, OutputMode, OutputPayload, OutputTimestamp, Reach, Route},
-    record::{Header, ORIGIN_HEADER, ROUTE_HEADER, TIMESTAMP_HEADER},
+    policy::{HoldOrSkip, Reach, Route},
+    record::held::Progress,
     schema::{Trouble, Validation},
 };
 
@@ -35,15 +31,19 @@ impl<'a> Answer<'a> {
 impl<'a> Trial<'_, '_, 'a> {
     /// Fails with trouble in the payload, which is the whole event's and not one route's.
     pub(super) fn ask_routes(&self, found: &Match<'a>, decision: &mut Decision<'a>) -> Result<(), Trouble> {
-        let routes = &self.policy.settings().routes;
-        let (mut skipped, mut held, mut waits) = (None, None, None);
-        for ways in self.policy.reaches_of(found.concept).chunk_by(|a, b| a.route == b.route) {
-            let route = &routes[ways[0].route];
-            let best =
-                ways.iter().find(|way| way.path.linked_by.iter().all(|authority| self.is_covered_by(*authority)));
-            let Some(reach) = best.filter(|_| self.options.only.is_none_or(|only| only.contains(&route.name))) else {
+        let (routes, concept) = (&self.policy.settings().routes, found.concept.id.as_str());
+        let reached = || self.reaches(found).map(|reach| reach.route).collect::<Vec<_>>();
+        let owed = self.options.progress.map(|earlier| Owed::new(self.policy, earlier, concept, &reached()));
+        let (mut skipped, mut held, mut waits, mut holding, mut is_taken) = (None, None, None, Vec::new(), false);
+        for reach in self.reaches(found) {
+            let route = &routes[reach.route];
+            if self.options.only.is_some_and(|only| !only.contains(&route.name)) {
                 continue;
-            };
+            }
+            is_taken = true;
+            if owed.as_ref().is_some_and(|owed| !owed.includes(reach.route)) {
+                continue;
+            }
             let answer = self.ask(route, reach, found)?;
             if self.options.explain {
                 decision.steps.push(step(route, &answer));
@@ -52,7 +52,7 @@ impl<'a> Trial<'_, '_, 'a> {
                 Answer::Takes(output) => decision.outputs.push(output),
                 Answer::Skips(finding) => skipped = skipped.or(Some(finding)),
                 Answer::Holds(finding) => {
-                    decision.owed.push(&route.name);
+                    holding.push(reach);
                     let first = if self.options.outcome_of(finding.reason) == Outcome::Waiting {
                         &mut waits
                     } else {
@@ -62,41 +62,73 @@ impl<'a> Trial<'_, '_, 'a> {
                 }
             }
         }
-        for gone in
-            self.options.only.into_iter().flatten().filter(|name| !routes.iter().any(|route| route.name == **name))
-        {
-            decision.owed.push(gone);
-            held.get_or_insert_with(|| {
-                Reason::RouteMissing
-                    .because(format!("It is owed to route `{}`, which this config lacks", excerpt(gone)))
-            });
+        if waits.is_some() {
+            decision.outputs.clear();
+            decision.progress = self.options.progress.cloned().map(Box::new);
+        } else if owed.is_some() || !holding.is_empty() || self.options.only.is_some() {
+            held = self.note_progress(concept, owed, &holding, decision).or(held);
         }
-        (decision.outcome, decision.finding) = match (waits, held, skipped) {
-            (Some(finding), ..) => {
-                decision.outputs.clear();
-                decision.owed = self.options.all_owed();
-                (Outcome::Waiting, Some(finding))
-            }
-            (None, Some(finding), _) => (Outcome::Quarantined, Some(finding)),
-            _ if !decision.outputs.is_empty() => (Outcome::Routed, None),
-            (None, None, Some(finding)) => (Outcome::Ignored, Some(finding)),
-            (None, None, None) => {
-                self.stop_unrouted(found, decision);
+        let (outcome, finding) = match (waits, held, skipped) {
+            (Some(finding), ..) => (Outcome::Waiting, finding),
+            (None, Some(finding), _) => (Outcome::Quarantined, finding),
+            _ if !decision.outputs.is_empty() => return Ok(()),
+            (None, None, Some(finding)) => (Outcome::Ignored, finding),
+            _ if is_taken => (Outcome::Ignored, Reason::Filtered.because("Every route that takes it has had it")),
+            _ => {
+                self.stop_unrouted(concept, decision);
                 return Ok(());
             }
         };
+        (decision.outcome, decision.finding) = (outcome, Some(finding));
         Ok(())
     }
 
-    fn stop_unrouted(&self, found: &Match<'a>, decision: &mut Decision<'a>) {
-        let concept = &found.concept.id;
-        let finding = match self.options.only {
-            None => Reason::RouteMissing.because(format!("No route takes {concept}")),
-            Some(_) => Reason::RouteMissing.because(format!("No route that it is owed to takes {concept}")).mended_by(
-                "Have an owed route take that concept; or `semroute replay` it to another route, and discard this entry.",
-            ),
+    /// The best way to each route that takes the concept.
+    fn reaches(&self, found: &Match<'a>) -> impl Iterator<Item = &'a Reach> {
+        let has_force = |way: &&Reach| way.path.linked_by.iter().all(|authority| self.is_covered_by(*authority));
+        let ways = self.policy.reaches_of(found.concept).chunk_by(|a, b| a.route == b.route);
+        ways.filter_map(move |ways| ways.iter().find(has_force))
+    }
+
+    /// Gives why the event stays held, if it is owed to a route that could not be asked.
+    fn note_progress(
+        &self,
+        concept: &str,
+        owed: Option<Owed<'_>>,
+        holding: &[&Reach],
+        decision: &mut Decision<'a>,
+    ) -> Option<Finding> {
+        let known = |reach: &&Reach| {
+            known_route(self.policy, reach.route, Some(self.policy.node_at(reach.path.to).id.as_str()))
         };
-        decision.stop("route", finding, self.options);
+        let mut progress = Progress {
+            concept: Some(concept.to_owned()),
+            owed: holding.iter().map(known).collect(),
+            owed_only: self.options.only.is_some(),
+            ..Progress::default()
+        };
+        let mut why = None;
+        if let Some((owed, earlier)) = owed.zip(self.options.progress) {
+            let taking = decision.outputs.iter().map(|output| output.route_index);
+            let answered: Vec<_> = taking.chain(holding.iter().map(|reach| reach.route)).collect();
+            for (route, finding) in owed.unasked(&answered) {
+                progress.owed.push(route);
+                why.get_or_insert(finding);
+            }
+            (progress.served, progress.owed_only) = (owed.served, earlier.owed_only);
+            if answered.is_empty() && why.is_some() && progress.owed == earlier.owed {
+                // The owed routes are still those of the earlier meaning.
+                progress = earlier.clone();
+            }
+        }
+        decision.progress = Some(Box::new(progress));
+        why
+    }
+
+    fn stop_unrouted(&self, concept: &str, decision: &mut Decision<'a>) {
+        let progress = decision.progress.take();
+        decision.stop("route", Reason::RouteMissing.because(format!("No route takes {concept}")), self.options);
+        decision.progress = progress;
         if self.policy.settings().unrouted == HoldOrSkip::Skip {
             decision.outcome = Outcome::Ignored;
         }
@@ -166,79 +198,6 @@ impl<'a> Trial<'_, '_, 'a> {
                 .map(Answer::Takes)
                 .or_else(|trouble| own_failure(trouble).map(Answer::Holds)),
         }
-    }
-
-    fn copy(
-        &self,
-        route: &'a Route,
-        reach: &'a Reach,
-        found: &Match<'a>,
-        fields: &Properties<'_, '_>,
-    ) -> Result<Output<'a>, Trouble> {
-        let (record, target) = (self.event.record(), self.policy.node_at(reach.path.to));
-        let data = match route.payload {
-            OutputPayload::Original => None,
-            OutputPayload::Normalized => {
-                Some(NewData { json: Some(fields.to_json()?), dataschema: Some(target.dataschema()) })
-            }
-            OutputPayload::Json => Some(NewData {
-                json: self.payload.to_json(found.allowed)?.map(|json| json.into_owned().into_bytes()),
-                dataschema: None,
-            }),
-        };
-        let mode = match route.mode {
-            OutputMode::Original => None,
-            OutputMode::Binary => Some(Mode::Binary),
-            OutputMode::Structured => Some(Mode::Structured),
-        };
-        let mut message =
-            self.event.rewrite(Change { mode, data, added: &self.attributes(reach, found) }).map_err(Trouble::Found)?;
-
-        let key = match route.key.as_ref().filter(|key| key.as_field() != Some(&Field::Key)) {
-            None => record.key.map(Cow::Borrowed),
-            Some(binding) => {
-                let text = binding.text(fields).map_err(|error| unbound("The key", error))?;
-                let text =
-                    text.ok_or_else(|| failed(format!("The key cannot be bound: {}", binding.absence(fields))))?;
-                message.drop_headers(record.headers, |header| {
-                    header.is("__key_schema_id") || header.name.starts_with(b"apicurio.key.")
-                });
-                Some(text.into_owned().into_bytes().into())
-            }
-        };
-        message
-            .headers
-            .extend([Header::text(ROUTE_HEADER, &route.name), Header::text(ORIGIN_HEADER, record.origin().text())]);
-        if let (OutputTimestamp::Now, Some(original)) = (route.timestamp, record.timestamp) {
-            message.headers.push(Header::text(TIMESTAMP_HEADER, original.to_string()));
-        }
-        Ok(Output { route, route_index: reach.route, key, message })
-    }
-
-    fn attributes(&self, reach: &'a Reach, found: &Match<'a>) -> SmallVec<[Added<'a>; 6]> {
-        let (named, mapped) = (self.policy.node_at(reach.path.to).id.as_str(), found.concept.id.as_str());
-        let mut added: SmallVec<[Added<'a>; 6]> = SmallVec::new();
-        let inexact = match reach.path.closeness {
-            _ if found.relation == "closeMatch" => Some("closeMatch"),
-            Closeness::Close => Some("closeMatch"),
-            Closeness::Narrower => Some("narrower"),
-            _ => None,
-        };
-        match inexact {
-            None => added.push(("ce_semantictype", named.into())),
-            Some(relation) => {
-                added.extend([("ce_semanticcandidate", named.into()), ("ce_semanticrelation", relation.into())])
-            }
-        }
-        if reach.path.closeness != Closeness::Same && named != mapped {
-            added.push(("ce_semanticoriginal", mapped.into()));
-        }
-        added.push(("ce_semanticmapping", (&*found.rule.name).into()));
-        added.push(("ce_semanticsnapshot", self.policy.standing(found.rule.authority).digest.as_str().into()));
-        if self.options.released {
-            added.push(("ce_semanticreleased", format!("{:.3}", self.options.now).into()));
-        }
-        added
     }
 }
 

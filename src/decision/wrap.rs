@@ -180,10 +180,10 @@ impl<'a> Wrapped<'a> {
         // The headers end with this call, so what borrows them is copied, and the rest is looked up again.
         let routes = &policy.settings().routes;
         let owned = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
-        let route_names = || routes.iter().map(|route| &route.name).chain(options.only.into_iter().flatten());
         let output = |output: &Output<'_>| Output {
             route: &routes[output.route_index],
             route_index: output.route_index,
+            takes: policy.node_at(output.takes.place),
             key: output.key.as_deref().map(|key| key.to_vec().into()),
             message: output.message.detached(&headers),
         };
@@ -206,11 +206,7 @@ impl<'a> Wrapped<'a> {
                 })
             }),
             outputs: made.outputs.iter().map(output).collect(),
-            owed: made
-                .owed
-                .iter()
-                .filter_map(|owed| route_names().find(|name| name == owed).map(String::as_str))
-                .collect(),
+            progress: made.progress,
             steps: made.steps,
         })
     }

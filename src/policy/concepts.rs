@@ -25,7 +25,8 @@ pub(super) struct Concepts {
 
 pub struct ConceptNode {
     pub id: ConceptId,
-    pub(super) place: usize,
+    /// What `Policy::node_at` takes.
+    pub place: usize,
     /// None if no snapshot defines it within its authority's `defines`.
     definition: Option<Definition>,
     pub revoked: bool,

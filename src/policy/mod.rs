@@ -41,6 +41,7 @@ pub struct Policy {
     /// The routes that name each concept in full, and those that name any by a pattern.
     routes_naming: HashMap<String, Vec<usize>>,
     routes_with_patterns: Vec<usize>,
+    routes_by_name: HashMap<String, usize>,
     routes_digest: Digest,
 }
 
@@ -87,6 +88,7 @@ impl Policy {
         Ok(Self {
             index: Index::new(&rules),
             inputs: Inputs::compile(&settings, &authorities, &standings)?,
+            routes_by_name: settings.routes.iter().map(|route| route.name.clone()).zip(0..).collect(),
             routes_digest: Digest::of_json(&decisive),
             authorities,
             standings,
@@ -113,6 +115,11 @@ impl Policy {
     /// Changes with anything in the config that can change a decision: routes, inputs, scopes, registries' names.
     pub fn routes_digest(&self) -> Digest {
         self.routes_digest
+    }
+
+    /// Its place among `Settings::routes`.
+    pub fn route_named(&self, name: &str) -> Option<usize> {
+        self.routes_by_name.get(name).copied()
     }
 
     /// Every mapping of every snapshot, with force or without.

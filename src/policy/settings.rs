@@ -106,6 +106,13 @@ pub struct Route {
     pub timestamp: OutputTimestamp,
 }
 
+impl Route {
+    /// Whether its `concept` lists this one, or has a pattern for it.
+    pub fn names(&self, concept: &str) -> bool {
+        Pattern::any_matches(self.concept.as_slice(), concept)
+    }
+}
+
 /// What a route's consumers do, and so how sure a match has to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]

@@ -9,7 +9,11 @@ use crate::{
 };
 
 /// The files in force here that have a lower sequence than those under which an entry was held.
-pub struct Lags(Vec<Lag>);
+pub struct Lags {
+    lags: Vec<Lag>,
+    /// Whether the snapshots in force are those under which the entry was held.
+    pub has_same_snapshots: bool,
+}
 
 struct Lag {
     /// When the file in force was signed, if there is one.
@@ -20,8 +24,14 @@ struct Lag {
 impl Lags {
     /// Only a file that this instance could yet accept counts, or an edit of the config would strand the entry.
     pub fn of(policy: &Policy, held_by: &str) -> Result<Self, String> {
-        let mut lags = Vec::new();
-        for then in HeldBy::read(held_by)?.authorities {
+        let (mut lags, authorities) = (Vec::new(), HeldBy::read(held_by)?.authorities);
+        let snapshots_then =
+            authorities.iter().map(|then| (&then.id, then.snapshot.as_ref().map(|signed| signed.sequence)));
+        let has_same_snapshots = snapshots_then.eq(policy
+            .authorities()
+            .iter()
+            .map(|now| (&now.id, now.snapshot.as_ref().map(|snapshot| snapshot.manifest.sequence))));
+        for then in authorities {
             let Some(now) = policy.authorities().iter().find(|authority| authority.id == then.id) else { continue };
             let mut compare = |noun, then: Option<Signed>, trusts: fn(&Keyring, &[String]) -> bool, in_force| {
                 let (sequence_here, signed_at) = Option::unzip(in_force);
@@ -43,13 +53,13 @@ impl Lags {
                 compare("revocation list", then.revocations, Keyring::trusts_list_by, list);
             }
         }
-        Ok(Self(lags))
+        Ok(Self { lags, has_same_snapshots })
     }
 
     /// Fails if the entry has to be left alone. A lower sequence that was signed after the entry was written is no
     /// older file: the authority has started to count again.
     pub fn check(&self, written_at: Timestamp) -> Result<(), String> {
-        let lag = self.0.iter().find(|lag| lag.signed_at.is_none_or(|signed_at| signed_at <= written_at));
+        let lag = self.lags.iter().find(|lag| lag.signed_at.is_none_or(|signed_at| signed_at <= written_at));
         lag.map_or(Ok(()), |lag| Err(lag.cause.clone()))
     }
 }

@@ -59,8 +59,12 @@ pub struct Summary {
     #[serde(rename = "type")]
     pub event_type: Option<String>,
     pub id: Option<String>,
-    /// The routes that have still to get it. None are named if it was held before any was asked.
+    /// The routes that have still to get it. With none, it owes every route that has not had it.
     pub owes: Vec<String>,
+    /// The routes that have had it, or that another entry of the event owes.
+    pub served: Vec<String>,
+    /// What it meant when routes were last asked, if the entry records that.
+    pub concept: Option<String>,
     /// The trigger that has still to get it, for a dead letter.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<String>,
@@ -105,6 +109,13 @@ impl<'a> Held<'a> {
             event_type: entry.event_type.map(str::to_owned),
             id: entry.event_id.map(str::to_owned),
             owes,
+            served: entry
+                .progress
+                .iter()
+                .flat_map(|progress| &progress.served)
+                .map(|route| route.name.clone())
+                .collect(),
+            concept: entry.progress.as_ref().and_then(|progress| progress.concept.clone()),
             trigger,
             held_at: self.since.to_string(),
         }

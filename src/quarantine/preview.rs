@@ -145,25 +145,23 @@ fn foresee_held(held: &Held<'_>, next: &Setup<'_>, forecast: &mut Forecast) {
         before: format!("quarantined as {}", excerpt(entry.reason)),
         after,
     };
-    let only = match next.judge.owed(next.policy, held) {
-        Ok(only) => only,
-        Err(cause) => {
-            return forecast.note(change(Effect::HeldOtherwise, format!("left alone, as {cause}")), &entry.record);
+    let foreseen = next.judge.redecide(next.policy, held, |decisions| {
+        if is_unchanged(entry, decisions) {
+            return forecast.count(Effect::Unchanged);
         }
-    };
-    let decisions = next.judge.decide(next.policy, &entry.record, only.as_deref());
-    if is_unchanged(entry, &decisions) {
-        return forecast.count(Effect::Unchanged);
-    }
-    for decision in decisions.iter() {
-        let effect = match decision.outcome {
-            Outcome::Routed => Effect::Released,
-            Outcome::Ignored => Effect::Ignored,
-            Outcome::DeadLettered => Effect::DeadLettered,
-            _ if decision.outputs.is_empty() => Effect::HeldOtherwise,
-            _ => Effect::PartlyReleased,
-        };
-        forecast.note(change(effect, fate(Some(decision))), &decision.record);
+        for decision in decisions {
+            let effect = match decision.outcome {
+                Outcome::Routed => Effect::Released,
+                Outcome::Ignored => Effect::Ignored,
+                Outcome::DeadLettered => Effect::DeadLettered,
+                _ if !decision.outputs.is_empty() => Effect::PartlyReleased,
+                _ => Effect::HeldOtherwise,
+            };
+            forecast.note(change(effect, fate(Some(decision))), &decision.record);
+        }
+    });
+    if let Err(cause) = foreseen {
+        forecast.note(change(Effect::HeldOtherwise, format!("left alone, as {cause}")), &entry.record);
     }
 }
 

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::{Held, behind::Lags};
 use crate::{
     decision::{Decision, Decisions, Options, decide},
-    ids::{Outcome, excerpt},
+    ids::{Outcome, Reason, excerpt},
     policy::Policy,
     record::{
         Record,
@@ -54,28 +54,42 @@ impl Judge {
         self.failures.borrow().values().find_map(cause)
     }
 
-    /// The routes that an entry is to be decided for, if not all. The error says why this policy must leave it alone.
-    pub fn owed(&self, policy: &Policy, held: &Held<'_>) -> Result<Option<Vec<String>>, String> {
-        let entry = &held.entry;
+    /// Decides an entry again, for the routes that have not had its event. The error says why this policy must leave
+    /// it alone.
+    pub fn redecide<T>(
+        &self,
+        policy: &Policy,
+        held: &Held<'_>,
+        then: impl FnOnce(&[Decision<'_>]) -> T,
+    ) -> Result<T, String> {
+        let (entry, mut progress) = (&held.entry, held.entry.known_progress());
+        if let Owes::Trigger(name) = entry.owes {
+            return Err(format!("it is owed to the trigger `{}`", excerpt(name)));
+        }
         if let Some(held_by) = entry.held_by {
             let mut compared = self.compared.borrow_mut();
             compared.take_if(|(text, _)| text != held_by);
             let (_, lags) = compared.get_or_insert_with(|| (held_by.to_owned(), Lags::of(policy, held_by)));
-            lags.as_ref().map_err(String::clone)?.check(held.written_at)?;
+            let lags = lags.as_ref().map_err(String::clone)?;
+            lags.check(held.written_at)?;
+            if let Some(progress) = &mut progress {
+                progress.keeps_meaning = lags.has_same_snapshots && entry.reason.parse().is_ok_and(is_of_one_route);
+            }
         }
-        let routes = match &entry.owes {
-            Owes::AllRoutes => return Ok(None),
-            Owes::Routes(routes) => routes,
-            Owes::Trigger(name) => return Err(format!("it is owed to the trigger `{}`", excerpt(name))),
-        };
-        match routes.iter().find(|name| policy.settings().routes.iter().all(|route| route.name != **name)) {
-            Some(name) => Err(format!("it is owed to the route `{}`, which this config lacks", excerpt(name))),
-            None => Ok(Some(routes.iter().map(|&name| name.to_owned()).collect())),
+        let options = Options { progress: progress.as_ref(), released: true, ..Options::at(Timestamp::now()) };
+        let decisions = self.decide_with(policy, &entry.record, options);
+        match lacking_route(policy, &decisions) {
+            Some(name) => Err(format!(
+                "it is owed to the route `{}`, which this config lacks (add a route with that name or topic)",
+                excerpt(name)
+            )),
+            None => Ok(then(&decisions)),
         }
     }
 
-    /// As a release decides: nothing waits, and outputs are marked.
-    pub fn decide<'a>(&self, policy: &'a Policy, record: &Record<'a>, only: Option<&'a [String]>) -> Decisions<'a> {
+    /// As a replay decides: for one route, with the outputs marked.
+    pub fn decide_for<'a>(&self, policy: &'a Policy, record: &Record<'a>, route: &'a String) -> Decisions<'a> {
+        let only = Some(std::slice::from_ref(route));
         self.decide_with(policy, record, Options { only, released: true, ..Options::at(Timestamp::now()) })
     }
 
@@ -90,16 +104,35 @@ impl Judge {
     }
 }
 
+/// Whether an entry with this reason was within reach of the routes that it owes.
+fn is_of_one_route(reason: Reason) -> bool {
+    use Reason::*;
+    matches!(reason, FilterFieldMissing | MappingInexact | RegistryStale | NormalizationFailed)
+}
+
+/// An owed route that the config lacks, if no other route gets the event. This config may be the older one.
+fn lacking_route<'d>(policy: &Policy, decisions: &'d [Decision<'_>]) -> Option<&'d str> {
+    let [decision] = decisions else { return None };
+    decision
+        .finding
+        .as_ref()
+        .filter(|finding| finding.reason == Reason::RouteMissing && decision.outputs.is_empty())?;
+    decision.owed().into_iter().find(|name| policy.route_named(name).is_none())
+}
+
 /// Whether these decisions hold the entry as it is held already, so that nothing is to be written.
 pub fn is_unchanged(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool {
     let [decision] = decisions else { return false };
     let owed = if let Owes::Routes(routes) = &entry.owes { &routes[..] } else { &[] };
+    let still_owed = decision.owed();
     matches!(decision.outcome, Outcome::Quarantined | Outcome::DeadLettered)
         && decision.record.element == entry.record.element
         && decision.outputs.is_empty()
         && decision.finding.as_ref().is_some_and(|finding| finding.reason.code() == entry.reason)
-        && decision.owed.len() == owed.len()
-        && decision.owed.iter().all(|route| owed.contains(route))
+        && match &entry.progress {
+            Some(then) => decision.progress_when_held().is_some_and(|now| now.is_like(then)),
+            None => still_owed.len() == owed.len() && still_owed.iter().all(|route| owed.contains(route)),
+        }
 }
 
 /// What a release, redrive or replay has done.

@@ -12,6 +12,7 @@ use super::{
 };
 use crate::{
     config::{Guarantee, Side},
+    decision::Decision,
     ids::{Finding, Outcome},
     kafka::{self, Kind, State},
     record::{
@@ -145,30 +146,36 @@ impl Redrive<'_> {
     }
 
     fn route(&self, held: &Held<'_>, writer: &mut Writer, tally: &mut Tally) -> kafka::Result<bool> {
-        let (policy, entry) = (&self.in_force.policy, &held.entry);
-        let only = match self.judge.owed(policy, held) {
-            Ok(only) => only,
-            Err(cause) => {
-                tally.skip(&cause);
-                return Ok(false);
-            }
-        };
-        let decisions = self.judge.decide(policy, &entry.record, only.as_deref());
-        if is_unchanged(entry, &decisions) {
+        let write = |decisions: &[Decision<'_>]| self.write(&held.entry, decisions, writer, tally);
+        self.judge.redecide(&self.in_force.policy, held, write).unwrap_or_else(|cause| {
+            tally.skip(&cause);
+            Ok(false)
+        })
+    }
+
+    /// Says whether the entry is done with.
+    fn write(
+        &self,
+        entry: &Entry<'_>,
+        decisions: &[Decision<'_>],
+        writer: &mut Writer,
+        tally: &mut Tally,
+    ) -> kafka::Result<bool> {
+        if is_unchanged(entry, decisions) {
             tally.unchanged += 1;
             return Ok(false);
         }
-        match &decisions[..] {
+        match decisions {
             // The quarantine may hold this event for other routes, under the same key. So it stays a dead letter.
-            [decision] if only.is_some() && decision.outcome == Outcome::Quarantined => {
-                let refusals = writer.write_outputs(&decisions)?;
+            [decision] if entry.known_progress().is_some() && decision.outcome == Outcome::Quarantined => {
+                let refusals = writer.write_outputs(decisions)?;
                 let held = entry_of(self.topics.owner(), decision, "").expect("it is quarantined");
                 writer.hold(&Entry { held_by: None, ..held })?;
-                tally.count(&decisions, &refusals);
+                tally.count(decisions, &refusals);
                 tally.quarantined -= 1;
                 tally.dead_lettered += 1;
             }
-            _ => tally.count(&decisions, &writer.write(self.in_force, &decisions)?),
+            _ => tally.count(decisions, &writer.write(self.in_force, decisions)?),
         }
         Ok(true)
     }

@@ -56,8 +56,7 @@ impl Replay<'_> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         let read = { self.stretch }.read(topics.admin(Side::Source), &topics.inputs()?.found, &mut |record| {
             ensure!(!context.stop.is_raised(), "the replay was interrupted at {}", record.origin());
-            let taken =
-                self.count_taken(record, &judge.decide(policy, record, Some(std::slice::from_ref(self.route))))?;
+            let taken = self.count_taken(record, &judge.decide_for(policy, record, self.route))?;
             let Some(writer) = writer.as_mut().filter(|_| taken > 0) else {
                 self.counts.sent += taken;
                 return Ok(());
@@ -105,15 +104,15 @@ impl Replay<'_> {
         writer: &mut Writer,
         batch: &[OwnedRecord],
     ) -> anyhow::Result<()> {
-        let only = Some(std::slice::from_ref(self.route));
-        let decided: Vec<_> = batch.iter().map(|record| judge.decide(policy, &record.view(), only)).collect();
         let (outputs, refused) = writer.write_all(None, &mut |writer| {
             let (mut outputs, mut refused) = (0, 0);
-            for decision in
-                decided.iter().flat_map(|decisions| decisions.iter()).filter(|decision| self.is_wanted(decision))
-            {
-                refused += writer.write_outputs(std::slice::from_ref(decision))?.len() as u64;
-                outputs += decision.outputs.len() as u64;
+            // One record at a time, as its decisions can be far larger than the whole batch.
+            for record in batch {
+                let decisions = judge.decide_for(policy, &record.view(), self.route);
+                for decision in decisions.iter().filter(|decision| self.is_wanted(decision)) {
+                    refused += writer.write_outputs(std::slice::from_ref(decision))?.len() as u64;
+                    outputs += decision.outputs.len() as u64;
+                }
             }
             Ok((outputs, refused))
         })?;

@@ -1,4 +1,5 @@
 mod federation;
+mod owed;
 mod properties;
 mod routes;
 mod wrappers;
@@ -84,7 +85,7 @@ fn summary_with(policy: &Policy, record: &OwnedRecord, options: &Options<'_>) ->
         let mut words = vec![decision.outcome.code()];
         words.extend(decision.finding.as_ref().map(|finding| finding.reason.code()));
         words.extend(decision.outputs.iter().flat_map(|output| [">", &output.route.name]));
-        words.extend(decision.owed.iter().flat_map(|route| ["owes", route]));
+        words.extend(decision.owed().into_iter().flat_map(|route| ["owes", route]));
         words.join(" ")
     };
     decide(policy, &NoSchemas, &record.view(), options).unwrap().iter().map(summary).collect::<Vec<_>>().join(" | ")

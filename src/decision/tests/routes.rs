@@ -85,8 +85,8 @@ fn a_release_serves_only_what_is_owed_and_says_when() {
         vec![authority("a", content())],
         json!([route("first", "c:paid", json!({})), route("second", "c:*", json!({}))]),
     );
-    let owed = ["second".to_owned(), "gone".to_owned()];
-    let options = Options { only: Some(&owed), released: true, ..Options::at(NOW) };
+    let owed = Progress::of_format_1(&["second", "gone"], false);
+    let options = Options { progress: Some(&owed), released: true, ..Options::at(NOW) };
     assert_eq!(
         summary_with(&policy, &event("paid", json!({})), &options),
         "quarantined route_missing > second owes gone"

@@ -3,6 +3,7 @@
 use std::{ops::ControlFlow, sync::Arc, time::Instant};
 
 use crate::{
+    decision::Decision,
     ids::Outcome,
     kafka::{Partition, Reader, Result},
     quarantine::{
@@ -83,32 +84,39 @@ impl Pass {
         writer: &mut Writer,
         tally: &mut Tally,
     ) -> Result<()> {
-        let (policy, entry) = (&current.in_force.policy, &held.entry);
-        let only = match self.judge.owed(policy, held) {
-            Ok(only) => only,
-            Err(cause) => {
-                tally.skip(&cause);
-                return Ok(());
-            }
-        };
-        let decisions = self.judge.decide(policy, &entry.record, only.as_deref());
-        if is_unchanged(entry, &decisions) {
-            tally.unchanged += 1;
-            return Ok(());
-        }
-        let (side, topic) = Shelf::Quarantine.place(topics.config());
-        let rewritten = match &decisions[..] {
-            [same] if same.outcome == Outcome::Quarantined && same.record.element == entry.record.element => {
-                entry_of(topics.owner(), same, &current.held_by)
-            }
-            _ => None,
-        };
-        let (refusals, last) = match rewritten {
-            Some(rewritten) => (writer.write_outputs(&decisions)?, rewritten.to_record(&topic)),
-            None => (writer.write(&current.in_force, &decisions)?, held.tombstone(topic)),
-        };
-        writer.afterwards(side, OwnedRecord { partition: held.partition, ..last });
-        tally.count(&decisions, &refusals);
-        Ok(())
+        let write = |decisions: &[Decision<'_>]| write(held, decisions, topics, current, writer, tally);
+        self.judge.redecide(&current.in_force.policy, held, write).unwrap_or_else(|cause| {
+            tally.skip(&cause);
+            Ok(())
+        })
     }
+}
+
+/// The outputs, and then the entry's next version or its tombstone.
+fn write(
+    held: &Held<'_>,
+    decisions: &[Decision<'_>],
+    topics: &Topics,
+    current: &Current,
+    writer: &mut Writer,
+    tally: &mut Tally,
+) -> Result<()> {
+    if is_unchanged(&held.entry, decisions) {
+        tally.unchanged += 1;
+        return Ok(());
+    }
+    let (side, topic) = Shelf::Quarantine.place(topics.config());
+    let rewritten = match decisions {
+        [same] if same.outcome == Outcome::Quarantined && same.record.element == held.entry.record.element => {
+            entry_of(topics.owner(), same, &current.held_by)
+        }
+        _ => None,
+    };
+    let (refusals, last) = match rewritten {
+        Some(rewritten) => (writer.write_outputs(decisions)?, rewritten.to_record(&topic)),
+        None => (writer.write(&current.in_force, decisions)?, held.tombstone(topic)),
+    };
+    writer.afterwards(side, OwnedRecord { partition: held.partition, ..last });
+    tally.count(decisions, &refusals);
+    Ok(())
 }

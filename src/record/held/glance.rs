@@ -16,7 +16,7 @@ impl<'a> Glance<'a> {
     pub fn at(stored: &Record<'a>) -> Option<Self> {
         let (_, own) = split(stored.headers)?;
         let find = |name: &str| own.iter().find(|header| *header.name == *name.as_bytes()).and_then(Header::value_text);
-        find(FORMAT).filter(|format| *format == "1")?;
+        find(FORMAT).filter(|format| matches!(*format, "1" | "2"))?;
         let mut parts = find(ORIGIN_HEADER)?.split('/');
         let origin = Origin {
             topic: parts.next()?.into(),

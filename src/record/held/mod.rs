@@ -1,14 +1,19 @@
 //! The format of quarantined and dead-lettered records: the original, followed by headers of ours.
 
 pub mod glance;
+mod held_by;
+mod progress;
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
+pub use self::{
+    held_by::{HeldBy, HeldByAuthority, Signed},
+    progress::{KnownRoute, Progress},
+};
 use super::{Header, ORIGIN_HEADER, OWN_PREFIX, Origin, OwnedRecord, Record, TIMESTAMP_HEADER};
-use crate::ids::{Digest, Finding, excerpt};
+use crate::ids::{Finding, excerpt};
 
 const DLQ_PREFIX: &str = "__dlq.errors.";
 const DLQ_TOPIC: &str = "__dlq.errors.topic";
@@ -24,6 +29,7 @@ const EVENT_TYPE: &str = "semroute.event-type";
 const EVENT_ID: &str = "semroute.event-id";
 const OWES_ROUTE: &str = "semroute.owes-route";
 const OWES_TRIGGER: &str = "semroute.owes-trigger";
+const ROUTES: &str = "semroute.routes";
 const KEY: &str = "semroute.key";
 const NULL_VALUE: &str = "semroute.null-value";
 const HELD_BY: &str = "semroute.held-by";
@@ -43,7 +49,7 @@ pub struct Owner<'a> {
 /// Who has still to get a held record.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Owes<'a> {
-    /// It was held before any route was asked.
+    /// Every route that takes it and has not had it.
     #[default]
     AllRoutes,
     Routes(Vec<&'a str>),
@@ -69,6 +75,8 @@ pub struct Entry<'a> {
     pub event_type: Option<&'a str>,
     pub event_id: Option<&'a str>,
     pub owes: Owes<'a>,
+    /// Format 2 records it. A release that knows only format 1 would drop or repeat such an event.
+    pub progress: Option<Progress>,
     /// The text of a `HeldBy`. An entry that has it is in the quarantine's form, and one without is a dead letter.
     pub held_by: Option<&'a str>,
 }
@@ -103,7 +111,16 @@ impl<'a> Entry<'a> {
             event_type: None,
             event_id: None,
             owes: Owes::AllRoutes,
+            progress: None,
             held_by: None,
+        }
+    }
+
+    /// What is recorded of the routes, in either format. None if the entry names none.
+    pub fn known_progress(&self) -> Option<Progress> {
+        match (&self.progress, &self.owes) {
+            (None, Owes::Routes(owed)) => Some(Progress::of_format_1(owed, self.held_by.is_none())),
+            (progress, _) => progress.clone(),
         }
     }
 
@@ -130,6 +147,9 @@ impl<'a> Entry<'a> {
         let (record, id, origin) = (&self.record, self.id(), self.record.origin().text());
         let [mut partition, mut offset, mut timestamp, mut originals] = [itoa::Buffer::new(); 4];
         let cut = |text: &'a str| &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
+        let fits_format_1 =
+            |progress: &&Progress| progress.concept.is_none() && progress.owed_only == self.held_by.is_none();
+        let progress = self.progress.as_ref().filter(|progress| !fits_format_1(progress));
         let mut own = smallvec::SmallVec::<[Header<'_>; 20]>::new();
         own.extend([
             Header::text(DLQ_TOPIC, record.topic),
@@ -137,7 +157,7 @@ impl<'a> Entry<'a> {
             Header::text(DLQ_OFFSET, offset.format(record.offset)),
             Header::text(GROUP, self.owner.group),
             Header::text(DETAIL, &self.detail[..self.detail.floor_char_boundary(MAX_TEXT_BYTES)]),
-            Header::text(FORMAT, "1"),
+            Header::text(FORMAT, if progress.is_some() { "2" } else { "1" }),
             Header::text(REASON, self.reason),
             Header::text(ORIGIN_HEADER, origin.as_str()),
             Header::text(CLUSTER, self.owner.cluster),
@@ -153,6 +173,9 @@ impl<'a> Entry<'a> {
             Owes::Routes(routes) => own.extend(routes.iter().map(|route| Header::text(OWES_ROUTE, *route))),
             Owes::Trigger(trigger) => own.push(Header::text(OWES_TRIGGER, *trigger)),
         }
+        own.extend(
+            progress.map(|progress| Header::text(ROUTES, serde_json::to_string(progress).expect("it is plain data"))),
+        );
         let (mut key, mut value) = (record.key, record.value);
         if let Some(held_by) = self.held_by {
             // On a compacted topic the key has to be the entry's own, and a null value would delete it.
@@ -187,10 +210,12 @@ impl<'a> Entry<'a> {
         let find = |name: &str| own.iter().find(|header| *header.name == *name.as_bytes());
         let optional = |name| find(name).and_then(Header::value_text);
         let required = |name| optional(name).ok_or_else(|| format!("it is damaged: it lacks the header `{name}`"));
-        match required(FORMAT)? {
-            "1" => {}
+        let progress: Option<Progress> = match required(FORMAT)? {
+            "1" => None,
+            "2" => serde_json::from_str(required(ROUTES)?)
+                .map_err(|error| format!("it is damaged: `{ROUTES}` cannot be read: {error}"))?,
             format => return Err(format!("it has format {}, which needs a later semroute", excerpt(format))),
-        }
+        };
         let origin: Origin<'_> = required(ORIGIN_HEADER)?.parse().map_err(|cause| format!("it is damaged: {cause}"))?;
         let held_by = optional(HELD_BY);
         let (key, value) = match held_by {
@@ -217,6 +242,7 @@ impl<'a> Entry<'a> {
             event_type: optional(EVENT_TYPE),
             event_id: optional(EVENT_ID),
             owes: optional(OWES_TRIGGER).map_or_else(|| Owes::routes(&routes.collect::<Vec<_>>()), Owes::Trigger),
+            progress,
             held_by,
         };
         let id = required(ENTRY)?;
@@ -245,40 +271,6 @@ fn without_earlier_entries<'h, 'a>(mut headers: &'h [Header<'a>]) -> &'h [Header
         headers = original;
     }
     headers
-}
-
-/// The policy under which an entry was quarantined. Equal policies have equal texts.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HeldBy {
-    /// Of all in the config that can change a decision.
-    pub routes: Digest,
-    pub authorities: Vec<HeldByAuthority>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HeldByAuthority {
-    pub id: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub snapshot: Option<Signed>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub revocations: Option<Signed>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Signed {
-    pub sequence: u64,
-    /// Key ids.
-    pub signers: Vec<String>,
-}
-
-impl HeldBy {
-    pub fn read(text: &str) -> Result<Self, String> {
-        serde_json::from_str(text).map_err(|error| format!("it is damaged: `{HELD_BY}` cannot be read: {error}"))
-    }
-
-    pub fn text(&self) -> String {
-        serde_json::to_string(self).expect("it is plain data")
-    }
 }
 
 #[cfg(test)]

@@ -62,7 +62,8 @@ fn a_foreign_or_damaged_record_is_an_error() {
     };
     assert!(fault(&|stored| stored.headers.clear()).contains("did not write it"));
     assert!(fault(&|stored| set(stored, ORIGINALS, "999")).contains("did not write it"));
-    assert!(fault(&|stored| set(stored, FORMAT, "2")).contains("needs a later semroute"));
+    assert!(fault(&|stored| set(stored, FORMAT, "3")).contains("needs a later semroute"));
+    assert!(fault(&|stored| set(stored, FORMAT, "2")).contains("lacks the header `semroute.routes`"));
     assert!(
         fault(&|stored| stored.headers.retain(|header| !header.is(REASON)))
             .contains("lacks the header `semroute.reason`")

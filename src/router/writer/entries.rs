@@ -40,7 +40,8 @@ pub(super) fn is_held(decision: &Decision<'_>) -> bool {
 pub fn entry_of<'a>(owner: Owner<'a>, decision: &'a Decision<'a>, held_by: &'a str) -> Option<Entry<'a>> {
     let finding = decision.finding.as_ref().filter(|_| is_held(decision))?;
     let held_by = (decision.outcome == Outcome::Quarantined).then_some(held_by);
-    Some(Entry { owes: Owes::routes(&decision.owed), held_by, ..bare_entry(owner, decision, finding) })
+    let (owes, progress) = (Owes::routes(&decision.owed()), decision.progress_when_held());
+    Some(Entry { owes, progress, held_by, ..bare_entry(owner, decision, finding) })
 }
 
 pub(super) fn bare_entry<'a>(owner: Owner<'a>, decision: &'a Decision<'a>, finding: &Finding) -> Entry<'a> {

@@ -123,7 +123,9 @@ impl Writer {
             let finding =
                 Reason::DeliveryRefused.because(refused().map(|(_, cause)| cause).collect::<Vec<_>>().join(". "));
             let owes = Owes::Routes(refused().map(|(output, _)| output.route.name.as_str()).collect());
-            let entry = Entry { owes, ..bare_entry(self.topics.owner(), &decisions[decision], &finding) };
+            let is_refused = |route| refused().any(|(output, _)| output.route_index == route);
+            let progress = Some(decisions[decision].progress_when_refused(is_refused));
+            let entry = Entry { owes, progress, ..bare_entry(self.topics.owner(), &decisions[decision], &finding) };
             send_entry(&mut self.outlet, self.dead_letter, &entry, None)?;
             refusals.extend(refused().map(|(output, _)| Refusal {
                 decision,

@@ -7,6 +7,7 @@ mod owed;
 mod past;
 mod preview;
 mod redrive;
+mod routes;
 mod trust;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,0 +1,94 @@
+//! The copy that a route gets.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::{
+    Output,
+    meaning::Match,
+    normalize::{Properties, failed, unbound},
+    trial::Trial,
+};
+use crate::{
+    event::{Added, Change, Mode, NewData},
+    expr::Field,
+    policy::{Closeness, OutputMode, OutputPayload, OutputTimestamp, Reach, Route},
+    record::{Header, ORIGIN_HEADER, ROUTE_HEADER, TIMESTAMP_HEADER},
+    schema::Trouble,
+};
+
+impl<'a> Trial<'_, '_, 'a> {
+    pub(super) fn copy(
+        &self,
+        route: &'a Route,
+        reach: &'a Reach,
+        found: &Match<'a>,
+        fields: &Properties<'_, '_>,
+    ) -> Result<Output<'a>, Trouble> {
+        let (record, target) = (self.event.record(), self.policy.node_at(reach.path.to));
+        let data = match route.payload {
+            OutputPayload::Original => None,
+            OutputPayload::Normalized => {
+                Some(NewData { json: Some(fields.to_json()?), dataschema: Some(target.dataschema()) })
+            }
+            OutputPayload::Json => Some(NewData {
+                json: self.payload.to_json(found.allowed)?.map(|json| json.into_owned().into_bytes()),
+                dataschema: None,
+            }),
+        };
+        let mode = match route.mode {
+            OutputMode::Original => None,
+            OutputMode::Binary => Some(Mode::Binary),
+            OutputMode::Structured => Some(Mode::Structured),
+        };
+        let mut message =
+            self.event.rewrite(Change { mode, data, added: &self.attributes(reach, found) }).map_err(Trouble::Found)?;
+
+        let key = match route.key.as_ref().filter(|key| key.as_field() != Some(&Field::Key)) {
+            None => record.key.map(Cow::Borrowed),
+            Some(binding) => {
+                let text = binding.text(fields).map_err(|error| unbound("The key", error))?;
+                let text =
+                    text.ok_or_else(|| failed(format!("The key cannot be bound: {}", binding.absence(fields))))?;
+                message.drop_headers(record.headers, |header| {
+                    header.is("__key_schema_id") || header.name.starts_with(b"apicurio.key.")
+                });
+                Some(text.into_owned().into_bytes().into())
+            }
+        };
+        message
+            .headers
+            .extend([Header::text(ROUTE_HEADER, &route.name), Header::text(ORIGIN_HEADER, record.origin().text())]);
+        if let (OutputTimestamp::Now, Some(original)) = (route.timestamp, record.timestamp) {
+            message.headers.push(Header::text(TIMESTAMP_HEADER, original.to_string()));
+        }
+        Ok(Output { route, route_index: reach.route, takes: target, key, message })
+    }
+
+    fn attributes(&self, reach: &'a Reach, found: &Match<'a>) -> SmallVec<[Added<'a>; 6]> {
+        let (named, mapped) = (self.policy.node_at(reach.path.to).id.as_str(), found.concept.id.as_str());
+        let mut added: SmallVec<[Added<'a>; 6]> = SmallVec::new();
+        let inexact = match reach.path.closeness {
+            _ if found.relation == "closeMatch" => Some("closeMatch"),
+            Closeness::Close => Some("closeMatch"),
+            Closeness::Narrower => Some("narrower"),
+            _ => None,
+        };
+        match inexact {
+            None => added.push(("ce_semantictype", named.into())),
+            Some(relation) => {
+                added.extend([("ce_semanticcandidate", named.into()), ("ce_semanticrelation", relation.into())])
+            }
+        }
+        if reach.path.closeness != Closeness::Same && named != mapped {
+            added.push(("ce_semanticoriginal", mapped.into()));
+        }
+        added.push(("ce_semanticmapping", (&*found.rule.name).into()));
+        added.push(("ce_semanticsnapshot", self.policy.standing(found.rule.authority).digest.as_str().into()));
+        if self.options.released {
+            added.push(("ce_semanticreleased", format!("{:.3}", self.options.now).into()));
+        }
+        added
+    }
+}
