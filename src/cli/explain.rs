@@ -56,7 +56,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             bail!("the record at {} has no element {index}", record.view().origin());
         }
         for decision in wanted {
-            global.print(&decision.to_json(), format_args!("{separator}{}", decision.to_text()))?;
+            global
+                .print(&global.json.then(|| decision.to_json()), format_args!("{separator}{}", decision.to_text()))?;
             separator = "\n";
         }
     }

@@ -30,7 +30,7 @@ impl<'a> Trial<'_, '_, 'a> {
         let data = match route.payload {
             OutputPayload::Original => None,
             OutputPayload::Normalized => {
-                Some(NewData { json: Some(fields.to_json()?), dataschema: Some(target.dataschema()) })
+                Some(NewData { json: Some(fields.to_json(self.budget)?), dataschema: Some(target.dataschema()) })
             }
             OutputPayload::Json => Some(NewData {
                 json: self.payload.to_json(found.allowed)?.map(|json| json.into_owned().into_bytes()),

@@ -1,6 +1,8 @@
 //! The one function: policy + record + now → decision. Routing, `explain`, previews, catalog tests, release and redrive all call it.
 
 mod copy;
+mod element;
+mod limits;
 mod meaning;
 mod normalize;
 mod owed;
@@ -19,8 +21,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use self::trial::Trial;
-pub use self::{renames::lacking_routes, samples::read_samples};
+use self::{limits::Budget, trial::Trial};
+pub use self::{limits::MAX_BYTES_MADE, renames::lacking_routes, samples::read_samples};
 use crate::{
     event::{Event, Message},
     ids::{Finding, Outcome, Reason, sentence},
@@ -84,6 +86,14 @@ pub struct Identity<'a> {
     pub id: Cow<'a, str>,
     pub source: Cow<'a, str>,
     pub event_type: Cow<'a, str>,
+}
+
+impl<'a> Identity<'a> {
+    #[inline]
+    fn of(event: &Event<'a>) -> Self {
+        let [id, source, event_type] = event.identity();
+        Self { id, source, event_type }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -190,6 +200,15 @@ impl<'a> Decision<'a> {
         decision.stop("read", finding, options);
         decision
     }
+
+    /// For a record that is refused unread. Its entry still names the event, if it is one.
+    #[cold]
+    fn too_large(record: &Record<'a>, finding: Finding, options: &Options<'a>) -> Self {
+        Self {
+            event: Event::read(record).ok().map(|event| Identity::of(&event)),
+            ..Self::unread(record, finding, options)
+        }
+    }
 }
 
 /// Fails with a schema that `schemas` lacks: fetch it, and ask again.
@@ -199,15 +218,26 @@ pub fn decide<'a>(
     record: &Record<'a>,
     options: &Options<'a>,
 ) -> Result<Decisions<'a>, SchemaRef> {
-    let intake = policy.intake(record.topic);
-    match wrap::read(intake, record) {
+    if let Err(finding) = limits::check_input_headers(record) {
+        return Ok(Decisions::One(Decision::too_large(record, finding, options)));
+    }
+    let (intake, budget) = (policy.intake(record.topic), &Budget::default());
+    match wrap::read(intake, record, budget) {
         Ok(wrap::Read::Event(event)) => {
             let payload = Payload::new(&event, &policy.settings().registries, intake.registry, schemas);
-            Trial { policy, options, event: &event, payload: &payload, wrapping: None }.decide().map(Decisions::One)
+            Trial { policy, options, budget, event: &event, payload: &payload, wrapping: None }
+                .decide()
+                .map(Decisions::One)
         }
         Ok(wrap::Read::Wrapped(wrapping, elements)) => {
-            let decide = |element: &wrap::Wrapped<'a>| element.decide(policy, schemas, intake, wrapping, options);
-            elements.iter().map(decide).collect::<Result<_, _>>().map(Decisions::Each)
+            let mut decisions = Vec::with_capacity(elements.len());
+            for element in elements {
+                decisions.push(element.decide(policy, schemas, intake, wrapping, options, budget)?);
+                if let Err(finding) = budget.check() {
+                    return Ok(Decisions::One(Decision::unread(record, finding, options)));
+                }
+            }
+            Ok(Decisions::Each(decisions))
         }
         Err(finding) => Ok(Decisions::One(Decision::unread(record, finding, options))),
     }
@@ -223,7 +253,7 @@ pub fn with_events(
     let intake = policy.intake(record.topic);
     let mut visit =
         |event: &Event<'_>| visit(event, &Payload::new(event, &policy.settings().registries, intake.registry, schemas));
-    match wrap::read(intake, record)? {
+    match wrap::read(intake, record, &Budget::default())? {
         wrap::Read::Event(event) => visit(&event),
         wrap::Read::Wrapped(_, elements) => {
             for element in &elements {

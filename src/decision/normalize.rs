@@ -1,6 +1,6 @@
 //! A concept's properties, bound from an event.
 
-use super::{meaning::Match, trial::Reading};
+use super::{limits::Budget, meaning::Match, trial::Reading};
 use crate::{
     catalog::Property,
     event::push_json_string,
@@ -31,7 +31,7 @@ pub(super) fn unbound(what: &str, error: BindError) -> Trouble {
 
 impl Properties<'_, '_> {
     /// The normalized payload.
-    pub fn to_json(&self) -> Result<Vec<u8>, Trouble> {
+    pub fn to_json(&self, budget: &Budget) -> Result<Vec<u8>, Trouble> {
         self.check_bindable()?;
         let mut json = Vec::with_capacity(128);
         json.push(b'{');
@@ -43,6 +43,8 @@ impl Properties<'_, '_> {
             push_json_string(&mut json, name);
             json.push(b':');
             property.property_type.push_json(&mut json, &value);
+            // Any number of properties can be bound to one large field.
+            budget.check_room_for(json.len()).map_err(Trouble::Found)?;
         }
         json.push(b'}');
         Ok(json)

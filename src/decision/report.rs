@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use serde_json::{Value, json};
 
-use super::Decision;
+use super::{Decision, Output};
 use crate::{
     ids::{Outcome, excerpt},
-    record::to_kcat,
+    record::{Header, Record, to_kcat},
 };
 
 impl Decision<'_> {
@@ -33,6 +33,23 @@ impl Decision<'_> {
             "outputs": outputs.collect::<Vec<_>>(),
             "steps": self.steps,
         })
+    }
+
+    /// About what `to_json` takes in memory. It spells out the bytes that the outputs only borrow.
+    pub fn json_footprint(&self) -> usize {
+        const OBJECT: usize = 512;
+        let output = |Output { key, message, .. }: &Output<'_>| {
+            let kept = if message.keeps_headers { self.record.headers } else { &[] };
+            let own = Record {
+                key: key.as_deref(),
+                value: message.value.as_deref(),
+                headers: &message.headers,
+                ..self.record
+            };
+            2 * OBJECT + own.footprint() + kept.iter().map(Header::footprint).sum::<usize>()
+        };
+        let identity = self.event.as_ref().map_or(0, |event| event.id.len() + event.event_type.len());
+        (4 + self.steps.len()) * OBJECT + identity + self.outputs.iter().map(output).sum::<usize>()
     }
 
     /// One or two sentences: the cause and what would mend it, or where it goes.

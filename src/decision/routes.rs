@@ -2,6 +2,7 @@
 
 use super::{
     Decision, Output, Step,
+    limits::{check_copy_headers, cost_of_output},
     meaning::{Match, state_of},
     normalize::Properties,
     owed::{Owed, known_route},
@@ -34,7 +35,8 @@ impl<'a> Trial<'_, '_, 'a> {
         let (routes, concept) = (&self.policy.settings().routes, found.concept.id.as_str());
         let reached = || self.reaches(found).map(|reach| reach.route).collect::<Vec<_>>();
         let owed = self.options.progress.map(|earlier| Owed::new(self.policy, earlier, concept, &reached()));
-        let (mut skipped, mut held, mut waits, mut holding, mut is_taken) = (None, None, None, Vec::new(), false);
+        let (mut skipped, mut held, mut waits, mut refused) = (None, None, None, None);
+        let (mut holding, mut is_taken) = (Vec::new(), false);
         for reach in self.reaches(found) {
             let route = &routes[reach.route];
             if self.options.only.is_some_and(|only| !only.contains(&route.name)) {
@@ -45,7 +47,8 @@ impl<'a> Trial<'_, '_, 'a> {
                 continue;
             }
             let answer = self.ask(route, reach, found)?;
-            if self.options.explain {
+            self.budget.check().map_err(Trouble::Found)?;
+            if self.options.explain && self.budget.take_route_step() {
                 decision.steps.push(step(route, &answer));
             }
             match answer {
@@ -53,10 +56,10 @@ impl<'a> Trial<'_, '_, 'a> {
                 Answer::Skips(finding) => skipped = skipped.or(Some(finding)),
                 Answer::Holds(finding) => {
                     holding.push(reach);
-                    let first = if self.options.outcome_of(finding.reason) == Outcome::Waiting {
-                        &mut waits
-                    } else {
-                        &mut held
+                    let first = match self.options.outcome_of(finding.reason) {
+                        Outcome::Waiting => &mut waits,
+                        Outcome::DeadLettered => &mut refused,
+                        _ => &mut held,
                     };
                     first.get_or_insert(finding);
                 }
@@ -68,9 +71,9 @@ impl<'a> Trial<'_, '_, 'a> {
         } else if owed.is_some() || !holding.is_empty() || self.options.only.is_some() {
             held = self.note_progress(concept, owed, &holding, decision).or(held);
         }
-        let (outcome, finding) = match (waits, held, skipped) {
+        let (outcome, finding) = match (waits, held.or(refused), skipped) {
             (Some(finding), ..) => (Outcome::Waiting, finding),
-            (None, Some(finding), _) => (Outcome::Quarantined, finding),
+            (None, Some(finding), _) => (self.options.outcome_of(finding.reason), finding),
             _ if !decision.outputs.is_empty() => return Ok(()),
             (None, None, Some(finding)) => (Outcome::Ignored, finding),
             _ if is_taken => (Outcome::Ignored, Reason::Filtered.because("Every route that takes it has had it")),
@@ -134,6 +137,12 @@ impl<'a> Trial<'_, '_, 'a> {
         }
     }
 
+    #[inline]
+    fn admit(&self, output: Output<'a>) -> Answer<'a> {
+        self.budget.spend(cost_of_output(&output));
+        check_copy_headers(self.event.record(), &output).map_or_else(Answer::Holds, |()| Answer::Takes(output))
+    }
+
     fn ask(&self, route: &'a Route, reach: &'a Reach, found: &Match<'a>) -> Result<Answer<'a>, Trouble> {
         let name = &route.name;
         let fields =
@@ -195,7 +204,7 @@ impl<'a> Trial<'_, '_, 'a> {
             Some(finding) => Ok(Answer::Holds(finding)),
             None => self
                 .copy(route, reach, found, &fields)
-                .map(Answer::Takes)
+                .map(|output| self.admit(output))
                 .or_else(|trouble| own_failure(trouble).map(Answer::Holds)),
         }
     }

@@ -1,6 +1,6 @@
 //! One event's way through the steps: map, concept, schema, routes.
 
-use super::{Decision, Identity, Meaning, Options, Step};
+use super::{Decision, Identity, Meaning, Options, Step, limits::Budget};
 use crate::{
     event::{Event, Mode},
     expr::{Field, Fields, envelope_value},
@@ -13,6 +13,7 @@ use crate::{
 pub(super) struct Trial<'t, 'p, 'a> {
     pub policy: &'a Policy,
     pub options: &'t Options<'a>,
+    pub budget: &'t Budget,
     pub event: &'t Event<'a>,
     pub payload: &'t Payload<'p>,
     pub wrapping: Option<&'a Wrapping>,
@@ -55,8 +56,7 @@ impl<'t, 'p, 'a> Trial<'t, 'p, 'a> {
 
     pub fn decide(&self) -> Result<Decision<'a>, SchemaRef> {
         let mut decision = Decision::new(self.event.record());
-        let [id, source, event_type] = self.event.identity();
-        decision.event = Some(Identity { id, source, event_type });
+        decision.event = Some(Identity::of(self.event));
         match self.take_steps(&mut decision) {
             Ok(()) => {}
             Err((step, Trouble::Found(finding))) => decision.stop(step, finding, self.options),
@@ -83,7 +83,9 @@ impl<'t, 'p, 'a> Trial<'t, 'p, 'a> {
             None => sentence(&self.payload.describe(found.allowed)),
         });
         decision.warning = checked.warning;
-        self.ask_routes(&found, decision).map_err(|trouble| ("schema", trouble))
+        let asked = self.ask_routes(&found, decision);
+        self.budget.check().map_err(|finding| ("route", Trouble::Found(finding)))?;
+        asked.map_err(|trouble| ("schema", trouble))
     }
 
     fn description(&self) -> String {

@@ -1,20 +1,21 @@
 //! Wrappers: CloudEvents, in binary mode, made of records that are none.
 
-use std::borrow::Cow;
-
+use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::{Decision, Identity, Meaning, Options, Output, meaning::unverified, trial::Trial};
+use super::{
+    limits::{Budget, allocated, check_elements},
+    meaning::unverified,
+};
 use crate::{
     event::{self, Event, MAX_NESTING},
     expr::{BindError, Binding, Field, Fields, PropertyType, RecordFields, json_value, text_of},
     ids::{Finding, Reason, without_bom},
-    policy::{Intake, Policy, Unverified, Wrapping},
+    policy::{Intake, Unverified, Wrapping},
     record::{Header, Record},
-    schema::{Payload, SchemaRef, SchemaSource, Trouble, Value},
+    schema::{Path, Trouble, Value},
 };
 
-/// Each element takes a copy of the record's headers along.
 const MAX_ELEMENTS: usize = 10_000;
 
 pub(super) enum Read<'a> {
@@ -24,12 +25,12 @@ pub(super) enum Read<'a> {
 
 /// A record, or one element of it, and the attributes that its wrapper gives it.
 pub(super) struct Wrapped<'a> {
-    record: Record<'a>,
+    pub record: Record<'a>,
     attributes: Vec<Header<'static>>,
 }
 
 /// A record that is a CloudEvent already needs no wrapper, so one topic may carry both.
-pub(super) fn read<'a>(intake: &'a Intake, record: &Record<'a>) -> Result<Read<'a>, Finding> {
+pub(super) fn read<'a>(intake: &'a Intake, record: &Record<'a>, budget: &Budget) -> Result<Read<'a>, Finding> {
     let (Some(wrapping), Some(value)) = (&intake.wrapping, record.value) else {
         return Event::read(record).map(Read::Event);
     };
@@ -52,16 +53,23 @@ pub(super) fn read<'a>(intake: &'a Intake, record: &Record<'a>) -> Result<Read<'
     let elements =
         if wrapping.each.is_empty() || record.element.is_some() { None } else { elements(wrapping, json.clone())? };
     let Some(elements) = elements else {
-        return Ok(Read::Wrapped(wrapping, vec![Wrapped::new(wrapping, *record, json)?]));
+        return Ok(Read::Wrapped(wrapping, vec![Wrapped::new(wrapping, *record, json, budget)?]));
     };
+    check_elements(record, elements.len())?;
     let wrap = |(index, element): (usize, &'a str)| {
         Wrapped::new(
             wrapping,
             Record { element: Some(index as u32), value: Some(element.as_bytes()), ..*record },
             Ok(element),
+            budget,
         )
     };
     Ok(Read::Wrapped(wrapping, elements.into_iter().enumerate().map(wrap).collect::<Result<_, _>>()?))
+}
+
+/// Whether a wrapped event keeps this header of its record.
+pub(super) fn is_plain(header: &Header<'_>) -> bool {
+    event::attribute_name(&header.name).is_none() && !event::is_content_type(header)
 }
 
 fn misfit(wrapping: &Wrapping, cause: impl std::fmt::Display) -> Finding {
@@ -78,17 +86,31 @@ fn elements<'a>(wrapping: &Wrapping, json: Result<&'a str, String>) -> Result<Op
         if found.starts_with('{') {
             return Ok((!path.0.is_empty()).then(|| vec![found]));
         }
-        let elements: Vec<&RawValue> =
-            serde_json::from_str(found).map_err(|_| misfit(wrapping, format!("`{path}` is no list")))?;
+        let no_list = |_| misfit(wrapping, format!("`{path}` is no list"));
+        // A list that could be too long is counted first, which allocates nothing.
+        let count = || serde_json::from_str::<Vec<IgnoredAny>>(found).map(|all| all.len()).map_err(no_list);
+        if found.len() > 1 << 20 {
+            check_count(path, count()?)?;
+        }
+        let elements: Vec<&RawValue> = serde_json::from_str(found).map_err(no_list)?;
+        check_count(path, elements.len())?;
         return match elements.len() {
             0 => Err(misfit(wrapping, format!("`{path}` is empty"))),
-            1..=MAX_ELEMENTS => Ok(Some(elements.into_iter().map(RawValue::get).collect())),
-            count => Err(Reason::EventTooLarge
-                .because(format!("`{path}` has {count} elements, and the limit is {MAX_ELEMENTS}"))),
+            _ => Ok(Some(elements.into_iter().map(RawValue::get).collect())),
         };
     }
     let paths: Vec<_> = wrapping.each.iter().map(|path| format!("`{path}`")).collect();
     Err(misfit(wrapping, format!("it has no {}", paths.join(" or "))))
+}
+
+fn check_count(path: &Path, count: usize) -> Result<(), Finding> {
+    match count {
+        ..=MAX_ELEMENTS => Ok(()),
+        _ => {
+            Err(Reason::EventTooLarge
+                .because(format!("`{path}` has {count} elements, and the limit is {MAX_ELEMENTS}")))
+        }
+    }
 }
 
 /// A record's fields, with its JSON checked once.
@@ -119,12 +141,21 @@ fn attribute_text(name: &str, binding: &Binding, fields: &dyn Fields) -> Result<
 }
 
 impl<'a> Wrapped<'a> {
-    fn new(wrapping: &Wrapping, record: Record<'a>, json: Result<&str, String>) -> Result<Self, Finding> {
+    fn new(
+        wrapping: &Wrapping,
+        record: Record<'a>,
+        json: Result<&str, String>,
+        budget: &Budget,
+    ) -> Result<Self, Finding> {
         let fields = Unwrapped { record: RecordFields(&record), json: &json };
         let mut texts = vec![("specversion", "1.0".to_owned())];
         for (name, binding) in wrapping.record.attributes.iter().filter(|(name, _)| *name != "specversion") {
             match attribute_text(name, binding, &fields) {
-                Ok(text) => texts.push((name, text)),
+                Ok(text) => {
+                    budget.spend(size_of::<Header<'_>>() + allocated(name.len()) + allocated(text.len()));
+                    budget.check()?;
+                    texts.push((name, text));
+                }
                 Err(cause) if name == "type" || name == "source" => {
                     let element = record.element.map(|index| format!(" of element {index}")).unwrap_or_default();
                     return Err(misfit(wrapping, format!("the `{name}`{element} cannot be made, as {cause}")));
@@ -152,62 +183,16 @@ impl<'a> Wrapped<'a> {
 
     /// The record's own headers, without any that would pass for attributes, and then the wrapper's.
     pub fn headers(&self) -> Vec<Header<'_>> {
-        let is_plain =
-            |header: &&Header<'_>| event::attribute_name(&header.name).is_none() && !event::is_content_type(header);
-        self.record.headers.iter().filter(is_plain).chain(&self.attributes).map(Header::borrowed).collect()
+        self.record
+            .headers
+            .iter()
+            .filter(|header| is_plain(header))
+            .chain(&self.attributes)
+            .map(Header::borrowed)
+            .collect()
     }
 
     pub fn as_event<'h>(&'h self, headers: &'h [Header<'h>]) -> Record<'h> {
         Record { headers, ..self.record }
-    }
-
-    pub fn decide(
-        &self,
-        policy: &'a Policy,
-        schemas: &dyn SchemaSource,
-        intake: &Intake,
-        wrapping: &'a Wrapping,
-        options: &Options<'a>,
-    ) -> Result<Decision<'a>, SchemaRef> {
-        let headers = self.headers();
-        let event = match Event::read(&self.as_event(&headers)) {
-            Ok(event) => event,
-            Err(finding) => return Ok(Decision::unread(&self.record, finding, options)),
-        };
-        let payload = Payload::new(&event, &policy.settings().registries, intake.registry, schemas);
-        let made = Trial { policy, options, event: &event, payload: &payload, wrapping: Some(wrapping) }.decide()?;
-
-        // The headers end with this call, so what borrows them is copied, and the rest is looked up again.
-        let routes = &policy.settings().routes;
-        let owned = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
-        let output = |output: &Output<'_>| Output {
-            route: &routes[output.route_index],
-            route_index: output.route_index,
-            takes: policy.node_at(output.takes.place),
-            key: output.key.as_deref().map(|key| key.to_vec().into()),
-            message: output.message.detached(&headers),
-        };
-        Ok(Decision {
-            record: self.record,
-            outcome: made.outcome,
-            finding: made.finding,
-            warning: made.warning,
-            event: made.event.map(|event| Identity {
-                id: owned(event.id),
-                source: owned(event.source),
-                event_type: owned(event.event_type),
-            }),
-            meaning: made.meaning.and_then(|Meaning { concept, mapping_index, relation, .. }| {
-                Some(Meaning {
-                    concept: policy.node(concept)?.id.as_str(),
-                    mapping: &policy.rules()[mapping_index].name,
-                    mapping_index,
-                    relation,
-                })
-            }),
-            outputs: made.outputs.iter().map(output).collect(),
-            progress: made.progress,
-            steps: made.steps,
-        })
     }
 }

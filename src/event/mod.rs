@@ -24,6 +24,8 @@ use crate::record::Record;
 
 pub const MAX_BYTES: usize = 16 << 20;
 pub const MAX_NESTING: usize = 128;
+/// Of a structured event. Each takes far more memory than its few bytes of JSON.
+const MAX_MEMBERS: usize = 250_000;
 
 /// The one attribute of ours that a producer may state. It is read as a claim.
 pub const CLAIM: &str = "semantictype";

@@ -9,7 +9,7 @@ use serde::{
 use serde_json::value::RawValue;
 
 use super::{
-    Attribute, MAX_NESTING, Place,
+    Attribute, MAX_MEMBERS, MAX_NESTING, Place,
     json::{nests_too_deep, string_content},
     skim::{Quoted, SKIM_DEPTH, Skim},
 };
@@ -44,7 +44,7 @@ pub(super) fn skimmed(value: &[u8]) -> Option<Vec<Attribute<'_>>> {
             let quote = name.as_ptr().addr() - text.as_ptr().addr() - 1;
             let text = plain.map_or_else(|| text_of(name, json), |string| Some(string.content.into()));
             members.push(Attribute { name: name.into(), text, place: Place::Member(quote..skim.at, json) });
-            (!has_escape).then_some(())
+            (!has_escape && members.len() <= MAX_MEMBERS).then_some(())
         })
     });
     is_sound.then_some(members)
@@ -60,10 +60,14 @@ pub(super) fn parsed(value: &[u8]) -> Result<Vec<Attribute<'_>>, Finding> {
         return Err(Reason::EventMalformed.because("The value is marked as a structured event, and is no JSON object"));
     }
     let mut parser = serde_json::Deserializer::from_str(text);
-    parser
+    let members = parser
         .deserialize_map(Members { value })
         .and_then(|members| parser.end().map(|()| members))
-        .map_err(|error| Reason::EventMalformed.because(format!("The value is broken JSON: {error}")))
+        .map_err(|error| Reason::EventMalformed.because(format!("The value is broken JSON: {error}")))?;
+    match members.len() {
+        ..=MAX_MEMBERS => Ok(members),
+        _ => Err(Reason::EventTooLarge.because(format!("The event has more than {MAX_MEMBERS} attributes"))),
+    }
 }
 
 struct Members<'a> {
@@ -81,6 +85,9 @@ impl<'a> Visitor<'a> for Members<'a> {
         let offset = |part: &str| part.as_ptr().addr() - self.value.as_ptr().addr();
         let mut members = Vec::with_capacity(12);
         while let Some((key, json)) = map.next_entry::<&RawValue, &RawValue>()? {
+            if members.len() > MAX_MEMBERS {
+                continue;
+            }
             let (key, json) = (key.get(), json.get());
             let name = string_content(key).unwrap_or(key.into());
             let text = text_of(&name, json);

@@ -14,7 +14,7 @@ use crate::{
     kafka::{self, At, Range, Reader},
     record::{
         OwnedRecord, Record,
-        held::{Entry, Owes, Owner, glance::Glance},
+        held::{Entry, Owes, Owner, glance::Glance, with_unfolded},
     },
     router::Topics,
     telemetry::{Throttle, progress, quarantine::METRICS},
@@ -158,14 +158,18 @@ pub(super) fn follow<'a>(
     let glance =
         Glance::at(stored).filter(|glance| glance.held_by.is_some() && stored.key == Some(glance.id.as_bytes()));
     let Some((key, glance)) = key.zip(glance) else {
-        strays.report(stored, &Entry::read(stored).err().unwrap_or_else(|| "it is a dead letter".to_owned()));
+        strays.report(
+            stored,
+            &with_unfolded(stored, |stored| Entry::read(stored).err())
+                .unwrap_or_else(|| "it is a dead letter".to_owned()),
+        );
         return None;
     };
     if glance.owner != owner {
         return None;
     }
     if let Some(earlier) = index.insert(key, stored, &glance, second_of(stored)) {
-        if let Err(why) = Entry::read(stored) {
+        if let Some(why) = with_unfolded(stored, |stored| Entry::read(stored).err()) {
             strays.report(stored, &why);
             index.put(key, earlier);
             return None;
@@ -235,13 +239,13 @@ impl Holding {
                 follow(index, stored, owner, strays);
                 return ControlFlow::Continue(());
             }
-            match (Entry::read(stored), Glance::at(stored)) {
+            with_unfolded(stored, |stored| match (Entry::read(stored), Glance::at(stored)) {
                 (Ok(entry), Some(glance)) if entry.owner == owner => {
                     index.insert(marks::key_of(glance.id, &entry.owes), stored, &glance, second_of(stored));
                 }
                 (Ok(_), _) => {}
                 (Err(why), _) => strays.report(stored, &why),
-            }
+            });
             ControlFlow::Continue(())
         })?;
         bar.finish_and_clear();

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::{
     ids::Reason,
-    record::{Record, held::glance::Glance},
+    record::{HEADER_OVERHEAD, Record, held::glance::Glance},
 };
 
 /// The first 128 bits of an entry's id.
@@ -91,10 +91,8 @@ impl Index {
         if cause as usize == self.causes.len() {
             self.causes.push(Cause { reason: glance.reason.parse().ok(), held_by: held_by.to_owned(), entries: 0 });
         }
-        let headers =
-            stored.headers.iter().map(|header| header.name.len() + header.value.as_deref().map_or(0, <[u8]>::len));
-        let bytes =
-            headers.sum::<usize>() + [stored.key, stored.value].into_iter().flatten().map(<[u8]>::len).sum::<usize>();
+        // A window has room for the overhead of the usual number of headers, and no more.
+        let bytes = stored.footprint() - HEADER_OVERHEAD * stored.headers.len().min(32);
         let origin = &glance.origin;
         let slot = Slot {
             offset: stored.offset,

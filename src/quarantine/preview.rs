@@ -8,7 +8,7 @@ use super::{Filter, Held, Holding, Judge, Shelf, Stretch, redecide::is_unchanged
 use crate::{
     config::{Config, Side},
     decision::{Decision, Decisions, Output},
-    ids::{Outcome, excerpt},
+    ids::{Digest, Outcome, excerpt},
     policy::Policy,
     record::Record,
     router::Topics,
@@ -194,15 +194,15 @@ impl Setup<'_> {
         is_read.then(|| self.judge.decide_as_new(self.policy, record))
     }
 
-    /// The bytes of each output, without the snapshot's digest and the mapping's name, which say only why it is there.
-    fn copies(&self, decision: &Decision<'_>) -> Vec<Vec<u8>> {
+    /// A digest of each output, without the snapshot's digest and the mapping's name, which say only why it is there.
+    fn copies(&self, decision: &Decision<'_>) -> Vec<Digest> {
         let Some(meaning) = decision.meaning else { return Vec::new() };
         let digest = &self.policy.standing(self.policy.rules()[meaning.mapping_index].authority).digest;
         let copy = |output: &Output<'_>| {
             let record = output.to_record(&decision.record);
             let headers = record.headers.iter().flat_map(|header| [Some(&*header.name), header.value.as_deref()]);
             let parts: Vec<_> = headers.chain([record.key.as_deref(), record.value.as_deref()]).flatten().collect();
-            [digest, meaning.mapping].iter().fold(parts.join(&0), |bytes, name| without(&bytes, name))
+            Digest::of([digest, meaning.mapping].iter().fold(parts.join(&0), |bytes, name| without(&bytes, name)))
         };
         let mut copies: Vec<_> = decision.outputs.iter().map(copy).collect();
         copies.sort();

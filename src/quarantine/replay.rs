@@ -61,8 +61,7 @@ impl Replay<'_> {
                 self.counts.sent += taken;
                 return Ok(());
             };
-            let headers = record.headers.iter().flat_map(|header| [Some(&*header.name), header.value.as_deref()]);
-            bytes += headers.chain([record.key, record.value]).flatten().map(<[u8]>::len).sum::<usize>();
+            bytes += record.footprint();
             batch.push(record.to_owned_record());
             if batch.len() >= BATCH.0 || bytes >= BATCH.1 {
                 bytes = 0;

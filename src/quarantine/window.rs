@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 use super::index::Turn;
 use crate::{
     kafka::{Partition, Range, Reader, Result},
-    record::{OwnedRecord, Record},
+    record::{OwnedRecord, Record, held::with_unfolded},
 };
 
 /// A writer ends its window after this time, so that its transaction stays short and rebalances are answered.
@@ -71,6 +71,8 @@ impl Queue<'_, '_> {
 
     fn serve(&mut self, stored: Option<&Record<'_>>) -> ControlFlow<()> {
         self.done += 1;
-        stored.map_or(ControlFlow::Continue(()), |stored| (self.visit)(&self.turns[self.done - 1], stored))
+        stored.map_or(ControlFlow::Continue(()), |stored| {
+            with_unfolded(stored, |stored| (self.visit)(&self.turns[self.done - 1], stored))
+        })
     }
 }

@@ -16,6 +16,11 @@ pub const ORIGIN_HEADER: &str = "semroute.origin";
 /// The original timestamp in milliseconds, on a record that was written with a fresh one.
 pub const TIMESTAMP_HEADER: &str = "semroute.timestamp";
 
+/// librdkafka reads none of a record's headers if there are more.
+pub const MAX_HEADERS: usize = 100_000;
+/// About what a header takes in memory, besides its bytes.
+pub const HEADER_OVERHEAD: usize = 64;
+
 /// Names need not be UTF-8 and may repeat. A null value differs from an empty one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header<'a> {
@@ -35,6 +40,11 @@ impl<'a> Header<'a> {
 
     pub fn value_text(&self) -> Option<&str> {
         str::from_utf8(self.value.as_deref()?).ok()
+    }
+
+    /// About what a copy takes in memory.
+    pub fn footprint(&self) -> usize {
+        HEADER_OVERHEAD + self.name.len() + self.value.as_deref().map_or(0, <[u8]>::len)
     }
 
     pub fn borrowed(&self) -> Header<'_> {
@@ -76,6 +86,12 @@ impl<'a> Record<'a> {
     /// The last header of this name, in any letter case.
     pub fn header(&self, name: &str) -> Option<&'a Header<'a>> {
         self.headers.iter().rfind(|header| header.is(name))
+    }
+
+    /// About what a copy takes in memory.
+    pub fn footprint(&self) -> usize {
+        let bytes = [self.key, self.value].into_iter().flatten().map(<[u8]>::len);
+        bytes.chain(self.headers.iter().map(Header::footprint)).sum()
     }
 
     pub fn to_owned_record(self) -> OwnedRecord {

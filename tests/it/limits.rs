@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::payloads::shop::{event, map, shop};
-use crate::support::{Record, Workspace, order};
+use crate::release::{ids_on, listed, unmapped, with_unmapped};
+use crate::support::{Record, Response, StandIn, Workspace, eventually, http, order};
 use crate::trust::forge::{LIST, SNAPSHOT, read_json, resigned, semroute, summary};
 
 const PROVIDER: &str = "providers: [{name: crm, openapi: {document: api.json, url: 'http://127.0.0.1:1'}}]";
@@ -107,4 +108,122 @@ fn an_operation_with_too_large_a_schema_is_unusable() {
     workspace.write("api.json", &document.to_string());
     workspace.configure(PROVIDER);
     workspace.run(&["capability", "list"]).expect_text("more than 5000 values");
+}
+
+fn with_headers(mut record: Record, count: usize) -> Record {
+    let numbered = (record.headers.len()..count).map(|number| ("h".to_owned(), Some(vec![b'0' + (number % 10) as u8])));
+    record.headers.extend(numbered);
+    record
+}
+
+#[track_caller]
+fn shown(workspace: &Workspace, id: &str) -> Record {
+    Record::from_json(&workspace.run(&["dead-letter", "show", id, "--json"]).json()[0]["record"])
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_record_with_99_999_headers_is_dead_lettered_whole_whether_it_is_mapped_or_not() {
+    let (kafka, workspace) = with_unmapped(1, 0);
+    let input = workspace.topic("in");
+    let records = [with_headers(order(&input, 0), 99_999), with_headers(unmapped(&input, 1), 99_999), order(&input, 2)];
+    kafka.produce(&records);
+    workspace.run(&["run", "--until-end"]);
+    assert_eq!(ids_on(&kafka, &workspace, "out"), ["2"]);
+    assert_eq!(listed(&workspace, "dead-letter", &["--reason", "event_too_large"]), ["0", "1"]);
+    for entry in kafka.read(&workspace.topic("dead-letter")) {
+        assert!(entry.header_text("__dlq.errors.message").unwrap().contains("99999 headers"));
+    }
+    assert!(shown(&workspace, "0") == records[0] && shown(&workspace, "1") == records[1]);
+    let explained: Vec<_> = workspace.explain(&records).iter().map(summary).collect();
+    assert_eq!(explained, ["dead-lettered event_too_large", "dead-lettered event_too_large", "routed placed"]);
+    workspace.run(&["dead-letter", "redrive"]).expect_text("2 held as before");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn an_entry_with_many_headers_and_many_owed_routes_is_listed_and_released() {
+    let (kafka, workspace) = with_unmapped(1, 0);
+    let route = |number| {
+        format!(
+            "{{name: r{number}, concept: shop:event/order-placed, topic: $PREFIX.out, where: {{data.n: {number}}}}}"
+        )
+    };
+    let routes = (0..60).map(route).collect::<Vec<_>>().join(", ");
+    workspace.configure(&format!("routes: [{routes}]"));
+    let record = with_headers(order(&workspace.topic("in"), 0), 99_950);
+    kafka.produce(std::slice::from_ref(&record));
+    workspace.run(&["run", "--until-end"]);
+    assert_eq!(workspace.run(&["quarantine", "list", "--json"]).json()[0]["owes"].as_array().unwrap().len(), 60);
+
+    workspace.configure(&format!(
+        "routes: [{}]",
+        routes.replace("where:", "absent: skip, where:").replace("data.n: 7}", "id: '0'}")
+    ));
+    workspace.run(&["run", "--until-end"]);
+    let [copy]: [Record; 1] = kafka.read(&workspace.topic("out")).try_into().unwrap();
+    assert!(copy.headers.starts_with(&record.headers) && listed(&workspace, "quarantine", &[]).is_empty());
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_trigger_dead_letters_the_copy_with_the_most_headers_readably() {
+    let (kafka, workspace) = with_unmapped(1, 0);
+    let hook = StandIn::start(|_| Response::new(400, "no"));
+    workspace.configure(&format!("triggers: [{{name: hook, route: placed, webhook: {{url: '{}'}}}}]", hook.url("/")));
+    workspace.edit("semroute.yaml", ".out}", ".out, mode: binary}");
+    let mut event = order("in", 0).json();
+    (0..40).for_each(|number| event[format!("a{number}")] = "v".into());
+    let mut service = workspace.start();
+    kafka.produce(&[with_headers(Record::event(&workspace.topic("in"), event), 99_950)]);
+    eventually("the dead letter", || !kafka.read(&workspace.topic("dead-letter")).is_empty());
+    service.stop();
+    let copy = kafka.read(&workspace.topic("out")).remove(0);
+    assert_eq!(copy.headers.len(), 99_999);
+    assert!(shown(&workspace, "0").headers == copy.headers);
+}
+
+fn wrap_lists(workspace: &Workspace) {
+    let attributes = "{type: {const: com.example.order.placed}, source: {const: /s}}";
+    workspace
+        .write("catalog/wrappers.yaml", &format!("wrappers: [{{id: list, each: data, attributes: {attributes}}}]"));
+    workspace.sign();
+    workspace.configure("inputs: [{topic: $PREFIX.in, wrap: list}]");
+}
+
+fn list_with_header(workspace: &Workspace, elements: usize, bytes: usize) -> Record {
+    Record::to(&workspace.topic("in"))
+        .header("big", "x".repeat(bytes))
+        .value(json!(vec![json!({}); elements]).to_string())
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_record_whose_elements_would_carry_gigabytes_of_headers_is_dead_lettered_once() {
+    let (kafka, workspace) = with_unmapped(1, 0);
+    wrap_lists(&workspace);
+    let records = [list_with_header(&workspace, 10_000, 400_000), list_with_header(&workspace, 2, 400_000)];
+    kafka.produce(&records);
+    workspace.run(&["run", "--until-end"]);
+    let [entry]: [Record; 1] = kafka.read(&workspace.topic("dead-letter")).try_into().unwrap();
+    assert_eq!(entry.header_text("semroute.reason").unwrap(), "event_too_large");
+    assert!(entry.value == records[0].value && entry.headers.starts_with(&records[0].headers));
+    let copies = kafka.read(&workspace.topic("out"));
+    assert!(copies.len() == 2 && copies.iter().all(|copy| copy.headers.starts_with(&records[1].headers)));
+    assert_eq!(summary(&workspace.explain(&records[..1])[0]), "dead-lettered event_too_large");
+}
+
+#[test]
+fn the_api_explains_no_more_than_fits_in_memory() {
+    let workspace = Workspace::orders();
+    wrap_lists(&workspace);
+    let mut service = crate::support::Service::spawn(&mut workspace.command(&["serve"]));
+    service.wait_until_ready();
+    let explain = |elements, records| {
+        let body = json!(vec![list_with_header(&workspace, elements, 200_000).to_json(); records]);
+        http::post(&service.url("/v1/explain"), &body)
+    };
+    assert_eq!(explain(2, 4).json_body()["decisions"].as_array().unwrap().len(), 8);
+    let refusal = explain(300, 4);
+    assert!(refusal.status == 400 && refusal.text().contains("more than 128 MiB"), "{}", refusal.status);
 }

@@ -1,4 +1,5 @@
 mod federation;
+mod limits;
 mod owed;
 mod properties;
 mod routes;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, ApiError, Call, Lane, Operation};
 use crate::{
-    decision::{Options, read_samples},
+    decision::{MAX_BYTES_MADE, Options, read_samples},
     ids::{Outcome, Reason},
 };
 
@@ -70,9 +70,14 @@ fn explain(call: &Call, place: Place) -> Answer<Explanation> {
         return Err(ApiError::invalid(message).recover("`semroute explain` takes any number."));
     }
     let options = Options { explain: true, ..Options::at(call.now) };
-    let mut decisions = Vec::new();
+    let (mut decisions, mut bytes) = (Vec::new(), 0);
     for record in &records {
         let decided = call.server.context.schemas.decide(call.policy(), &record.view(), &options);
+        bytes += decided.iter().map(|decision| decision.json_footprint()).sum::<usize>();
+        if bytes > MAX_BYTES_MADE {
+            let message = format!("the answer would take more than {} MiB", MAX_BYTES_MADE >> 20);
+            return Err(ApiError::invalid(message).recover("Send fewer events, or use `semroute explain`."));
+        }
         decisions.extend(decided.iter().map(|decision| decision.to_json()));
     }
     Ok(Explanation { decisions })

@@ -1,5 +1,6 @@
 //! The format of quarantined and dead-lettered records: the original, followed by headers of ours.
 
+mod fold;
 pub mod glance;
 mod held_by;
 mod progress;
@@ -9,6 +10,7 @@ use std::borrow::Cow;
 use sha2::{Digest as _, Sha256};
 
 pub use self::{
+    fold::with_unfolded,
     held_by::{HeldBy, HeldByAuthority, Signed},
     progress::{KnownRoute, Progress},
 };
@@ -185,7 +187,7 @@ impl<'a> Entry<'a> {
             (key, value) = (Some(id.as_str().as_bytes()), Some(value.unwrap_or_default()));
         }
         own.push(Header::text(ORIGINALS, originals.format(record.headers.len())));
-        write(&Stored { key, value, original_headers: record.headers, own_headers: &own })
+        fold::with_folded(&Stored { key, value, original_headers: record.headers, own_headers: &own }, write)
     }
 
     /// The record to write to `topic`. Its `partition` is the source's, which it has to follow.
@@ -203,7 +205,7 @@ impl<'a> Entry<'a> {
     }
 
     /// Reads a record of either holding topic. The error, for a foreign or damaged one, is a clause that says why.
-    /// A tombstone of the quarantine is no entry: look for its null value first.
+    /// A tombstone of the quarantine is no entry: look for its null value first. Read inside [`with_unfolded`].
     pub fn read(stored: &Record<'a>) -> Result<Self, String> {
         let (headers, own) =
             split(stored.headers).ok_or("semroute did not write it: it does not end with `semroute.originals`")?;

@@ -82,3 +82,30 @@ fn the_frozen_entry_of_an_unverified_authority_opens_with_its_unsigned_files() {
     assert_eq!((&authority.snapshot, &authority.revocations), (&unsigned, &unsigned));
     assert_eq!(entry.to_record(&stored.topic), stored);
 }
+
+#[test]
+fn an_entry_never_has_more_headers_than_can_be_read_back_and_loses_none() {
+    let (owner, finding) = (Owner { group: "g", cluster: "c" }, Reason::EventTooLarge.because("It is large"));
+    for (headers, routes, held_by) in [(100_000, 0, None), (99_990, 1, Some("{}")), (2, 100_000, Some("{}"))] {
+        let header = |number: usize| Header {
+            name: number.to_string().into_bytes().into(),
+            value: number.is_multiple_of(2).then(|| vec![0xff].into()),
+        };
+        let record = OwnedRecord {
+            topic: "t".into(),
+            key: Some(b"k".into()),
+            headers: (0..headers).map(header).collect(),
+            ..OwnedRecord::default()
+        };
+        let entry =
+            Entry { owes: Owes::routes(&vec!["r"; routes]), held_by, ..Entry::new(owner, record.view(), &finding) };
+        let mut stored = entry.to_record("held");
+        assert!(stored.headers.len() <= crate::record::MAX_HEADERS);
+        assert_eq!(glance::Glance::at(&stored.view()).unwrap().id, entry.id().as_str());
+        assert!(with_unfolded(&stored.view(), |stored| Entry::read(stored).unwrap() == entry));
+
+        let fold = stored.headers.iter_mut().find(|header| header.is("semroute.folded-headers")).unwrap();
+        fold.value.as_mut().unwrap().to_mut().pop();
+        assert!(with_unfolded(&stored.view(), |stored| Entry::read(stored).unwrap_err()).contains("it is damaged"));
+    }
+}

@@ -1,0 +1,125 @@
+//! Deciding a wrapped event. Its headers last only for that, so the decision is made to borrow from the record instead.
+
+use std::borrow::Cow;
+
+use super::{
+    Decision, Identity, Meaning, Options, Output,
+    limits::{Budget, allocated, cost_of_output, cost_of_route},
+    trial::Trial,
+    wrap::{Wrapped, is_plain},
+};
+use crate::{
+    event::{Event, Message},
+    policy::{Intake, Policy, Wrapping},
+    record::{Header, ORIGIN_HEADER, ROUTE_HEADER},
+    schema::{Payload, SchemaRef, SchemaSource},
+};
+
+/// What nearly every copy has in its headers.
+const USUAL_TEXTS: [&str; 12] = [
+    "ce_specversion",
+    "1.0",
+    "ce_id",
+    "ce_source",
+    "ce_type",
+    "content-type",
+    "application/json",
+    "ce_semantictype",
+    "ce_semanticmapping",
+    "ce_semanticsnapshot",
+    ROUTE_HEADER,
+    ORIGIN_HEADER,
+];
+
+impl<'a> Wrapped<'a> {
+    /// The decision is incomplete if `budget` is overspent afterwards.
+    pub fn decide(
+        &self,
+        policy: &'a Policy,
+        schemas: &dyn SchemaSource,
+        intake: &Intake,
+        wrapping: &'a Wrapping,
+        options: &Options<'a>,
+        budget: &Budget,
+    ) -> Result<Decision<'a>, SchemaRef> {
+        let headers = self.headers();
+        let event = match Event::read(&self.as_event(&headers)) {
+            Ok(event) => event,
+            Err(finding) => return Ok(Decision::unread(&self.record, finding, options)),
+        };
+        let payload = Payload::new(&event, &policy.settings().registries, intake.registry, schemas);
+        let made =
+            Trial { policy, options, budget, event: &event, payload: &payload, wrapping: Some(wrapping) }.decide()?;
+
+        let meaning = made.meaning.and_then(|Meaning { concept, mapping_index, relation, .. }| {
+            let (concept, mapping) = (policy.node(concept)?.id.as_str(), &policy.rules()[mapping_index].name);
+            Some(Meaning { concept, mapping, mapping_index, relation })
+        });
+        let mut outputs = Vec::with_capacity(made.outputs.len());
+        for output in made.outputs {
+            let (Some(meaning), Ok(())) = (meaning, budget.check()) else { break };
+            let spent = cost_of_output(&output);
+            let output = self.rebuilt(output, policy, meaning, &headers);
+            budget.spend(cost_of_output(&output).saturating_sub(spent));
+            outputs.push(output);
+        }
+        let owned = |text: Cow<'_, str>| {
+            budget.spend(allocated(text.len()));
+            Cow::Owned(text.into_owned())
+        };
+        let event = made.event.map(|Identity { id, source, event_type }| Identity {
+            id: owned(id),
+            source: owned(source),
+            event_type: owned(event_type),
+        });
+        let routes = made.progress.iter().flat_map(|progress| progress.owed.iter().chain(&progress.served));
+        let causes = made.finding.iter().chain(&made.warning).map(|finding| allocated(finding.cause.len()));
+        budget.spend(size_of::<Decision<'_>>() + routes.map(cost_of_route).chain(causes).sum::<usize>());
+        let Decision { outcome, finding, warning, progress, steps, .. } = made;
+        Ok(Decision { record: self.record, outcome, finding, warning, event, meaning, outputs, progress, steps })
+    }
+
+    /// `output` was made of an event with these headers.
+    fn rebuilt(
+        &self,
+        output: Output<'_>,
+        policy: &'a Policy,
+        meaning: Meaning<'a>,
+        event_headers: &[Header<'_>],
+    ) -> Output<'a> {
+        let Output { route_index, takes, key, message: Message { value, keeps_headers, headers }, .. } = output;
+        let (record, route, takes) =
+            (&self.record, &policy.settings().routes[route_index], policy.node_at(takes.place));
+        let digest = &policy.standing(policy.rules()[meaning.mapping_index].authority).digest;
+        let texts = [&route.name, takes.id.as_str(), meaning.mapping, digest];
+        let known =
+            |bytes: Cow<'_, [u8]>| borrowed_from(USUAL_TEXTS.iter().chain(&texts).map(|text| text.as_bytes()), bytes);
+
+        let keeps_own = keeps_headers && record.headers.iter().all(is_plain);
+        let kept = match (keeps_own, keeps_headers) {
+            (true, _) => &event_headers[record.headers.len()..],
+            (false, true) => event_headers,
+            (false, false) => &[],
+        };
+        // The record's headers come first, and in their order.
+        let mut originals = record.headers.iter();
+        let mut all = Vec::with_capacity(kept.len() + headers.len());
+        for header in kept.iter().map(Header::borrowed).chain(headers) {
+            all.push(
+                match originals.find(|original| std::ptr::eq(&*original.name, &*header.name) && **original == header) {
+                    Some(original) => original.borrowed(),
+                    None => Header { name: known(header.name), value: header.value.map(known) },
+                },
+            );
+        }
+        let (key, value) =
+            (key.map(|key| borrowed_from(record.key, key)), value.map(|value| borrowed_from(record.value, value)));
+        Output { route, route_index, takes, key, message: Message { value, keeps_headers: keeps_own, headers: all } }
+    }
+}
+
+/// One of `lasting` if it has these bytes, and else the bytes as its own.
+fn borrowed_from<'a>(lasting: impl IntoIterator<Item = &'a [u8]>, bytes: Cow<'_, [u8]>) -> Cow<'a, [u8]> {
+    let same = lasting.into_iter().find(|lasting| std::ptr::eq(*lasting, &*bytes) || **lasting == *bytes);
+    same.map_or_else(|| Cow::Owned(bytes.into_owned()), Cow::Borrowed)
+}
