@@ -12,8 +12,9 @@ use crate::{
     record::held::{KnownRoute, Progress},
 };
 
-const RESTORE: &str = "Add a route with that name, or with its topic and concept; or discard the entry.";
-const REPLAY: &str = "Have that route take the concept; or `semroute replay` the event to any route that lacks it, and discard the entry.";
+const RESTORE: &str =
+    "Add a route with that name, or with its topic and concept. In the quarantine, the entry can also be discarded.";
+const REPLAY: &str = "Have that route take the concept, or `semroute replay` the event to any route that lacks it. In the quarantine, the entry can then be discarded.";
 
 /// An entry's progress, read against the policy.
 pub(super) struct Owed<'o> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Filter, Held, Holding, Judge, Shelf, Stretch, redecide::is_unchanged};
+use super::{Filter, Held, Holding, Judge, Shelf, Stretch, redecide::is_held_as_before};
 use crate::{
     config::{Config, Side},
     decision::{Decision, Decisions, Output},
@@ -146,7 +146,7 @@ fn foresee_held(held: &Held<'_>, next: &Setup<'_>, forecast: &mut Forecast) {
         after,
     };
     let foreseen = next.judge.redecide(next.policy, held, |decisions| {
-        if is_unchanged(entry, decisions) {
+        if is_held_as_before(entry, decisions) {
             return forecast.count(Effect::Unchanged);
         }
         for decision in decisions {

@@ -120,8 +120,8 @@ fn lacking_route<'d>(policy: &Policy, decisions: &'d [Decision<'_>]) -> Option<&
     decision.owed().into_iter().find(|name| policy.route_named(name).is_none())
 }
 
-/// Whether these decisions hold the entry as it is held already, so that nothing is to be written.
-pub fn is_unchanged(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool {
+/// Whether these decisions keep the entry held for the same reason and the same routes.
+pub fn is_held_as_before(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool {
     let [decision] = decisions else { return false };
     let owed = if let Owes::Routes(routes) = &entry.owes { &routes[..] } else { &[] };
     let still_owed = decision.owed();
@@ -129,10 +129,14 @@ pub fn is_unchanged(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool {
         && decision.record.element == entry.record.element
         && decision.outputs.is_empty()
         && decision.finding.as_ref().is_some_and(|finding| finding.reason.code() == entry.reason)
-        && match &entry.progress {
-            Some(then) => decision.progress_when_held().is_some_and(|now| now.is_like(then)),
-            None => still_owed.len() == owed.len() && still_owed.iter().all(|route| owed.contains(route)),
-        }
+        && still_owed.len() == owed.len()
+        && (still_owed == owed || still_owed.iter().all(|route| owed.contains(route)))
+}
+
+/// Whether what the entry records of its routes is up to date too, so that nothing is to be written.
+pub fn is_unchanged(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool {
+    let is_current = |then| decisions[0].progress_when_held().is_some_and(|now| now.is_like(then));
+    is_held_as_before(entry, decisions) && entry.progress.as_ref().is_none_or(is_current)
 }
 
 /// What a release, redrive or replay has done.

@@ -123,3 +123,13 @@ fn no_copy_has_more_headers_than_can_be_read_back() {
     assert_eq!(summary(&policy, &with_headers(0, members(99_991))), format!("{REFUSED} > as-it-came owes binary"));
     expect_refusal(&policy, &with_headers(0, members(250_000)), "more than 250000 attributes");
 }
+
+#[test]
+fn explaining_leaves_out_steps_rather_than_refuse_what_would_be_routed() {
+    let (policy, record) = (fanning_out(60, json!({"where": {"type": "other"}}), json!({})), list(1000, Vec::new()));
+    let decisions =
+        decide(&policy, &NoSchemas, &record.view(), &Options { explain: true, ..Options::at(NOW) }).unwrap();
+    assert!(decisions.iter().all(|decision| decision.outcome == Outcome::Ignored));
+    let steps = decisions.iter().flat_map(|decision| &decision.steps);
+    assert_eq!(steps.filter(|step| step.route.is_some()).count(), 50_000);
+}

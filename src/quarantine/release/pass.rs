@@ -113,7 +113,13 @@ fn write(
         _ => None,
     };
     let (refusals, last) = match rewritten {
-        Some(rewritten) => (writer.write_outputs(decisions)?, rewritten.to_record(&topic)),
+        Some(rewritten) => {
+            let refusals = writer.write_outputs(decisions)?;
+            if let Some(stopgap) = rewritten.stopgap_after(&held.entry) {
+                writer.afterwards(side, OwnedRecord { partition: held.partition, ..stopgap.to_record(&topic) });
+            }
+            (refusals, rewritten.to_record(&topic))
+        }
         None => (writer.write(&current.in_force, decisions)?, held.tombstone(topic)),
     };
     writer.afterwards(side, OwnedRecord { partition: held.partition, ..last });

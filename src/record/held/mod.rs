@@ -37,6 +37,9 @@ const NULL_VALUE: &str = "semroute.null-value";
 const HELD_BY: &str = "semroute.held-by";
 const ORIGINALS: &str = "semroute.originals";
 
+/// No route can have this name.
+const STOPGAP_ROUTE: &str = "(needs a later semroute)";
+
 /// The event's type and id, and the detail, are cut to this, so that our headers stay small.
 const MAX_TEXT_BYTES: usize = 2048;
 
@@ -126,6 +129,21 @@ impl<'a> Entry<'a> {
         }
     }
 
+    /// None if format 1 says as much.
+    fn progress_to_record(&self) -> Option<&Progress> {
+        self.progress
+            .as_ref()
+            .filter(|progress| progress.concept.is_some() || progress.owed_only != self.held_by.is_none())
+    }
+
+    /// What has to be written before this entry replaces `earlier`, if that raises the format. A release that knows
+    /// only format 1 acts on the last version that it can read, so it gets one that is owed to a route which it lacks.
+    pub fn stopgap_after(&self, earlier: &Entry<'_>) -> Option<Self> {
+        self.progress_to_record().filter(|_| earlier.progress.is_none())?;
+        let routes = if let Owes::Routes(routes) = &self.owes { &routes[..] } else { &[] };
+        Some(Self { owes: Owes::Routes([routes, &[STOPGAP_ROUTE]].concat()), ..self.clone() })
+    }
+
     /// A hash of the owner, the origin and the record.
     pub fn id(&self) -> EntryId {
         let Record { topic, partition, offset, element, timestamp, key, value, headers } = self.record;
@@ -149,9 +167,8 @@ impl<'a> Entry<'a> {
         let (record, id, origin) = (&self.record, self.id(), self.record.origin().text());
         let [mut partition, mut offset, mut timestamp, mut originals] = [itoa::Buffer::new(); 4];
         let cut = |text: &'a str| &text[..text.floor_char_boundary(MAX_TEXT_BYTES)];
-        let fits_format_1 =
-            |progress: &&Progress| progress.concept.is_none() && progress.owed_only == self.held_by.is_none();
-        let progress = self.progress.as_ref().filter(|progress| !fits_format_1(progress));
+        let progress = self.progress_to_record();
+        let is_stopgap = matches!(&self.owes, Owes::Routes(routes) if routes.last() == Some(&STOPGAP_ROUTE));
         let mut own = smallvec::SmallVec::<[Header<'_>; 20]>::new();
         own.extend([
             Header::text(DLQ_TOPIC, record.topic),
@@ -159,7 +176,7 @@ impl<'a> Entry<'a> {
             Header::text(DLQ_OFFSET, offset.format(record.offset)),
             Header::text(GROUP, self.owner.group),
             Header::text(DETAIL, &self.detail[..self.detail.floor_char_boundary(MAX_TEXT_BYTES)]),
-            Header::text(FORMAT, if progress.is_some() { "2" } else { "1" }),
+            Header::text(FORMAT, if progress.is_some() && !is_stopgap { "2" } else { "1" }),
             Header::text(REASON, self.reason),
             Header::text(ORIGIN_HEADER, origin.as_str()),
             Header::text(CLUSTER, self.owner.cluster),
@@ -213,8 +230,8 @@ impl<'a> Entry<'a> {
         let optional = |name| find(name).and_then(Header::value_text);
         let required = |name| optional(name).ok_or_else(|| format!("it is damaged: it lacks the header `{name}`"));
         let progress: Option<Progress> = match required(FORMAT)? {
-            "1" => None,
-            "2" => serde_json::from_str(required(ROUTES)?)
+            "1" if find(ROUTES).is_none() => None,
+            "1" | "2" => serde_json::from_str(required(ROUTES)?)
                 .map_err(|error| format!("it is damaged: `{ROUTES}` cannot be read: {error}"))?,
             format => return Err(format!("it has format {}, which needs a later semroute", excerpt(format))),
         };
@@ -227,6 +244,7 @@ impl<'a> Entry<'a> {
             None => (stored.key, stored.value),
         };
         let routes = own.iter().filter(|header| *header.name == *OWES_ROUTE.as_bytes()).filter_map(Header::value_text);
+        let routes = routes.filter(|route| *route != STOPGAP_ROUTE);
         let entry = Self {
             record: Record {
                 topic: &required(ORIGIN_HEADER)?[..origin.topic.len()],

@@ -109,3 +109,32 @@ fn an_entry_never_has_more_headers_than_can_be_read_back_and_loses_none() {
         assert!(with_unfolded(&stored.view(), |stored| Entry::read(stored).unwrap_err()).contains("it is damaged"));
     }
 }
+
+#[test]
+fn the_frozen_entry_of_format_2_opens_with_its_routes_and_so_does_its_stopgap() {
+    let stored = frozen(include_str!("../../../tests/frozen/quarantined.v2.json"));
+    let entry = Entry::read(&stored.view()).unwrap();
+    let Progress { concept, owed, served, owed_only, .. } = entry.known_progress().unwrap();
+    assert_eq!((concept.as_deref(), owed_only), (Some("urn:example:shop:event/order-placed"), false));
+    let known = |name: &str| KnownRoute {
+        name: name.into(),
+        topic: Some(format!("sample-shop.{name}")),
+        takes: concept.clone(),
+    };
+    assert_eq!((owed, served), (vec![known("billing")], vec![known("search")]));
+    assert_eq!(entry.to_record(&stored.topic), stored);
+
+    let stopgap = frozen(include_str!("../../../tests/frozen/quarantined-stopgap.v1.json"));
+    assert_eq!(Entry::read(&stopgap.view()).unwrap(), entry);
+    let earlier = Entry { progress: None, ..entry.clone() };
+    assert_eq!(entry.stopgap_after(&earlier).unwrap().to_record(&stored.topic), stopgap);
+    assert_eq!([entry.stopgap_after(&entry), earlier.stopgap_after(&earlier)], [None, None]);
+}
+
+#[test]
+fn the_frozen_folded_dead_letter_opens_with_all_its_headers() {
+    let stored = frozen(include_str!("../../../tests/frozen/dead-lettered-folded.v2.json"));
+    let original =
+        [Header::text("trace", "abc"), Header { name: b"hop".into(), value: None }, Header::text("hop", "2")];
+    with_unfolded(&stored.view(), |stored| assert_eq!(Entry::read(stored).unwrap().record.headers, original));
+}

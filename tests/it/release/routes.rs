@@ -101,6 +101,7 @@ fn a_held_event_follows_its_route_to_another_topic_and_then_to_another_name() {
     let (kafka, workspace) = after_a_close_match(&[ALL, PLACED]);
     let moved = PLACED.replace(".out", ".moved");
     set_routes(&workspace, &[ALL, &moved]);
+    assert_eq!(workspace.run(&["preview", "catalog", "--json"]).json()[0]["held"]["unchanged"], 1);
     workspace.run(&["run", "--until-end"]);
 
     set_routes(&workspace, &[&ALL.replace("name: all", "name: audit"), &moved.replace("name: placed", "name: orders")]);
@@ -153,4 +154,18 @@ fn an_entry_of_format_1_waits_for_a_route_of_its_corrected_concept() {
     workspace.run(&["run", "--until-end"]);
     assert_eq!(counts(&kafka, &workspace, ["all", "out", "quoted"]), [1, 0, 1]);
     assert!(listed(&workspace, "quarantine", &[]).is_empty());
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_last_version_of_format_1_is_owed_to_a_route_that_no_config_has() {
+    let (kafka, workspace) = with_unmapped(1, 1);
+    set_routes(&workspace, &[ALL, PLACED]);
+    workspace.run(&["run", "--until-end"]);
+    sign_meaning(&workspace, "order-placed", "closeMatch");
+    workspace.run(&["run", "--until-end"]);
+    let summary =
+        |entry: &Record| json!(["semroute.format", "semroute.owes-route"].map(|name| entry.header_text(name)));
+    let versions: Value = kafka.read(&workspace.topic("quarantine")).iter().map(summary).collect();
+    assert_eq!(versions, json!([["1", null], ["1", "(needs a later semroute)"], ["2", "placed"]]));
 }
