@@ -22,6 +22,7 @@ use hyper_util::{
     service::TowerToHyperService,
 };
 use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
     task::AbortHandle,
     time::{Instant, sleep, timeout, timeout_at},
@@ -33,6 +34,8 @@ use crate::telemetry::Stop;
 const MAX_CONNECTIONS: usize = 512;
 /// For the request line and the headers.
 const MAX_HEAD_BYTES: usize = 64 * 1024;
+/// How much more is read, and thrown away, of a request whose head was too large.
+const MAX_DISCARDED_BYTES: u64 = 32 << 20;
 /// A connection then takes no further request. This ends one whose client does not read, and spreads load again.
 const MAX_AGE: Duration = Duration::from_secs(300);
 
@@ -69,8 +72,23 @@ pub async fn serve(listener: TcpListener, app: Router, patience: Duration, stop:
     }
 }
 
-async fn converse(socket: TcpStream, app: Router, patience: Duration, last_use: Arc<LastUse>, stop: Stop) {
+async fn converse(mut socket: TcpStream, app: Router, patience: Duration, last_use: Arc<LastUse>, stop: Stop) {
     let _ = socket.set_nodelay(true);
+    let ended = answer_requests(&mut socket, app, patience, last_use, stop).await;
+    if ended.is_err_and(|error| error.is_parse_too_large()) {
+        // Closing with input unread resets the connection, and a client that is still sending would miss its 431.
+        let _ = socket.shutdown().await;
+        let _ = timeout(patience, tokio::io::copy(&mut socket.take(MAX_DISCARDED_BYTES), &mut tokio::io::sink())).await;
+    }
+}
+
+async fn answer_requests(
+    socket: &mut TcpStream,
+    app: Router,
+    patience: Duration,
+    last_use: Arc<LastUse>,
+    stop: Stop,
+) -> hyper::Result<()> {
     let app = TowerToHyperService::new(app);
     let service = service_fn(move |request: Request<Incoming>| {
         let now = Instant::now();
@@ -80,16 +98,17 @@ async fn converse(socket: TcpStream, app: Router, patience: Duration, last_use: 
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
         .header_read_timeout(patience)
+        .max_header_size(MAX_HEAD_BYTES)
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(socket), service);
     tokio::pin!(connection);
     tokio::select! {
-        _ = &mut connection => return,
+        ended = &mut connection => return ended,
         () = sleep(MAX_AGE) => {}
         () = stop.raised() => {}
     }
     connection.as_mut().graceful_shutdown();
-    let _ = timeout(MAX_AGE, connection).await;
+    timeout(MAX_AGE, connection).await.unwrap_or(Ok(()))
 }
 
 /// The body, which fails with `TimedOut` unless it has arrived by the deadline.

@@ -143,3 +143,35 @@ fn idle_connections_make_room_for_a_probe() {
     assert_eq!(service.get("/healthz").status, 200);
     assert_eq!(rest(idle.remove(0)), "");
 }
+
+#[test]
+fn a_head_past_the_limit_gets_431_however_it_is_split() {
+    let workspace = with_http("timeout: 1h");
+    let service = serve(&workspace);
+    let status = |head: &str, piece: usize| {
+        let mut socket = begin(&service, "");
+        socket.set_nodelay(true).unwrap();
+        for piece in head.as_bytes().chunks(piece) {
+            socket.write_all(piece).unwrap();
+            // By the time that another connection is answered, the server has had its turn to read this piece.
+            assert_eq!(service.get("/healthz").status, 200);
+        }
+        rest(socket)[9..12].to_owned()
+    };
+    let head = |query: &str, headers: &str| {
+        format!("GET /healthz?{query} HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n{headers}\r\n")
+    };
+    let padding = |bytes: usize| format!("padding: {}\r\n", "x".repeat(bytes - 11));
+    let room = (64 << 10) - head("", "").len();
+    for piece in [1 << 20, 60 << 10, 50 << 10, 8 << 10, 3000] {
+        assert_eq!(status(&head("", &padding(room)), piece), "200", "in pieces of {piece}");
+        for large in [
+            head("", &padding(room + 1)),
+            head("", &padding(100 << 10)),
+            head("", &padding(2 << 10).repeat(50)),
+            head(&"x".repeat(100 << 10), ""),
+        ] {
+            assert_eq!(status(&large, piece), "431", "{} bytes in pieces of {piece}", large.len());
+        }
+    }
+}
