@@ -1,5 +1,7 @@
 //! The Confluent registry API, and the little of Apicurio's own that its serializers' ids need.
 
+mod lists;
+
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -9,6 +11,7 @@ use serde_json::Value as Json;
 use tokio::sync::Semaphore;
 use url::Url;
 
+pub use self::lists::Paging;
 use super::document::{Document, Fetched, Refusal, optional};
 use crate::{
     config::{SchemaRegistryConfig, http_client, read_body, request_error, shown_url},
@@ -24,6 +27,8 @@ pub struct Client {
     base: Url,
     /// The base of Apicurio's own API, if the registry is one.
     apicurio: Option<Url>,
+    /// The group of artifacts that Apicurio's Confluent API shows.
+    group: String,
     turns: Semaphore,
 }
 
@@ -37,7 +42,9 @@ impl Client {
         });
         let timeout = config.timeout.map_or(DEFAULT_TIMEOUT, |timeout| timeout.0);
         let http = http_client(&config.tls, &config.auth, &config.headers)?.timeout(timeout).build()?;
-        Ok(Self { http, base, apicurio, turns: Semaphore::new(REQUESTS_AT_ONCE) })
+        let group = config.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("X-Registry-GroupId"));
+        let group = group.map_or("default", |(_, value)| value.expose()).to_owned();
+        Ok(Self { http, base, apicurio, group, turns: Semaphore::new(REQUESTS_AT_ONCE) })
     }
 
     pub async fn document(&self, question: &Question) -> Fetched<Document> {
@@ -86,19 +93,6 @@ impl Client {
             url.query_pairs_mut().append_pair("subject", &format!(":{context}:"));
         }
         Ok(Document { id: Some(id), subject: None, version: None, ..self.json(url).await? })
-    }
-
-    /// Soft-deleted ones too, since their events may still be on a topic.
-    pub async fn versions(&self, subject: &str) -> Fetched<Vec<u32>> {
-        self.json(with_deleted(at(&self.base, &["subjects", subject, "versions"]))).await
-    }
-
-    pub async fn subjects(&self, context: Option<&str>) -> Fetched<Vec<String>> {
-        let mut url = with_deleted(at(&self.base, &["subjects"]));
-        if let Some(context) = context {
-            url.query_pairs_mut().append_pair("subjectPrefix", &format!(":{context}:"));
-        }
-        self.json(url).await
     }
 
     /// Apicurio's global id of a version, if the registry is one and tells it.

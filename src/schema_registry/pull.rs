@@ -1,6 +1,6 @@
 //! Copies a registry into a schema directory.
 
-use std::{collections::BTreeSet, fs, path::Path};
+use std::{collections::BTreeSet, fs, path::Path, sync::Arc};
 
 use anyhow::{Context as _, anyhow};
 use futures_util::StreamExt;
@@ -81,10 +81,17 @@ impl Pull<'_> {
 async fn versions_of(registry: &Registry, name: String) -> anyhow::Result<(String, Vec<Document>)> {
     let subject = Subject { name, versions: Versions::From(1) };
     let mut documents = Vec::new();
-    let listing = registry.each_version(&subject, |document| {
-        documents.push(Document::clone(&document));
-        true
-    });
+    let listing = async {
+        let listed = Subject {
+            name: subject.name.clone(),
+            versions: Versions::Listed(registry.all_numbers(&subject.name).await?),
+        };
+        let keep = |document: Arc<Document>| {
+            documents.push(Document::clone(&document));
+            true
+        };
+        registry.each_version(&listed, keep).await
+    };
     optional(listing.await).map_err(|refusal: Refusal| anyhow!(registry.explain(&subject, refusal)))?;
     for document in &mut documents {
         document.global_id = registry.global_id(document).await;

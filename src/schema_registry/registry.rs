@@ -9,7 +9,7 @@ use std::{
 use futures_util::{StreamExt, future::try_join_all};
 
 use super::{
-    client::{Client, REQUESTS_AT_ONCE},
+    client::{Client, Paging, REQUESTS_AT_ONCE},
     directory::Directory,
     document::{Document, Fetched, Refusal, optional, qualified, split_context},
 };
@@ -129,12 +129,20 @@ impl Registry {
         client.global_id(document.subject.as_deref()?, document.version?).await
     }
 
+    /// Every version of a subject, however short the registry's pages are.
+    pub async fn all_numbers(&self, subject: &str) -> Fetched<Vec<u32>> {
+        match &self.backend {
+            Backend::Directory(directory) => directory.index().await?.versions(&self.qualified(subject)),
+            Backend::Http(client) => client.versions(&self.qualified(subject), Paging::Always).await,
+        }
+    }
+
     /// The versions that these may be, newest first.
     pub async fn numbers(&self, subject: &str, versions: &Versions) -> Fetched<Vec<u32>> {
         let mut numbers = match (versions, &self.backend) {
             (Versions::Listed(listed), _) => listed.clone(),
             (_, Backend::Directory(directory)) => directory.index().await?.versions(&self.qualified(subject))?,
-            (_, Backend::Http(client)) => client.versions(&self.qualified(subject)).await?,
+            (_, Backend::Http(client)) => client.versions(&self.qualified(subject), Paging::IfLong).await?,
         };
         numbers.sort_unstable_by(|a, b| b.cmp(a));
         match versions {

@@ -4,5 +4,6 @@ mod apicurio;
 mod confluent;
 mod offline;
 mod outage;
+mod paging;
 pub mod stand_in;
 mod tls;
