@@ -1,29 +1,15 @@
 //! How semroute calls an HTTP server: registries, snapshot URLs, targets and providers alike.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
-use openssl::pkey::PKey;
-use reqwest::{
-    Certificate, Identity,
-    header::{HeaderMap, HeaderName, HeaderValue},
-};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FilePath, Secret};
-use crate::ids::{excerpt, without_bom};
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Tls {
-    /// A PEM file with the private CA to trust.
-    pub ca: Option<FilePath>,
-    /// PEM files with a client certificate and its key.
-    pub cert: Option<FilePath>,
-    pub key: Option<FilePath>,
-}
+use super::{Secret, Tls};
+use crate::ids::excerpt;
 
 /// Either `username` and `password`, or a bearer `token`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -40,34 +26,17 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A client that sends these with every request, has a connect time-out, and follows no redirect.
 pub fn http_client(tls: &Tls, auth: &Auth, headers: &Headers) -> anyhow::Result<reqwest::ClientBuilder> {
-    let mut builder = reqwest::Client::builder()
+    Ok(reqwest::Client::builder()
         .user_agent(concat!("semroute/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .redirect(reqwest::redirect::Policy::none())
-        .default_headers(header_map(auth, headers)?);
-    if let Some(ca) = &tls.ca {
-        let certificates = Certificate::from_pem_bundle(&read(ca)?).unwrap_or_default();
-        ensure!(!certificates.is_empty(), "{} holds no PEM certificate", ca.0.display());
-        builder = builder.tls_certs_merge(certificates);
-    }
-    match (&tls.cert, &tls.key) {
-        (Some(cert), Some(key)) => Ok(builder.identity(identity(cert, key)?)),
-        (None, None) => Ok(builder),
-        _ => bail!("`tls.cert` and `tls.key` go together"),
-    }
+        .default_headers(header_map(auth, headers)?)
+        .tls_backend_preconfigured(tls.connector()?))
 }
 
-fn read(FilePath(path): &FilePath) -> anyhow::Result<Vec<u8>> {
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(without_bom(&bytes).to_vec())
-}
-
-fn identity(cert: &FilePath, key: &FilePath) -> anyhow::Result<Identity> {
-    // reqwest takes PKCS #8 alone, and many tools write PKCS #1 or SEC 1. The empty passphrase keeps OpenSSL from asking.
-    let pkcs8 = PKey::private_key_from_pem_passphrase(&read(key)?, b"")
-        .and_then(|key| key.private_key_to_pem_pkcs8())
-        .map_err(|_| anyhow!("{} holds no unencrypted PEM private key", key.0.display()))?;
-    Identity::from_pkcs8_pem(&read(cert)?, &pkcs8).map_err(|_| anyhow!("{} holds no PEM certificate", cert.0.display()))
+/// The client of a trigger's target. It keeps no more idle connections to a host than calls can be under way.
+pub fn target_client(tls: &Tls, headers: &Headers, concurrency: NonZeroU32) -> anyhow::Result<reqwest::Client> {
+    Ok(http_client(tls, &Auth::default(), headers)?.pool_max_idle_per_host(concurrency.get() as usize).build()?)
 }
 
 fn header_map(auth: &Auth, headers: &Headers) -> anyhow::Result<HeaderMap> {

@@ -1,5 +1,6 @@
 //! `semroute.yaml`.
 
+mod answers;
 mod authority;
 mod client;
 mod editor;
@@ -11,6 +12,7 @@ mod masking;
 mod provider;
 mod routes;
 mod schema_registry;
+mod tls;
 mod trigger;
 mod values;
 mod variables;
@@ -25,6 +27,7 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+pub use self::{answers::*, tls::*};
 pub use self::{
     authority::*, client::*, editor::*, http::*, ingress::*, kafka::*, provider::*, schema_registry::*, trigger::*,
     values::*,

@@ -69,6 +69,19 @@ pub struct OpenApiConfig {
     pub tls: Tls,
 }
 
+impl ProviderConfig {
+    /// The certificates and keys that are read when it is set up.
+    pub fn key_files(&self) -> impl Iterator<Item = &FilePath> {
+        (self.mcp.iter().flat_map(|mcp| mcp.tls.files()))
+            .chain(self.a2a.iter().flat_map(|a2a| a2a.tls.files().chain(&a2a.card_keys)))
+            .chain(self.openapi.iter().flat_map(|openapi| openapi.tls.files()))
+    }
+
+    pub fn is_program(&self) -> bool {
+        self.mcp.as_ref().is_some_and(|mcp| mcp.url.is_none())
+    }
+}
+
 pub(super) fn check(providers: &[ProviderConfig]) -> Vec<Problem> {
     let (mut all, mut names) = (Vec::new(), BTreeSet::new());
     for (index, provider) in providers.iter().enumerate() {

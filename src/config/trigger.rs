@@ -10,7 +10,7 @@ use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, Headers, Problem, Secret, Span, Start, Tls, provider};
+use super::{AnswerPattern, Config, Headers, Problem, Secret, Span, Start, Tls, provider};
 use crate::{
     capability::Requirement,
     expr::Binding,
@@ -49,6 +49,15 @@ pub struct TriggerConfig {
     /// sooner, at the price of more calls to a struggling target.
     #[serde(default = "millis::<30_000>")]
     pub max_backoff: Span,
+    /// Answers to try again, where they would be final: HTTP statuses, classes such as `4xx`, and MCP's `isError`.
+    #[serde(default)]
+    pub retry: Vec<AnswerPattern>,
+    /// Answers to dead-letter at once, where they would be retried. A status in one list outranks its class in the other.
+    #[serde(default, rename = "final")]
+    pub final_answers: Vec<AnswerPattern>,
+    /// Dead-letter an event once its calls have failed for this long, so that its key goes on. In a longer outage, that
+    /// is every event. Default: never.
+    pub give_up_after: Option<Span>,
     pub webhook: Option<WebhookConfig>,
     pub temporal: Option<TemporalConfig>,
     pub capability: Option<CapabilityConfig>,
@@ -190,6 +199,7 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
         let problems = &mut Problems { at: format!("/triggers/{index}"), all: &mut all };
         problems.check_name(&trigger.name, &mut names);
         check_pace(trigger, problems);
+        check_answers(trigger, problems);
         check_target(trigger, problems);
         if let Some(capability) = &mut trigger.capability {
             check_capability(capability, &config.prefixes, &providers, problems);
@@ -212,6 +222,22 @@ fn check_pace(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
         if span.0.is_zero() || span.0 > day {
             problems.add(key, format!("`{key}` has to be more than zero, and at most a day"));
         }
+    }
+}
+
+fn check_answers(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
+    for (key, list) in [("retry", &trigger.retry), ("final", &trigger.final_answers)] {
+        for (index, answer) in list.iter().enumerate() {
+            let at = format!("{key}/{index}");
+            if *answer == AnswerPattern::IsError && trigger.capability.is_none() {
+                problems.add(&at, "only an MCP tool answers with `isError`, and this trigger has no `capability`");
+            } else if key == "final" && trigger.retry.contains(answer) {
+                problems.add(&at, format!("`{answer}` is under both `retry` and `final`"));
+            }
+        }
+    }
+    if trigger.give_up_after.is_some_and(|span| span.0.is_zero()) {
+        problems.add("giveUpAfter", "`giveUpAfter` has to be more than zero; leave it out never to give up");
     }
 }
 

@@ -1,16 +1,16 @@
 //! A2A 1.0 agents, over JSON-RPC or HTTP+JSON.
 
-use std::time::Duration;
+use std::{num::NonZeroU32, time::Duration};
 
 use openssl::pkey::{PKey, Public};
-use reqwest::RequestBuilder;
+use reqwest::{RequestBuilder, StatusCode};
 use serde_json::{Map, Value, json};
 use url::{Origin, Url};
 
-use super::{Call, Failure, call::fetch_json, card};
+use super::{Call, Failure, Reply, call::fetch_json, card};
 use crate::{
     capability::Tool,
-    config::{A2aConfig, Auth, http_client, shown_url},
+    config::{A2aConfig, shown_url, target_client},
     ids::excerpt,
 };
 
@@ -34,14 +34,14 @@ pub struct Interface {
 }
 
 impl Agent {
-    pub fn new(config: &A2aConfig) -> anyhow::Result<Self> {
+    pub fn new(config: &A2aConfig, concurrency: NonZeroU32) -> anyhow::Result<Self> {
         let mut card = Url::parse(&config.url)?;
         if !card.path().ends_with(".json") {
             card = below(&card, [".well-known", "agent-card.json"]);
         }
         let origins = config.origins.iter().chain([&config.url]).map(|url| Url::parse(url).map(|url| url.origin()));
         Ok(Self {
-            client: http_client(&config.tls, &Auth::default(), &config.headers)?.build()?,
+            client: target_client(&config.tls, &config.headers, concurrency)?,
             card,
             keys: config.card_keys.iter().map(card::read_key).collect::<Result<_, _>>()?,
             origins: origins.collect::<Result<_, _>>()?,
@@ -98,16 +98,20 @@ impl Agent {
             let (Some(id), Some(state)) = (task["id"].as_str(), task["status"]["state"].as_str()) else {
                 return Err(Failure::garbled("a task", task.to_string().as_bytes()));
             };
+            *call.task.lock().unwrap() = Some((interface.url.to_string(), id.to_owned()));
+            let stopped = |how: &str| {
+                let said = elements(&task["status"]["message"]["parts"]).find_map(|part| part["text"].as_str());
+                let said = said.map(|text| format!(": {}", excerpt(text))).unwrap_or_default();
+                format!("the task {how} in {}{said}", excerpt(state))
+            };
             match state {
                 "TASK_STATE_COMPLETED" => return Ok(()),
-                "TASK_STATE_SUBMITTED" | "TASK_STATE_WORKING" => {}
-                _ => {
-                    let said = elements(&task["status"]["message"]["parts"]).find_map(|part| part["text"].as_str());
-                    let said = said.map(|text| format!(": {}", excerpt(text))).unwrap_or_default();
-                    return Err(Failure::refused(format!("the task stopped in {}{said}", excerpt(state))));
-                }
+                "TASK_STATE_SUBMITTED" | "TASK_STATE_WORKING" | "TASK_STATE_UNSPECIFIED" => {}
+                // The agent gets the credential by another way, and goes on unasked. Ending the attempt puts what it
+                // needs into the log, and the next attempt looks at the same task.
+                "TASK_STATE_AUTH_REQUIRED" => return Err(Failure::passing(stopped("waits"))),
+                _ => return Err(Failure::refused(stopped("stopped"))),
             }
-            *call.task.lock().unwrap() = Some((interface.url.to_string(), id.to_owned()));
             tokio::time::sleep(pause).await;
             pause = (pause * 2).min(Duration::from_secs(2));
             task = self.get_task(interface, id, call).await?;
@@ -151,11 +155,15 @@ impl Agent {
     }
 
     async fn get_task(&self, interface: &Interface, id: &str, call: &Call) -> Result<Value, Failure> {
-        if interface.json_rpc {
-            return self.rpc(interface, "GetTask", json!({"id": id, "historyLength": 0}), call).await;
-        }
-        let task = self.ask(self.client.get(interface.rest(&["tasks", id])), call).await;
-        if matches!(task, Err(Failure::Passing { status: Some(reqwest::StatusCode::NOT_FOUND), .. })) {
+        let mut task = match interface.json_rpc {
+            true => self.rpc(interface, "GetTask", json!({"id": id, "historyLength": 0}), call).await,
+            false => self.ask(self.client.get(interface.rest(&["tasks", id])), call).await,
+        };
+        // A look at the task that fails says nothing of the event, so the trigger's `final` does not apply to it.
+        if let Err(Failure::Passing { reply, .. }) = &mut task
+            && reply.take() == Some(Reply::Status(StatusCode::NOT_FOUND))
+            && !interface.json_rpc
+        {
             forget_task(call);
         }
         task
@@ -243,7 +251,7 @@ mod tests {
             {"url": "http://127.0.0.1:1/grpc", "protocolBinding": "GRPC", "protocolVersion": "1.0"},
             {"url": "http://127.0.0.1:2/v1/", "protocolBinding": "HTTP+JSON", "protocolVersion": "1.0", "tenant": "a/b"},
         ]});
-        let agent = |config| Agent::new(&serde_json::from_value(config).unwrap()).unwrap();
+        let agent = |config| Agent::new(&serde_json::from_value(config).unwrap(), NonZeroU32::MIN).unwrap();
         let refusal = agent(json!({"url": "http://127.0.0.1:1"})).interface(&card).err().unwrap();
         assert!(refusal.contains("not among its `origins`"), "{refusal}");
         let allowed = agent(json!({"url": "http://127.0.0.1:1", "origins": ["http://127.0.0.1:2"]})).interface(&card);

@@ -37,10 +37,22 @@ impl Call {
     }
 }
 
+/// What a target said to a call, as far as a trigger's `retry` and `final` or a later attempt care.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Reply {
+    Status(StatusCode),
+    /// MCP's `isError`.
+    IsError,
+    /// Nothing, though it may have got the request.
+    Silence,
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Failure {
     /// It may pass. The target may have said how long to wait.
-    Passing { cause: String, status: Option<StatusCode>, retry_after: Option<Duration> },
+    Passing { cause: String, reply: Option<Reply>, retry_after: Option<Duration> },
+    /// An answer that is final, unless the trigger says otherwise.
+    Rejected { cause: String, reply: Reply, retry_after: Option<Duration> },
     /// There is nothing to call yet.
     Waiting(Finding),
     /// Trying again would change nothing.
@@ -49,7 +61,21 @@ pub enum Failure {
 
 impl Failure {
     pub fn passing(cause: impl Into<String>) -> Self {
-        Self::Passing { cause: cause.into(), status: None, retry_after: None }
+        Self::Passing { cause: cause.into(), reply: None, retry_after: None }
+    }
+
+    fn unanswered(cause: String) -> Self {
+        Self::Passing { cause, reply: Some(Reply::Silence), retry_after: None }
+    }
+
+    pub fn of_request(error: reqwest::Error) -> Self {
+        if error.is_builder() {
+            Self::refused(format!("the event cannot be put into a request: {}", request_error(error)))
+        } else if error.is_connect() {
+            Self::passing(request_error(error))
+        } else {
+            Self::unanswered(request_error(error))
+        }
     }
 
     pub fn refused(cause: impl Into<String>) -> Self {
@@ -74,11 +100,12 @@ impl Failure {
         } else if !body.is_empty() {
             cause = format!("{cause}: {}", answer_excerpt(body));
         }
-        if !matches!(status.as_u16(), 401 | 403 | 404 | 408 | 429 | 500..) {
-            return Self::refused(cause);
+        let (reply, retry_after) =
+            (Reply::Status(status), retry_after.and_then(|text| pause_asked(text, Timestamp::now())));
+        match status.as_u16() {
+            401 | 403 | 404 | 408 | 429 | 500.. => Self::Passing { cause, reply: Some(reply), retry_after },
+            _ => Self::Rejected { cause, reply, retry_after },
         }
-        let retry_after = retry_after.and_then(|text| pause_asked(text, Timestamp::now()));
-        Self::Passing { cause, status: Some(status), retry_after }
     }
 
     /// By the code of a JSON-RPC error. Only some codes blame the request itself.
@@ -89,24 +116,33 @@ impl Failure {
 
     pub fn cause(&self) -> &str {
         match self {
-            Self::Passing { cause, .. } | Self::Waiting(Finding { cause, .. }) | Self::Final(Finding { cause, .. }) => {
-                cause
-            }
+            Self::Passing { cause, .. } | Self::Rejected { cause, .. } => cause,
+            Self::Waiting(finding) | Self::Final(finding) => &finding.cause,
+        }
+    }
+
+    pub fn cause_mut(&mut self) -> &mut String {
+        match self {
+            Self::Passing { cause, .. } | Self::Rejected { cause, .. } => cause,
+            Self::Waiting(finding) | Self::Final(finding) => &mut finding.cause,
+        }
+    }
+
+    pub fn reply(&self) -> Option<Reply> {
+        match self {
+            Self::Passing { reply, .. } => *reply,
+            Self::Rejected { reply, .. } => Some(*reply),
+            Self::Waiting(_) | Self::Final(_) => None,
         }
     }
 
     /// The same failure, where it is no verdict on the event.
     pub fn into_passing(self) -> Self {
         match self {
+            Self::Rejected { cause, reply, retry_after } => Self::Passing { cause, reply: Some(reply), retry_after },
             Self::Final(finding) => Self::passing(finding.cause),
             other => other,
         }
-    }
-
-    pub fn cause_mut(&mut self) -> &mut String {
-        let (Self::Passing { cause, .. } | Self::Waiting(Finding { cause, .. }) | Self::Final(Finding { cause, .. })) =
-            self;
-        cause
     }
 
     /// The same failure, with a word on whose it is.
@@ -130,7 +166,7 @@ fn pause_asked(text: &str, now: Timestamp) -> Option<Duration> {
 }
 
 pub async fn within<T>(timeout: Duration, call: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    let late = |_| Err(Failure::passing(format!("there was no complete answer within {timeout:?}")));
+    let late = |_| Err(Failure::unanswered(format!("there was no complete answer within {timeout:?}")));
     tokio::time::timeout(timeout, call).await.unwrap_or_else(late)
 }
 
@@ -166,8 +202,7 @@ impl Answer {
 
     /// The failure, for a status that this kind of target gives for what may pass.
     pub fn passing(&self) -> Failure {
-        let retry_after = self.retry_after.as_deref().and_then(|text| pause_asked(text, Timestamp::now()));
-        Failure::Passing { cause: self.failure().cause().to_owned(), status: Some(self.status), retry_after }
+        self.failure().into_passing()
     }
 
     pub fn success(&self) -> Result<(), Failure> {
@@ -176,10 +211,7 @@ impl Answer {
 }
 
 async fn send(request: RequestBuilder) -> Result<Response, Failure> {
-    request.send().await.map_err(|error| match error.is_builder() {
-        true => Failure::refused(format!("the event cannot be put into a request: {}", request_error(error))),
-        false => Failure::passing(request_error(error)),
-    })
+    request.send().await.map_err(Failure::of_request)
 }
 
 /// The whole body of a successful answer.
@@ -212,8 +244,9 @@ mod tests {
 
     #[test]
     fn only_what_may_pass_is_retried() {
-        let is_final =
-            |status| matches!(Failure::of_status(StatusCode::from_u16(status).unwrap(), None, b""), Failure::Final(_));
+        let is_final = |status| {
+            matches!(Failure::of_status(StatusCode::from_u16(status).unwrap(), None, b""), Failure::Rejected { .. })
+        };
         assert!([301, 307, 400, 409, 410, 413, 422].into_iter().all(is_final));
         assert!(![401, 403, 404, 408, 429, 500, 503].into_iter().any(is_final));
     }

@@ -2,6 +2,7 @@
 
 use std::{
     error::Error,
+    num::NonZeroU32,
     path::{Path, PathBuf},
     process::Stdio,
     sync::{Arc, Mutex},
@@ -27,10 +28,10 @@ use tokio::{
     process::{ChildStderr, Command},
 };
 
-use super::{Call, Failure, MAX_TOOLS, call::MAX_ANSWER};
+use super::{Call, Failure, MAX_TOOLS, Reply, call::MAX_ANSWER};
 use crate::{
     capability::Tool,
-    config::{Auth, McpConfig, http_client},
+    config::{McpConfig, target_client},
     ids::excerpt,
     telemetry::Throttle,
 };
@@ -54,12 +55,12 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn new(name: &str, config: &McpConfig, folder: &Path) -> anyhow::Result<Self> {
+    pub fn new(name: &str, config: &McpConfig, folder: &Path, concurrency: NonZeroU32) -> anyhow::Result<Self> {
         Ok(Self {
             name: name.to_owned(),
             config: config.clone(),
             folder: std::path::absolute(folder)?,
-            client: http_client(&config.tls, &Auth::default(), &config.headers)?.build()?,
+            client: target_client(&config.tls, &config.headers, concurrency)?,
             session: Mutex::default(),
         })
     }
@@ -137,7 +138,8 @@ impl Server {
         match session.call_tool_once(params).await.map_err(failure)? {
             CallToolResponse::Complete(result) if result.is_error == Some(true) => {
                 let text = result.content.iter().find_map(|part| part.as_text()).map_or("", |part| &part.text);
-                Err(Failure::refused(format!("the tool reported an error: {}", excerpt(text))))
+                let cause = format!("the tool reported an error: {}", excerpt(text));
+                Err(Failure::Rejected { cause, reply: Reply::IsError, retry_after: None })
             }
             CallToolResponse::Complete(_) => Ok(()),
             _ => Err(Failure::refused("the tool did not finish: it asks for input, or answers with a task")),
@@ -207,11 +209,13 @@ fn transport_failure(error: Box<dyn Error + Send + Sync>) -> Failure {
         Some(Failure::of_status(status.parse::<StatusCode>().ok()?, retry_after, body.as_bytes()))
     };
     match error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
-        Ok(StreamableHttpError::Client(error)) => Failure::passing(crate::config::request_error(error)),
+        Ok(StreamableHttpError::Client(error)) => Failure::of_request(error).into_passing(),
         Ok(error) => match &error {
             StreamableHttpError::HttpStatus(http) => {
                 by_status(&http.status.to_string(), http.retry_after.as_deref(), "")
             }
+            StreamableHttpError::AuthRequired(_) => Some(Failure::of_status(StatusCode::UNAUTHORIZED, None, b"")),
+            StreamableHttpError::InsufficientScope(_) => Some(Failure::of_status(StatusCode::FORBIDDEN, None, b"")),
             // rmcp gives other statuses only as text: "HTTP 413 Payload Too Large: …".
             StreamableHttpError::UnexpectedServerResponse(text) => {
                 (text.strip_prefix("HTTP ")).and_then(|rest| by_status(rest.get(..3)?, None, rest.split_once(": ")?.1))

@@ -6,17 +6,21 @@ mod card;
 mod mcp;
 mod openapi;
 mod operation;
+mod shared;
+mod style;
 
 use std::{
     collections::HashMap,
+    num::NonZeroU32,
     path::Path,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, bail};
-pub use call::{Answer, Call, Failure, within};
+use anyhow::{Context, anyhow};
+pub use call::{Answer, Call, Failure, Reply, within};
 use serde_json::{Map, Value};
+pub use shared::Lease;
 
 use crate::{
     capability::Tool,
@@ -88,22 +92,21 @@ impl Listing {
 }
 
 impl Provider {
-    /// The config's providers, or those named. Nothing is contacted or started yet.
+    /// The config's providers, or those named, for a command. Nothing is contacted or started yet.
     pub fn all(config: &Config, only: Option<&[String]>) -> anyhow::Result<Vec<Arc<Self>>> {
-        let folder = config.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."));
-        (config.providers.iter())
-            .filter(|provider| only.is_none_or(|names| names.contains(&provider.name)))
-            .map(|provider| Self::new(provider, folder).with_context(|| format!("provider `{}`", provider.name)))
-            .collect()
+        named(config, only).map(|provider| Self::new(provider, folder_of(config), NonZeroU32::MIN)).collect()
     }
 
-    fn new(config: &ProviderConfig, folder: &Path) -> anyhow::Result<Arc<Self>> {
+    fn new(config: &ProviderConfig, folder: &Path, concurrency: NonZeroU32) -> anyhow::Result<Arc<Self>> {
         let connector = match (&config.mcp, &config.a2a, &config.openapi) {
-            (Some(mcp), ..) => Connector::Mcp(Box::new(mcp::Server::new(&config.name, mcp, folder)?)),
-            (_, Some(a2a), _) => Connector::A2a(a2a::Agent::new(a2a)?),
-            (.., Some(openapi)) => Connector::OpenApi(openapi::Service::new(openapi, folder)?),
-            _ => bail!("it has none of `mcp`, `a2a` and `openapi`"),
+            (Some(mcp), ..) => {
+                mcp::Server::new(&config.name, mcp, folder, concurrency).map(Box::new).map(Connector::Mcp)
+            }
+            (_, Some(a2a), _) => a2a::Agent::new(a2a, concurrency).map(Connector::A2a),
+            (.., Some(openapi)) => openapi::Service::new(openapi, folder, concurrency).map(Connector::OpenApi),
+            _ => Err(anyhow!("it has none of `mcp`, `a2a` and `openapi`")),
         };
+        let connector = connector.with_context(|| format!("provider `{}`", config.name))?;
         Ok(Arc::new(Self { config: config.clone(), connector, listing: Default::default(), known: Default::default() }))
     }
 
@@ -131,8 +134,7 @@ impl Provider {
             return result;
         }
         let asked = Instant::now();
-        let is_program = self.config.mcp.as_ref().is_some_and(|mcp| mcp.url.is_none());
-        let timeout = if is_program { PROGRAM_LIST_TIMEOUT } else { LIST_TIMEOUT };
+        let timeout = if self.config.is_program() { PROGRAM_LIST_TIMEOUT } else { LIST_TIMEOUT };
         let result = within(timeout, self.ask()).await.map_err(Failure::into_passing);
         let mut known = self.known.lock().unwrap();
         match &result {
@@ -194,6 +196,14 @@ impl Provider {
             server.close().await;
         }
     }
+}
+
+fn named<'c>(config: &'c Config, only: Option<&[String]>) -> impl Iterator<Item = &'c ProviderConfig> {
+    config.providers.iter().filter(move |provider| only.is_none_or(|names| names.contains(&provider.name)))
+}
+
+fn folder_of(config: &Config) -> &Path {
+    config.path.parent().filter(|folder| *folder != "").unwrap_or(Path::new("."))
 }
 
 fn rest_after(failure: &Failure) -> Duration {

@@ -1,11 +1,11 @@
 //! Services that an OpenAPI 3 document describes.
 
 use std::{
+    num::NonZeroU32,
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::RequestBuilder;
 use serde_json::{Map, Value};
 use url::Url;
@@ -14,14 +14,14 @@ use super::{
     Addresses, Answer, Call, Failure, Listing,
     call::fetch,
     operation::{self, Operation, Place},
+    style::Style,
 };
 use crate::{
-    config::{Auth, Headers, OpenApiConfig, ProviderConfig, http_client},
+    config::{Headers, OpenApiConfig, ProviderConfig, target_client},
     ids::{Digest, excerpt, without_bom},
 };
 
 const MAX_DOCUMENT: usize = 16 << 20;
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub struct Service {
     client: reqwest::Client,
@@ -39,20 +39,19 @@ enum Document {
 }
 
 impl Service {
-    pub fn new(config: &OpenApiConfig, folder: &Path) -> anyhow::Result<Self> {
-        let client = |headers| anyhow::Ok(http_client(&config.tls, &Auth::default(), headers)?.build()?);
+    pub fn new(config: &OpenApiConfig, folder: &Path, concurrency: NonZeroU32) -> anyhow::Result<Self> {
+        let client = target_client(&config.tls, &config.headers, concurrency)?;
         let url = Url::parse(&config.url)?;
-        let no_headers = Headers::new();
         let document = match Url::parse(&config.document) {
+            Ok(document) if document.origin() == url.origin() => Document::Url(client.clone(), document),
+            // The service's credentials go to nobody else.
             Ok(document) if matches!(document.scheme(), "http" | "https") => {
-                // The service's credentials go to nobody else.
-                let headers = if document.origin() == url.origin() { &config.headers } else { &no_headers };
-                Document::Url(client(headers)?, document)
+                Document::Url(target_client(&config.tls, &Headers::new(), NonZeroU32::MIN)?, document)
             }
             _ => Document::File(folder.join(&config.document)),
         };
         let own_headers = config.headers.keys().map(|name| name.to_ascii_lowercase()).collect();
-        Ok(Self { client: client(&config.headers)?, url, document, own_headers, read: Mutex::default() })
+        Ok(Self { client, url, document, own_headers, read: Mutex::default() })
     }
 
     pub async fn list(&self, provider: &ProviderConfig) -> Result<Arc<Listing>, Failure> {
@@ -82,22 +81,21 @@ impl Service {
     }
 
     fn request(&self, operation: &Operation, arguments: Map<String, Value>) -> Result<RequestBuilder, String> {
-        let (mut query, mut headers, mut path) = (Vec::new(), Vec::new(), operation.path.clone());
+        let (mut headers, mut cookies, mut path) = (Vec::new(), Vec::new(), operation.path.clone());
+        let mut query: Vec<_> = self.url.query().map(str::to_owned).into_iter().collect();
         let (mut members, mut whole) = (Map::new(), None);
         for (name, value) in arguments {
             match operation.places.get(&name) {
-                Some(Place::Path) => {
-                    let encoded = texts(&name, &value)?.iter().map(|text| encode(text)).collect::<Vec<_>>().join(",");
-                    path = path.replace(&format!("{{{name}}}"), &encoded);
-                    if encoded.is_empty() {
+                Some(Place::Path(style)) => {
+                    let written = style.write(&name, &value)?;
+                    if written.is_empty() {
                         return Err(format!("`{}` is empty, and so cannot stand in a path", excerpt(&name)));
                     }
+                    path = path.replace(&format!("{{{name}}}"), &written);
                 }
-                Some(Place::Query(None)) => {
-                    query.extend(texts(&name, &value)?.into_iter().map(|text| (name.clone(), text)))
-                }
-                Some(Place::Query(Some(between))) => query.push((name.clone(), texts(&name, &value)?.join(between))),
-                Some(Place::Header) => headers.push((texts(&name, &value)?.join(","), name)),
+                Some(Place::Query(style)) => query.push(style.write(&name, &value)?),
+                Some(Place::Header(style)) => headers.push((style.write(&name, &value)?, name)),
+                Some(Place::Cookie(style)) => cookies.push(style.write(&name, &value)?),
                 Some(Place::Member) => drop(members.insert(name, value)),
                 Some(Place::Body) => whole = Some(value),
                 None => return Err(format!("the operation has no parameter `{}`", excerpt(&name))),
@@ -109,7 +107,9 @@ impl Service {
         }
         let mut url = self.url.clone();
         url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
-        let mut request = self.client.request(operation.method.clone(), url).query(&query);
+        url.set_query(joined(query, "&").as_deref());
+        headers.extend(joined(cookies, "; ").map(|cookies| (cookies, "cookie".into())));
+        let mut request = self.client.request(operation.method.clone(), url);
         for (value, name) in headers {
             request = request.header(name, value);
         }
@@ -122,24 +122,21 @@ impl Service {
         }
         let mut fields = Vec::new();
         for (name, value) in value.as_object().ok_or("a form has to be an object")? {
-            fields.extend(texts(name, value)?.into_iter().map(|text| (name, text)));
+            let style = Style::of_field(&body.encoding[name], value);
+            fields.push(
+                style
+                    .ok_or_else(|| format!("the style of `{}` is not supported", excerpt(name)))?
+                    .write(name, value)?,
+            );
         }
-        Ok(request.form(&fields))
+        Ok(request.header("content-type", operation::FORM).body(joined(fields, "&").unwrap_or_default()))
     }
 }
 
-fn encode(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
-
-/// A scalar as one text, and a list of scalars as several.
-fn texts(name: &str, value: &Value) -> Result<Vec<String>, String> {
-    let text = |value: &Value| match value {
-        Value::String(text) => Ok(text.clone()),
-        Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
-        _ => Err(format!("`{}` holds null or an object, which only a JSON body can carry", excerpt(name))),
-    };
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().map(text).collect()
+/// None if all are empty.
+fn joined(mut parts: Vec<String>, between: &str) -> Option<String> {
+    parts.retain(|part| !part.is_empty());
+    (!parts.is_empty()).then(|| parts.join(between))
 }
 
 /// Reads no more than it takes to see that the file is too large.
@@ -196,9 +193,13 @@ components:
     }
 
     fn request(arguments: Value) -> Result<reqwest::Request, String> {
-        let config = json!({"document": "unread.yaml", "url": "http://127.0.0.1:1/v1/"});
-        let service = Service::new(&serde_json::from_value(config).unwrap(), Path::new(".")).unwrap();
-        let (_, operations) = operation::read_all(&parse(DOCUMENT.as_bytes()).unwrap(), &["x-key".into()]).unwrap();
+        request_by(DOCUMENT, arguments)
+    }
+
+    fn request_by(document: &str, arguments: Value) -> Result<reqwest::Request, String> {
+        let config = serde_json::from_value(json!({"document": "unread.yaml", "url": "http://127.0.0.1:1/v1/"}));
+        let service = Service::new(&config.unwrap(), Path::new("."), NonZeroU32::MIN).unwrap();
+        let (_, operations) = operation::read_all(&parse(document.as_bytes()).unwrap(), &["x-key".into()]).unwrap();
         let request = service.request(&operations["archive"], arguments.as_object().unwrap().clone())?;
         request.build().map_err(|error| error.to_string())
     }
@@ -214,6 +215,37 @@ components:
         }
         assert!(request(json!({"id": "a", "X-Note": "a\r\nb: c"})).is_err());
         assert!(request(json!({"id": "a", "X-Key": "mine"})).unwrap_err().contains("no parameter"));
+    }
+
+    #[test]
+    fn each_place_is_written_in_the_style_that_the_document_gives() {
+        let document = "
+openapi: 3.1.0
+paths:
+  /chats/{id}:
+    post:
+      operationId: archive
+      parameters:
+        - {name: id, in: path, style: matrix}
+        - {name: tag, in: query, explode: false}
+        - {name: where, in: query, content: {application/json: {schema: {type: object, x-concept: 'urn:where'}}}}
+        - {name: X-Note, in: header, content: {application/json: {}}}
+        - {name: desk, in: cookie, required: true}
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema: {properties: {to: {}, cc: {}, meta: {}}}
+            encoding: {to: {explode: false}}
+";
+        let list = json!(["a,b", "c"]);
+        let arguments = json!({
+            "id": list, "tag": list, "where": {"a": 1}, "X-Note": list, "desk": "a; b", "to": list, "cc": list, "meta": {"a": 1},
+        });
+        let sent = request_by(document, arguments).unwrap();
+        assert_eq!(sent.url().as_str(), "http://127.0.0.1:1/v1/chats/;id=a%2Cb,c?tag=a%2Cb,c&where=%7B%22a%22%3A1%7D");
+        assert_eq!([&sent.headers()["x-note"], &sent.headers()["cookie"]], [r#"["a,b","c"]"#, "desk=a%3B%20b"]);
+        assert_eq!(sent.body().unwrap().as_bytes().unwrap(), b"to=a%2Cb,c&cc=a%2Cb&cc=c&meta=%7B%22a%22%3A1%7D");
+        assert_eq!(json!(tools(document)[0].parameter_concepts()), json!({"where": "urn:where"}));
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use reqwest::Method;
 use serde_json::{Map, Value, json};
 
+use super::style::Style;
 use crate::{capability::Tool, event::is_json_type, ids::excerpt};
 
 pub const FORM: &str = "application/x-www-form-urlencoded";
@@ -36,15 +37,17 @@ pub struct Operation {
 pub struct Body {
     pub media_type: String,
     pub required: bool,
+    /// How a form's fields are written, by their names.
+    pub encoding: Value,
 }
 
 /// Where an argument goes in the request.
 #[derive(Clone, Copy)]
 pub enum Place {
-    Path,
-    /// With what joins a list; otherwise the name is repeated.
-    Query(Option<&'static str>),
-    Header,
+    Path(Style),
+    Query(Style),
+    Header(Style),
+    Cookie(Style),
     /// A member of the body.
     Member,
     Body,
@@ -129,18 +132,20 @@ impl<'d> Inputs<'d> {
         for ((name, location), parameter) in parameters {
             let required = parameter["required"] == true || location == "path";
             let lower = name.to_ascii_lowercase();
-            let place = match (location, parameter["style"].as_str()) {
+            let place = match (location, Style::of_parameter(location, parameter)) {
                 ("header", _) if NOT_PARAMETERS.contains(&&*lower) || own_headers.contains(&lower) => continue,
-                ("header", _) => Place::Header,
-                ("path", None | Some("simple")) => Place::Path,
-                ("query", None | Some("form")) => Place::Query((parameter["explode"] == false).then_some(",")),
-                ("query", Some("spaceDelimited")) => Place::Query(Some(" ")),
-                ("query", Some("pipeDelimited")) => Place::Query(Some("|")),
+                ("cookie", _) if own_headers.iter().any(|own| own == "cookie") => continue,
+                ("header", Some(style)) => Place::Header(style),
+                ("path", Some(style)) => Place::Path(style),
+                ("query", Some(style)) => Place::Query(style),
+                // The profile leaves an optional one out of the input schema, which signed digests pin.
+                ("cookie", Some(style)) if required => Place::Cookie(style),
                 _ if required => return Err(format!("the place or style of `{}` is not supported", excerpt(name))),
                 _ => continue,
             };
             let notes = ["x-concept", "description"].map(|key| Some((key, parameter.get(key)?)));
-            self.add(name, place, &parameter["schema"], required)?;
+            let content = parameter["content"].as_object().and_then(|content| content.values().next());
+            self.add(name, place, &content.unwrap_or(parameter)["schema"], required)?;
             for (key, note) in notes.into_iter().flatten() {
                 self.properties[name][key] = note.clone();
             }
@@ -158,7 +163,8 @@ impl<'d> Inputs<'d> {
         else {
             return if required { Err("its body is neither JSON nor a form".into()) } else { Ok(()) };
         };
-        self.operation.body = Some(Body { media_type: media_type.clone(), required });
+        self.operation.body =
+            Some(Body { media_type: media_type.clone(), required, encoding: content["encoding"].clone() });
 
         let (mut members, mut needed) = (Vec::new(), Vec::new());
         let mut parts = vec![&content["schema"]];

@@ -6,17 +6,16 @@ use std::{
 };
 
 use prometheus::IntGauge;
-use reqwest::StatusCode;
 
 use super::{
     dead_letter::DeadLetters,
     job::Job,
     pace::{Pace, backoff},
     target::{Attempts, Target},
+    verdict::{Retry, Setback},
 };
 use crate::{
     ids::{Finding, Reason},
-    provider::Failure,
     router::Context,
     telemetry::{
         Stop, Throttle,
@@ -83,51 +82,65 @@ impl Courier {
 
     /// Whether the event is finished. Once `closing` is raised, a call under way goes on and no other starts.
     pub async fn deliver(&self, job: &Job, closing: &Stop) -> bool {
-        let (mut attempts, mut _waiting) = (Attempts::default(), None);
+        match self.call_until_settled(job, closing).await {
+            Some(Ok(())) => {
+                self.metrics.delivered.inc();
+                self.note_progress();
+                true
+            }
+            Some(Err(finding)) => self.dead_letter(job, &finding, closing).await,
+            None => false,
+        }
+    }
+
+    /// None if `closing` is raised first. The error is why the event is to be dead-lettered.
+    async fn call_until_settled(&self, job: &Job, closing: &Stop) -> Option<Result<(), Finding>> {
+        let (config, mut attempts, mut _waiting) = (&self.target.config, Attempts::default(), None);
+        let mut slot = unless(closing, self.pace.admit()).await?;
         loop {
-            let Some(slot) = unless(closing, self.pace.admit()).await else { return false };
             let started = Instant::now();
             let result = self.target.attempt(&self.context, job, &mut attempts).await;
             self.metrics.seconds.observe(started.elapsed().as_secs_f64());
-
-            let config = &self.target.config;
-            let pause = backoff(config.backoff.0, config.max_backoff.0, attempts.made - 1);
-            let (reason, cause, pause) = match result {
+            let retry = match result {
                 Ok(()) => {
                     self.metrics.attempts_delivered.inc();
-                    self.metrics.delivered.inc();
-                    self.note_progress();
-                    return true;
+                    return Some(Ok(()));
                 }
-                Err(Failure::Final(finding)) => {
+                Err(Setback::Final(finding)) => {
                     self.metrics.attempts_refused.inc();
-                    drop((slot, _waiting));
-                    return self.dead_letter(job, &finding, closing).await;
+                    return Some(Err(finding));
                 }
-                Err(Failure::Waiting(finding)) => {
-                    self.metrics.attempts_waiting.inc();
-                    (Some(finding.reason), finding.to_string(), pause.min(LONGEST_PAUSE_WITHOUT_A_TOOL))
-                }
-                Err(Failure::Passing { cause, status, retry_after }) => {
-                    self.metrics.attempts_failed.inc();
-                    // A 429 is about the sender, and other failures may be about this one event.
-                    if let Some(asked) = retry_after.filter(|_| status == Some(StatusCode::TOO_MANY_REQUESTS)) {
-                        self.pace.pause(asked);
-                    }
-                    (None, cause, pause.max(retry_after.unwrap_or_default()))
-                }
+                Err(Setback::Retry(retry)) => retry,
             };
-            _waiting = Some(self.note_waiting(job, reason, &cause));
+            let pause = self.pause_after(&retry, attempts.made);
+            _waiting = Some(self.note_waiting(job, retry.reason, &retry.cause));
             let rest = self.pace.note_failure();
-            let wait = async {
+            let next_turn = async {
                 tokio::time::sleep(rest).await;
                 drop(slot);
                 tokio::time::sleep(pause.saturating_sub(rest)).await;
+                self.pace.admit().await
             };
-            if unless(closing, wait).await.is_none() {
-                return false;
-            }
+            slot = match unless(closing, before(attempts.history.deadline(config), next_turn)).await? {
+                Some(slot) => slot,
+                None => return Some(Err(attempts.history.last_failure())),
+            };
         }
+    }
+
+    /// Counts the attempt, and says how long its key pauses.
+    fn pause_after(&self, retry: &Retry, attempts_made: u32) -> Duration {
+        let config = &self.target.config;
+        let pause = backoff(config.backoff.0, config.max_backoff.0, attempts_made - 1);
+        if retry.reason.is_some() {
+            self.metrics.attempts_waiting.inc();
+            return pause.min(LONGEST_PAUSE_WITHOUT_A_TOOL);
+        }
+        self.metrics.attempts_failed.inc();
+        if let Some(asked) = retry.asked.filter(|_| retry.is_throttled) {
+            self.pace.pause(asked);
+        }
+        pause.max(retry.asked.unwrap_or_default())
     }
 
     async fn dead_letter(&self, job: &Job, finding: &Finding, closing: &Stop) -> bool {
@@ -166,6 +179,14 @@ impl Courier {
         trouble.since.get_or_insert_with(Instant::now);
         trouble.last_cause = format!("{reason}: {cause}");
         Waiting(self, gauge)
+    }
+}
+
+/// None if the deadline comes first.
+async fn before<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Option<T> {
+    match deadline {
+        Some(deadline) => tokio::time::timeout_at(deadline.into(), work).await.ok(),
+        None => Some(work.await),
     }
 }
 

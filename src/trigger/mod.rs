@@ -15,6 +15,7 @@ mod supervisor;
 mod target;
 mod temporal;
 mod tool;
+mod verdict;
 mod webhook;
 mod window;
 
@@ -22,6 +23,7 @@ use std::thread::{self, JoinHandle};
 
 pub use redeliver::redeliver;
 use supervisor::Supervisor;
+pub use target::vet;
 
 use crate::{router::Context, telemetry::Stop};
 

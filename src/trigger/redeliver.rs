@@ -14,11 +14,9 @@ use super::{
     pace::{Pace, backoff},
     supervisor::Spec,
     target::{Attempts, Target},
+    verdict::{Retry, Setback},
 };
-use crate::{
-    config::Config, ids::Finding, provider::Failure, record::Record, router::Context,
-    telemetry::triggers::waiting_label,
-};
+use crate::{config::Config, ids::Finding, record::Record, router::Context, telemetry::triggers::waiting_label};
 
 /// Someone is waiting at a terminal, and can run the redrive again.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -39,14 +37,17 @@ pub fn redeliver(context: &Context, trigger: &str, routed: &Record<'_>) -> anyho
     let deliver = async {
         loop {
             let _slot = pace.admit().await;
-            let (reason, cause, asked) = match target.attempt(context, &job, &mut attempts).await {
+            let Retry { reason, cause, asked, .. } = match target.attempt(context, &job, &mut attempts).await {
                 Ok(()) => return Ok(Ok(())),
-                Err(Failure::Final(finding)) => return Ok(Err(finding)),
-                Err(Failure::Waiting(finding)) => (Some(finding.reason), finding.to_string(), None),
-                Err(Failure::Passing { cause, retry_after, .. }) => (None, cause, retry_after),
+                Err(Setback::Final(finding)) => return Ok(Err(finding)),
+                Err(Setback::Retry(retry)) => retry,
             };
             let pause = backoff(target.config.backoff.0, target.config.max_backoff.0, attempts.made - 1);
             let next = Instant::now() + pause.max(asked.unwrap_or_default());
+            // Under a long `giveUpAfter` too, or an event that always fails would end every redrive.
+            if attempts.history.deadline(&target.config).is_some_and(|limit| next > limit.min(deadline)) {
+                return Ok(Err(attempts.history.last_failure()));
+            }
             if next > deadline {
                 bail!("trigger `{trigger}` cannot deliver now: {}: {cause}", waiting_label(reason));
             }

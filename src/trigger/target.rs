@@ -4,7 +4,14 @@ use std::time::Instant;
 
 use anyhow::{Context as _, bail};
 
-use super::{job::Job, secrets::Secrets, temporal::Temporal, tool::ToolTarget, webhook::Webhook};
+use super::{
+    job::Job,
+    secrets::Secrets,
+    temporal::Temporal,
+    tool::ToolTarget,
+    verdict::{History, Setback},
+    webhook::Webhook,
+};
 use crate::{
     config::{Config, TriggerConfig},
     ids::{Reason, excerpt},
@@ -28,6 +35,7 @@ enum Kind {
 #[derive(Default)]
 pub struct Attempts {
     pub made: u32,
+    pub history: History,
     call: Option<Call>,
     last_ended: Option<Instant>,
 }
@@ -36,23 +44,24 @@ impl Target {
     /// Nothing is contacted or started yet.
     pub fn new(config: &TriggerConfig, all: &Config) -> anyhow::Result<Self> {
         let kind = match (&config.webhook, &config.temporal, &config.capability) {
-            (Some(webhook), ..) => Webhook::new(webhook).map(Kind::Webhook),
-            (_, Some(temporal), _) => Temporal::new(&config.name, temporal).map(Kind::Temporal),
-            (.., Some(capability)) => ToolTarget::new(&config.route, capability, all).map(Kind::Tool),
+            (Some(webhook), ..) => Webhook::new(webhook, config.concurrency).map(Kind::Webhook),
+            (_, Some(temporal), _) => Temporal::new(&config.name, temporal, config.concurrency).map(Kind::Temporal),
+            (.., Some(capability)) => ToolTarget::new(config, capability, all).map(Kind::Tool),
             _ => bail!("trigger `{}` has no target", config.name),
         };
         let kind = kind.with_context(|| format!("trigger `{}`", config.name))?;
         Ok(Self { config: config.clone(), kind, secrets: Secrets::of(config, all) })
     }
 
-    pub async fn attempt(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Failure> {
-        let mut result = self.call(context, job, attempts).await;
-        if let Err(failure) = &mut result {
-            self.secrets.mask(failure.cause_mut());
-        }
+    pub async fn attempt(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Setback> {
+        let started = Instant::now();
+        let result = self.call(context, job, attempts).await;
         attempts.made = attempts.made.saturating_add(1);
         attempts.last_ended = Some(Instant::now());
-        result
+        result.map_err(|mut failure| {
+            self.secrets.mask(failure.cause_mut());
+            attempts.history.note(failure, started)
+        })
     }
 
     async fn call(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Failure> {
@@ -62,19 +71,21 @@ impl Target {
             none => none.insert(job.call(context, &self.config.name, self.config.idempotency_key.as_ref())?),
         };
         let timeout = self.config.timeout.0;
+        let judge = |failure| attempts.history.judge(&self.config, failure);
         match &self.kind {
             Kind::Webhook(webhook) => {
                 let request = webhook.request(&job.event()?, call).map_err(Failure::Final)?;
-                Webhook::judge(&within(timeout, Answer::to(request)).await?)
+                within(timeout, Answer::to(request)).await.and_then(|answer| Webhook::judge(&answer)).map_err(judge)
             }
             Kind::Temporal(temporal) => {
                 let request = temporal.request(&job.event()?, call).map_err(Failure::Final)?;
-                Temporal::judge(&within(timeout, Answer::to(request)).await.map_err(Temporal::advise)?)
+                let answer = within(timeout, Answer::to(request)).await.map_err(Temporal::advise);
+                answer.and_then(|answer| Temporal::judge(&answer)).map_err(judge)
             }
             Kind::Tool(tool) => {
                 let since = attempts.last_ended.unwrap_or(job.read_at);
                 // Boxed, since every queued event would otherwise have room for it.
-                Box::pin(tool.call(context, (job, call), since, timeout)).await
+                Box::pin(tool.call(context, (job, call), since, timeout, judge)).await
             }
         }
     }
@@ -84,6 +95,11 @@ impl Target {
             tool.close().await;
         }
     }
+}
+
+/// Fails where starting the trigger would for want of a file, and contacts nothing.
+pub fn vet(trigger: &TriggerConfig, config: &Config) -> anyhow::Result<()> {
+    Target::new(trigger, config).map(drop)
 }
 
 /// Checked before every attempt, since an event may wait for days.

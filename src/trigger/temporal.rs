@@ -1,5 +1,7 @@
 //! Workflows, started through Temporal's HTTP API.
 
+use std::num::NonZeroU32;
+
 use anyhow::anyhow;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::{RequestBuilder, StatusCode};
@@ -7,7 +9,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
-    config::{Auth, TemporalConfig, http_client},
+    config::{TemporalConfig, target_client},
     event::Event,
     ids::Finding,
     provider::{Answer, Call, Failure},
@@ -15,6 +17,10 @@ use crate::{
 
 /// The gRPC status in the body of Temporal's own 409.
 const ALREADY_EXISTS: i64 = 6;
+/// That of a 400 which blames the server's state and not the request, such as `NamespaceNotActive` in a failover.
+const FAILED_PRECONDITION: i64 = 9;
+/// That of a 499, from a server that is shutting down.
+const CANCELLED: i64 = 1;
 
 pub struct Temporal {
     client: reqwest::Client,
@@ -24,11 +30,11 @@ pub struct Temporal {
 }
 
 impl Temporal {
-    pub fn new(trigger: &str, config: &TemporalConfig) -> anyhow::Result<Self> {
+    pub fn new(trigger: &str, config: &TemporalConfig, concurrency: NonZeroU32) -> anyhow::Result<Self> {
         let mut url: Url = config.url.parse()?;
         let path = ["api", "v1", "namespaces", &config.namespace, "workflows", &format!("{trigger}-")];
         url.path_segments_mut().map_err(|()| anyhow!("`url` has no path"))?.pop_if_empty().extend(path);
-        let client = http_client(&config.tls, &Auth::default(), &config.headers)?.build()?;
+        let client = target_client(&config.tls, &config.headers, concurrency)?;
         Ok(Self { client, url, config: config.clone() })
     }
 
@@ -65,6 +71,11 @@ impl Temporal {
         match answer.status {
             StatusCode::CONFLICT if body["code"] == ALREADY_EXISTS => Ok(()),
             StatusCode::CONFLICT => Err(answer.passing()),
+            status
+                if !status.is_success() && matches!(body["code"].as_i64(), Some(FAILED_PRECONDITION | CANCELLED)) =>
+            {
+                Err(answer.passing())
+            }
             status if status.is_success() && !body["runId"].is_string() => {
                 Err(Failure::garbled("Temporal's", &answer.body))
             }

@@ -14,10 +14,10 @@ use serde_json::{Map, Value};
 use super::job::Job;
 use crate::{
     capability::{Need, Signature, Tool, Verdict, exact_json, fill_arguments, match_records, match_tools},
-    config::{CapabilityConfig, Config},
+    config::{CapabilityConfig, Config, TriggerConfig},
     ids::{Digest, Reason, excerpt},
     policy::Policy,
-    provider::{Call, Failure, Listing, Provider, within},
+    provider::{Call, Failure, Lease, Listing, Provider, within},
     router::Context,
 };
 
@@ -25,6 +25,8 @@ pub struct ToolTarget {
     route: String,
     config: CapabilityConfig,
     providers: Vec<Arc<Provider>>,
+    /// Other triggers use the same providers. Empty once this one is closed.
+    leases: Mutex<Vec<Lease>>,
     /// The input schema of the tool that was last chosen.
     validator: Mutex<Option<(Digest, Arc<Validator>)>>,
 }
@@ -37,18 +39,25 @@ struct Choice {
 }
 
 impl ToolTarget {
-    pub fn new(route: &str, config: &CapabilityConfig, all: &Config) -> anyhow::Result<Self> {
-        let providers = Provider::all(all, config.providers.as_deref())?;
-        Ok(Self { route: route.to_owned(), config: config.clone(), providers, validator: Mutex::default() })
+    pub fn new(trigger: &TriggerConfig, config: &CapabilityConfig, all: &Config) -> anyhow::Result<Self> {
+        let leases = Lease::all(all, config.providers.as_deref(), trigger.concurrency)?;
+        Ok(Self {
+            route: trigger.route.clone(),
+            config: config.clone(),
+            providers: leases.iter().map(Lease::provider).collect(),
+            leases: Mutex::new(leases),
+            validator: Mutex::default(),
+        })
     }
 
-    /// Chooses by lists that were asked for no earlier than `since`, and calls.
+    /// Chooses by lists that were asked for no earlier than `since`, and calls. `judge` sees only the failure of the call.
     pub async fn call(
         &self,
         context: &Context,
         (job, call): (&Job, &Call),
         since: Instant,
         timeout: Duration,
+        judge: impl FnOnce(Failure) -> Failure,
     ) -> Result<(), Failure> {
         let in_force = context.live.load_full();
         let policy = &in_force.policy;
@@ -56,9 +65,9 @@ impl ToolTarget {
         let tool = &listing.tools[index];
         let name = format!("{}/{}", tool.provider, excerpt(&tool.name));
         let arguments = self.arguments(policy, (tool, &signature), job).map_err(|failure| failure.about(&name))?;
-        let result = within(timeout, provider.call((&listing, &tool.name), arguments, call)).await;
+        let result = within(timeout, provider.call((&listing, &tool.name), arguments, call)).await.map_err(judge);
         // A tool that was renamed a moment ago refuses every call, and that is not the event's fault.
-        if let Err(Failure::Final(_)) = &result
+        if let Err(Failure::Final(_) | Failure::Rejected { .. }) = &result
             && let Ok(now) = provider.list_now().await
             && !now.tools.iter().any(|listed| listed.name == tool.name && listed.digest == tool.digest)
         {
@@ -166,7 +175,8 @@ impl ToolTarget {
     }
 
     pub async fn close(&self) {
-        join_all(self.providers.iter().map(|provider| provider.close())).await;
+        let leases = std::mem::take(&mut *self.leases.lock().unwrap());
+        join_all(leases.into_iter().map(Lease::end)).await;
     }
 }
 

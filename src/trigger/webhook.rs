@@ -1,5 +1,7 @@
 //! CloudEvents over HTTP, signed as Standard Webhooks.
 
+use std::num::NonZeroU32;
+
 use anyhow::anyhow;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use hmac::{Hmac, KeyInit, Mac};
@@ -9,7 +11,7 @@ use sha2::Sha256;
 use url::Url;
 
 use crate::{
-    config::{Auth, WebhookConfig, WebhookMode, http_client},
+    config::{WebhookConfig, WebhookMode, target_client},
     event::Event,
     ids::Finding,
     provider::{Answer, Call, Failure},
@@ -26,9 +28,9 @@ pub struct Webhook {
 }
 
 impl Webhook {
-    pub fn new(config: &WebhookConfig) -> anyhow::Result<Self> {
+    pub fn new(config: &WebhookConfig, concurrency: NonZeroU32) -> anyhow::Result<Self> {
         Ok(Self {
-            client: http_client(&config.tls, &Auth::default(), &config.headers)?.build()?,
+            client: target_client(&config.tls, &config.headers, concurrency)?,
             url: config.url.parse()?,
             keys: config.signing_keys().map_err(|(_, message)| anyhow!(message))?,
             mode: config.mode,

@@ -1,12 +1,15 @@
 //! Workflow triggers, against Temporal's own server.
 
-use std::process::Command;
+use std::{
+    process::Command,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
 use crate::{
-    support::{Process, Record, Request, Service, eventually, free_port, http, order, setting},
+    support::{Process, Record, Request, Response, Service, StandIn, eventually, free_port, http, order, setting},
     triggers::{orders_with, place, set_triggers, wait_for_delivered},
 };
 
@@ -121,4 +124,43 @@ fn the_input_is_the_events_bytes_and_a_closed_workflow_does_not_run_again() {
     ws.run(&["run", "--until-end"]);
     assert_eq!(temporal.settled_runs("Ship", 1).len(), 1);
     assert!(kafka.read(&ws.topic("dead-letter")).is_empty());
+}
+
+#[test]
+#[ignore = "needs Kafka and Temporal: run scripts/test"]
+fn a_namespace_that_takes_no_workflows_for_now_is_waited_for() {
+    let temporal = Temporal::start();
+    // A lone server cannot fail over, so a stand-in gives that one answer, and then hands requests on.
+    let (server, is_standby) = (temporal.url.clone(), AtomicBool::new(true));
+    let failing_over = StandIn::start(move |request| {
+        if !is_standby.swap(false, SeqCst) {
+            return http::send(&Request { url: format!("{server}{}", request.url), ..request.clone() });
+        }
+        let details = json!([{"@type": "type.googleapis.com/temporal.api.errordetails.v1.NamespaceNotActiveFailure"}]);
+        Response::json(400, json!({"code": 9, "message": "this is a standby cluster", "details": details}))
+    });
+    let too_long =
+        temporal.trigger("Bad", "").replace("workflowType: Bad", &format!("workflowType: {}", "x".repeat(2000)));
+    let (ws, kafka) =
+        orders_with(&[&temporal.trigger("Ship", "").replace(&temporal.url, &failing_over.url("")), &too_long]);
+    place(&ws, &kafka, 0..1);
+    ws.run(&["run", "--until-end"]).expect_text("standby cluster");
+    assert_eq!(temporal.settled_runs("Ship", 1).len(), 1);
+    let owed = || {
+        kafka
+            .read(&ws.topic("dead-letter"))
+            .into_iter()
+            .map(|entry| entry.header_text("semroute.owes-trigger").unwrap())
+    };
+    assert_eq!(Vec::from_iter(owed()), ["Bad"], "a 400 that blames the request is still final");
+
+    let deprecate = json!({"updateInfo": {"state": "NAMESPACE_STATE_DEPRECATED"}});
+    assert_eq!(http::post(&temporal.api("update"), &deprecate).status, 200);
+    let start = json!({"workflowType": {"name": "Probe"}, "taskQueue": {"name": "orders"}});
+    eventually("Temporal to refuse", || http::post(&temporal.api("workflows/probe"), &start).status == 400);
+    set_triggers(&ws, &[&temporal.trigger("Ship", "")]);
+    ws.configure("waitFor: 1s");
+    place(&ws, &kafka, 1..2);
+    ws.fail(&["run", "--until-end"]).expect_text("trigger `Ship`").expect_text("invalid state");
+    assert_eq!(owed().count(), 1);
 }

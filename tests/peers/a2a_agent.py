@@ -1,6 +1,7 @@
 """An A2A agent on the official SDK, whose skills are those in NAME.json. It signs its card, and writes NAME.pub.
 
-Usage: a2a_agent.py NAME PORT JSONRPC|HTTP+JSON ES256|RS256|PS256|EdDSA. Tasks last while a file named `slow` exists.
+Usage: a2a_agent.py NAME PORT JSONRPC|HTTP+JSON ES256|RS256|PS256|EdDSA. Tasks last while a file named `slow` exists,
+and wait for a credential while one named `unauthorized` does.
 """
 
 import asyncio
@@ -69,7 +70,9 @@ class Executor(AgentExecutor):
         await task.start_work()
         trace = context.call_context.state["headers"].get("traceparent")
         works = note_call(name, message.metadata[EXTENSION]["skill"], *get_data_parts(message.parts), traceparent=trace)
-        while Path("slow").exists():
+        if Path("unauthorized").exists():
+            await task.requires_auth(new_text_message("sign in at the desk"))
+        while Path("slow").exists() or Path("unauthorized").exists():
             await asyncio.sleep(0.05)
         await (task.complete() if works else task.failed(new_text_message("it is\nlocked")))
 

@@ -1,8 +1,10 @@
 """An MCP server on the official SDK, whose tools are those in NAME.json at the time of asking, one on each page.
 
 Usage: mcp_server.py NAME (PORT [old] | stdio [new]). `old` needs the handshake, and `new` refuses it.
+Each start adds its process id to NAME.pids.
 """
 
+import os
 import sys
 
 import anyio
@@ -15,6 +17,8 @@ from starlette.responses import PlainTextResponse
 from toolbox import input_schema, note_call, tools
 
 name, port, *options = sys.argv[1:]
+with open(f"{name}.pids", "a") as pids:
+    print(os.getpid(), file=pids)
 
 
 async def list_tools(_context, params):

@@ -1,8 +1,10 @@
 //! Capability triggers, against servers built on the official SDKs.
 
+mod answers;
 mod choosing;
 mod faults;
 mod page;
+mod sharing;
 
 use serde_json::{Value, json};
 

@@ -3,13 +3,13 @@ use std::{
     net::TcpListener,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering::SeqCst},
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
     time::Duration,
 };
 
 use super::*;
-use crate::support::{Proxy, Response};
+use crate::support::{Proxy, Record, Response};
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
@@ -138,4 +138,45 @@ fn a_refusal_that_repeats_the_request_shows_no_secret() {
     let detail = kafka.read(&ws.topic("dead-letter"))[0].header_text("__dlq.errors.message").unwrap().to_owned();
     assert!(detail.contains("/hook?*** with ***") && !log.contains("hunter"), "{detail}\n{log}");
     ws.try_run(&["dead-letter", "redrive"]).expect_text("refused again").expect_text("with ***");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_trigger_says_what_is_final_what_to_retry_and_when_to_give_up_and_a_redrive_obeys() {
+    let picky_calls = AtomicUsize::new(0);
+    let receiver = StandIn::start(move |request| match request.url.as_str() {
+        _ if number(&request.json_body()) != 1 => Response::new(200, ""),
+        "/picky" if picky_calls.fetch_add(1, SeqCst) < 2 => Response::new(422, ""),
+        "/picky" => Response::new(200, ""),
+        "/throttled" => Response::new(503, "").header("retry-after", "3600"),
+        _ => Response::new(404, "no such chat"),
+    });
+    let keys = [
+        ("gone", "final: [404]"),
+        ("picky", "retry: [422], final: [4xx]"),
+        ("patient", "giveUpAfter: 1s"),
+        ("throttled", "giveUpAfter: 1s"),
+    ];
+    let triggers = keys.map(|(name, keys)| hook(name, &receiver.url(&format!("/{name}")), keys));
+    let (ws, kafka) = orders_with(&triggers.each_ref().map(String::as_str));
+    kafka.produce(&[1, 101].map(|number| order(&ws.topic("in"), number)));
+    ws.run(&["run", "--until-end"]);
+    let calls = |path: &str| numbers(&Vec::from_iter(receiver.requests().into_iter().filter(|one| one.url == path)));
+    assert_eq!(
+        [calls("/gone"), calls("/picky"), calls("/throttled")],
+        [vec![1, 101], vec![1, 1, 1, 101], vec![1, 101]]
+    );
+    assert_eq!(calls("/patient").last(), Some(&101));
+    let describe = |entry: &Record| {
+        assert_eq!(entry.header_text("semroute.reason").unwrap(), "delivery_refused");
+        (entry.header_text("semroute.owes-trigger").unwrap(), entry.header_text("__dlq.errors.message").unwrap())
+    };
+    let entries: BTreeMap<_, _> = kafka.read(&ws.topic("dead-letter")).iter().map(describe).collect();
+    assert_eq!(Vec::from_iter(entries.keys()), ["gone", "patient", "throttled"]);
+    assert!(entries["patient"].contains("`giveUpAfter`") && entries["patient"].contains("no such chat"), "{entries:?}");
+
+    let redrive = ws.try_run(&["dead-letter", "redrive"]).expect_text("refused again").expect_text("`giveUpAfter`");
+    assert!(!redrive.stderr.contains("cannot deliver now"), "{}", redrive.stderr);
+    assert_eq!([calls("/gone"), calls("/throttled")], [[1, 101, 1], [1, 101, 1]]);
+    assert_eq!(ws.run(&["dead-letter", "list", "--json"]).json().len(), 3);
 }
