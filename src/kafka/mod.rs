@@ -27,6 +27,7 @@ mod received;
 mod sender;
 mod state;
 mod transaction;
+mod vet;
 
 pub use admin::{Admin, At, NewTopic, TopicInfo};
 pub use consumer::{Consumer, Membership, Polled};
@@ -40,3 +41,4 @@ pub use reader::{Range, Reader};
 pub use received::Received;
 pub use sender::Sender;
 pub use state::{Starts, State};
+pub use vet::{vet, vet_client};

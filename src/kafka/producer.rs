@@ -46,6 +46,18 @@ impl Producer {
     /// No batch of several records passes `batch_bytes`, which has to be below the limit of every topic written.
     /// A transactional one blocks until it has ended whatever its predecessor left open.
     pub fn new(cluster: &Cluster, promise: Promise<'_>, batch_bytes: usize) -> Result<Self> {
+        let producer = Self::unstarted(cluster, promise, batch_bytes)?;
+        if !producer.transactional_id.is_empty() {
+            // SAFETY: the client is live.
+            producer.transact("set up transactions", &|raw| unsafe {
+                sys::rd_kafka_init_transactions(raw, millis(PATIENCE))
+            })?;
+        }
+        Ok(producer)
+    }
+
+    /// The part of `new` that needs no broker.
+    pub(super) fn unstarted(cluster: &Cluster, promise: Promise<'_>, batch_bytes: usize) -> Result<Self> {
         let mut defaults = vec![("compression.type", "lz4".to_owned())];
         let asked = cluster.property("batch.size").and_then(|bytes| bytes.parse().ok()).unwrap_or(1_000_000);
         let mut fixed = vec![
@@ -77,14 +89,7 @@ impl Producer {
         }
         let client = Arc::new(Client::new(cluster, Role::Producer(Some(partition_of)), &defaults, &fixed)?);
         let queue = Queue::of(&client, sys::rd_kafka_queue_get_main);
-        let producer = Self { queue, client, transactional_id, lease: Arc::default() };
-        if !producer.transactional_id.is_empty() {
-            // SAFETY: the client is live.
-            producer.transact("set up transactions", &|raw| unsafe {
-                sys::rd_kafka_init_transactions(raw, millis(PATIENCE))
-            })?;
-        }
-        Ok(producer)
+        Ok(Self { queue, client, transactional_id, lease: Arc::default() })
     }
 
     pub fn topic(&self, name: &str) -> Result<Topic> {

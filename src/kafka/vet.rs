@@ -1,0 +1,74 @@
+//! Finds the properties that librdkafka refuses only when a client is made, by making clients that know no broker.
+
+use super::{Consumer, Error, Membership, Producer, Promise, Reader, Result, client::PATIENCE};
+use crate::config::{self, Auth, Cluster, Config, FilePath, Guarantee, Side, Tls};
+
+/// Makes each kind of client that a router would, and gives the first refusal of each cluster with its section's name.
+pub fn vet(config: &Config) -> Vec<(&'static str, Error)> {
+    let mut clusters = vec![("kafka", Side::Source)];
+    clusters.extend(config.destination.as_ref().map(|_| ("destination", Side::Destination)));
+    clusters.retain(|(_, side)| !config.cluster(*side).brokers.is_empty());
+    clusters.into_iter().filter_map(|(section, side)| Some((section, vet_side(config, side).err()?))).collect()
+}
+
+fn vet_side(config: &Config, side: Side) -> Result<()> {
+    let cluster = config.cluster(side);
+    let is = |other: Side| side == other || config.destination.is_none();
+    let member = |transactional| Membership { group: &config.group, name: "check", transactional };
+    let exactly_once = config.guarantee == Guarantee::ExactlyOnce;
+    vet_client(cluster, Reader::new)?;
+    vet_client(cluster, |cluster| Consumer::new(cluster, &member(exactly_once)))?;
+    if is(config.quarantine.cluster) {
+        vet_client(cluster, |cluster| Consumer::frugal(cluster, &member(true)))?;
+    }
+    if [Side::Destination, config.quarantine.cluster, config.dead_letter.cluster].into_iter().any(is) {
+        let routing = if exactly_once { Promise::Transactional(&config.group) } else { Promise::Gapless };
+        for promise in [routing, Promise::Within(PATIENCE)] {
+            vet_client(cluster, |cluster| Producer::unstarted(cluster, promise, usize::MAX))?;
+        }
+    }
+    check_schemes(cluster).and_then(|()| check_oauth(cluster)).map_err(Error::other)
+}
+
+/// Gives `make` the cluster without its brokers and its token endpoint, so that the client has nobody to contact.
+pub fn vet_client<T>(cluster: &Cluster, make: impl FnOnce(&Cluster) -> Result<T>) -> Result<()> {
+    let mut offline = Cluster { brokers: String::new(), ..cluster.clone() };
+    offline.properties.remove(config::OAUTH_URL);
+    let name_brokers = |error: Error| {
+        let message = error.message.replacen("for : ", &format!("for {}: ", cluster.brokers), 1);
+        Error { message, ..error }
+    };
+    make(&offline).map(drop).map_err(name_brokers)
+}
+
+fn security_protocol(cluster: &Cluster) -> String {
+    cluster.property("security.protocol").unwrap_or("plaintext").to_lowercase()
+}
+
+/// librdkafka only logs such a broker, and leaves it out with all that follow it.
+fn check_schemes(cluster: &Cluster) -> std::result::Result<(), String> {
+    let (first, protocol) = (cluster.brokers.split(',').next().unwrap_or_default().trim(), security_protocol(cluster));
+    match first.split_once("://") {
+        Some((scheme, _)) if !scheme.eq_ignore_ascii_case(&protocol) => {
+            Err(format!("`brokers` starts with `{scheme}://`, and `security.protocol` is {protocol}: write HOST:PORT"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// What a client that fetches no token cannot show.
+fn check_oauth(cluster: &Cluster) -> std::result::Result<(), String> {
+    if cluster.property(config::OAUTH_URL).is_none() {
+        return Ok(());
+    }
+    let mechanism = cluster.property("sasl.mechanisms").or(cluster.property("sasl.mechanism"));
+    if mechanism != Some("OAUTHBEARER") || !security_protocol(cluster).starts_with("sasl_") {
+        return Err(format!(
+            "`{}` needs `sasl.mechanism: OAUTHBEARER`, and a `security.protocol` with SASL",
+            config::OAUTH_URL
+        ));
+    }
+    let tls = Tls { ca: cluster.property("https.ca.location").map(|ca| FilePath(ca.into())), ..Tls::default() };
+    let client = config::http_client(&tls, &Auth::default(), &Default::default());
+    client.map(drop).map_err(|error| format!("`https.ca.location`: {error:#}"))
+}
