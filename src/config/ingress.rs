@@ -32,7 +32,7 @@ pub struct IngressConfig {
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Verify {
     pub scheme: VerifyScheme,
     /// Any one of these will do, so list the old and the new one while you rotate. Empty ones are left out.
@@ -46,6 +46,10 @@ pub struct Verify {
     pub encoding: Option<SignatureEncoding>,
     /// For `hmac`, what stands before the signature, such as `sha256=`.
     pub prefix: Option<String>,
+    /// For a scheme that signs the body: believe `ce-` headers and `Content-Type`, which no signature covers. Whoever
+    /// captures one request can then send its body again as any event.
+    #[serde(default)]
+    pub trust_headers: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -111,7 +115,19 @@ impl IngressConfig {
     }
 }
 
+impl VerifyScheme {
+    /// The others send the secret itself, or nothing, and so vouch for a request's headers as much as for its body.
+    pub fn signs_the_body(self) -> bool {
+        matches!(self, Self::Github | Self::Stripe | Self::StandardWebhooks | Self::Hmac)
+    }
+}
+
 impl Verify {
+    /// Whether a request's headers may say which event it is.
+    pub fn believes_headers(&self) -> bool {
+        self.trust_headers || !self.scheme.signs_the_body()
+    }
+
     /// The bytes that sign or authorize a request, one key for each secret. None if a secret is not of its scheme's form.
     pub fn keys(&self) -> Option<Vec<Vec<u8>>> {
         let key = |secret: &str| match self.scheme {
@@ -146,6 +162,9 @@ impl Verify {
                 refuse("verify/header", "this is not a name that an HTTP header can have");
             }
             _ => {}
+        }
+        if self.trust_headers && !self.scheme.signs_the_body() {
+            refuse("verify/trustHeaders", "only a scheme that signs the body takes this; the others believe headers");
         }
         for (at, given) in [
             ("verify/algorithm", self.algorithm.is_some()),
@@ -208,6 +227,7 @@ mod tests {
             (json!({"scheme": "hmac", "secrets": ["s"]}), "verify/scheme"),
             (json!({"scheme": "hmac", "secrets": ["s"], "header": "a b"}), "verify/header"),
             (json!({"scheme": "github", "secrets": ["s"], "algorithm": "sha1"}), "verify/algorithm"),
+            (json!({"scheme": "bearer", "secrets": ["s"], "trustHeaders": true}), "verify/trustHeaders"),
         ] {
             assert_eq!(faulty_keys("/in", verify.clone()), [at], "{verify}");
         }

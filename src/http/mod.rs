@@ -9,14 +9,17 @@ mod lane;
 mod listener;
 mod probes;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{io, net::SocketAddr, sync::Arc};
 
 use anyhow::Context as _;
 use axum::{Router, http::StatusCode, middleware};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 use self::{error::ApiError, lane::Lanes};
-use crate::{config::HttpConfig, router::Context};
+use crate::{
+    config::{Config, HttpConfig},
+    router::Context,
+};
 
 /// Binds the listener and serves in a task until `stop`. Gives the address, or none under `http: false`.
 /// `routing` is false under `semroute serve`, which has no Kafka.
@@ -26,13 +29,30 @@ pub async fn start(context: &Context, routing: bool) -> anyhow::Result<Option<So
         anyhow::bail!(problem.message);
     }
     let app = routes(context, http, routing)?;
-    let listener = TcpListener::bind(http.listen.0)
-        .await
-        .with_context(|| format!("cannot listen on {} (`http.listen`)", http.listen.0))?;
+    let listener = TcpListener::bind(http.listen.0).await.with_context(|| cannot_listen(http))?;
     let address = listener.local_addr()?;
     tokio::spawn(listener::serve(listener, app, http.timeout.0, context.stop.clone()));
     tracing::info!("serving HTTP at http://{address}/");
     Ok(Some(address))
+}
+
+/// Fails where `start` would, without listening. A port that is in use passes: a router with this config may have it.
+pub fn vet(config: &Config) -> anyhow::Result<()> {
+    let Some(http) = &config.http.0 else { return Ok(()) };
+    let bind = |address: SocketAddr| {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        // So that a router which starts at this moment can still bind.
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)
+    };
+    match bind(http.listen.0) {
+        Err(error) if error.kind() != io::ErrorKind::AddrInUse => Err(error).with_context(|| cannot_listen(http)),
+        _ => ingress::vet(config),
+    }
+}
+
+fn cannot_listen(http: &HttpConfig) -> String {
+    format!("cannot listen on {} (`http.listen`)", http.listen.0)
 }
 
 fn routes(context: &Context, http: &HttpConfig, routing: bool) -> anyhow::Result<Router> {

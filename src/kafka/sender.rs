@@ -58,8 +58,21 @@ impl Sender {
 
     /// Queues the records at once, in order. The future borrows nothing.
     pub fn send(&self, records: &[Outgoing<'_>]) -> impl Future<Output = Result<()>> + Send + use<> {
+        self.send_holding(records, ())
+    }
+
+    /// Like `send`, and keeps `held` for as long as librdkafka has a copy of the records, even if the future is dropped.
+    pub fn send_holding<T: Send + 'static>(
+        &self,
+        records: &[Outgoing<'_>],
+        held: T,
+    ) -> impl Future<Output = Result<()>> + Send + use<T> {
         let (answer, answered) = tokio::sync::oneshot::channel();
-        lock(&self.0.state).start(records, Box::new(|result| drop(answer.send(result))));
+        let answer = move |result| {
+            drop(held);
+            let _ = answer.send(result);
+        };
+        lock(&self.0.state).start(records, Box::new(answer));
         async { answered.await.unwrap_or_else(|_| Err(closed())) }
     }
 
@@ -137,5 +150,22 @@ impl Drop for Running {
         calls.producer.wake();
         drop(calls);
         let _ = self.reporter.take().map(JoinHandle::join);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_call_holds_outlasts_its_future_while_the_records_are_queued() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let cluster = Cluster { brokers: silent.local_addr().unwrap().to_string(), ..Cluster::default() };
+        let sender = Sender::new(&cluster, Duration::from_secs(3600)).unwrap();
+        let held = Arc::new(());
+        drop(sender.send_holding(&[Outgoing::new("t", None, Some(b"x"))], held.clone()));
+        assert_eq!(Arc::strong_count(&held), 2);
+        drop(sender);
+        assert_eq!(Arc::strong_count(&held), 1);
     }
 }

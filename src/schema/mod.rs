@@ -22,7 +22,7 @@ mod versions;
 pub use allowed::{Allowed, AllowedSchema, Entry, Schemas, Validation};
 pub use compiled::{Format, Identity, MAX_SCHEMA_BYTES, Reference, Schema, Source};
 pub use files::SchemaFiles;
-pub use framing::{Frame, Framing, read_frame};
+pub use framing::{Frame, Framing, names_schema, read_frame};
 pub use json::value_of;
 pub use path::{Path, Step};
 pub use payload::{Payload, Trouble};

@@ -1,5 +1,6 @@
 //! Events that come in over HTTP reach Kafka, and a sender is never told so before they have.
 
+use hmac::{Hmac, KeyInit, Mac};
 use rdkafka::mocking::MockCluster;
 use serde_json::{Value, json};
 
@@ -129,4 +130,89 @@ fn a_path_without_a_secret_is_refused_with_its_line() {
         .fail(&["check", "semroute.yaml"])
         .expect_text("at least one that is not empty")
         .expect_text("semroute.yaml:");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn unsigned_headers_cannot_give_a_signed_github_body_another_meaning() {
+    let (workspace, kafka) = (Workspace::orders(), Kafka::shared());
+    workspace.write(
+        "catalog/wrappers.yaml",
+        "wrappers: [{id: github, attributes: {type: {join: [{const: gh.}, data.action]}, source: {const: /github}}}]",
+    );
+    workspace.edit("catalog/mappings.yaml", "com.example.order.placed", "gh.deleted");
+    workspace.sign();
+    workspace.configure(
+        "inputs: [{topic: $PREFIX.in, wrap: github}]
+ingress: [{path: /github, topic: $PREFIX.in, verify: {scheme: github, secrets: [s3cret]}}]",
+    );
+    let mut service = workspace.start();
+    let signed = |content_type: &str, body: Value| {
+        let mac = Hmac::<sha2::Sha256>::new_from_slice(b"s3cret").unwrap().chain_update(body.to_string());
+        Request::new("POST", &service.url("/github"))
+            .header("x-hub-signature-256", &format!("sha256={}", hex::encode(mac.finalize().into_bytes())))
+            .header("content-type", content_type)
+            .body(body.to_string())
+    };
+    let prefixes = ["ce-", "ce_", "cloudevents_"];
+    for prefix in prefixes {
+        let forged = [("specversion", "1.0"), ("id", "1"), ("source", "/github"), ("type", "gh.deleted")];
+        let opened = signed("application/json", json!({"action": "opened"}));
+        let request =
+            forged.iter().fold(opened, |request, (name, value)| request.header(&format!("{prefix}{name}"), value));
+        assert_eq!(http::send(&request).status, 202, "{prefix}");
+    }
+    let list = json!([{"specversion": "1.0", "id": "1", "source": "/github", "type": "gh.deleted"}]);
+    assert_eq!(http::send(&signed("application/cloudevents-batch+json", list)).status, 415);
+    assert_eq!(http::send(&signed("application/json", json!({"action": "deleted"}))).status, 202);
+
+    kafka.wait_until_consumed(workspace.group(), &workspace.topic("in"));
+    let routed: Vec<_> = kafka.read(&workspace.topic("out")).iter().map(|record| record.json()).collect();
+    assert_eq!(routed, [json!({"action": "deleted"})]);
+    assert_eq!(kafka.live(&workspace.topic("quarantine")).len(), prefixes.len());
+    service.stop();
+}
+
+/// A path whose topic no input reads, so that what it takes is not routed as well.
+fn unrouted_workspace() -> Workspace {
+    let workspace = Workspace::orders();
+    workspace.configure("ingress: [{path: /orders, topic: $PREFIX.raw, verify: {scheme: none}}]");
+    workspace
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_batch_is_measured_with_the_headers_that_each_of_its_records_would_get() {
+    let (workspace, kafka) = (unrouted_workspace(), Kafka::shared());
+    let service = workspace.start();
+    let events: Value = (0..10_000).map(|number| order(&number.to_string())).collect();
+    let batch = delivery(&service, "application/cloudevents-batch+json", &events);
+    let refused = http::send(&batch.clone().header("tracestate", &"a".repeat(60_000)));
+    assert!(refused.status == 413 && refused.text().contains("`tracestate`"), "{}", refused.text());
+    assert_eq!(kafka.read(&workspace.topic("raw")), []);
+
+    assert_eq!(http::send(&batch.header("tracestate", &"a".repeat(512))).status, 202);
+    let written = kafka.read(&workspace.topic("raw"));
+    assert_eq!((written.len(), written[9999].header_text("tracestate")), (10_000, Some("a".repeat(512))));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn large_batches_at_once_are_taken_or_put_off() {
+    let (workspace, kafka) = (unrouted_workspace(), Kafka::shared());
+    let service = workspace.start();
+    let mut event = order("large");
+    event["data"]["notes"] = "x".repeat(750_000).into();
+    let batch = delivery(&service, "application/cloudevents-batch+json", &json!(vec![event; 20]));
+    let statuses: Vec<_> = std::thread::scope(|scope| {
+        let senders: Vec<_> =
+            (0..24).map(|_| scope.spawn(|| http::try_send(&batch).map(|answer| answer.status))).collect();
+        senders.into_iter().map(|sender| sender.join().unwrap().unwrap()).collect()
+    });
+    assert!(statuses.contains(&202) && statuses.iter().all(|status| [202, 503].contains(status)), "{statuses:?}");
+    // Every share of the budget has come back.
+    eventually("one more batch to be taken", || http::send(&batch).status == 202);
+    let taken = statuses.iter().filter(|status| **status == 202).count() as i64 + 1;
+    let written: i64 = kafka.end_offsets(&workspace.topic("raw")).iter().sum();
+    assert!(written >= 20 * taken, "{written} records of {taken} batches");
 }

@@ -4,55 +4,69 @@ use std::{error::Error, io, time::Duration};
 
 use axum::{
     body::{Body, BodyDataStream},
-    http::{HeaderMap, header},
+    http::{HeaderMap, StatusCode, header},
 };
 use futures_util::{StreamExt, stream::Fuse};
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::timeout,
+use tokio::time::timeout;
+
+use super::{
+    budget::{Budget, Share},
+    refusal::Refusal,
 };
 
-use super::refusal::Refusal;
-
 const DISCARD_FOR: Duration = Duration::from_secs(1);
-
-/// Bytes that all requests together may hold. They are counted as they arrive, so a stalled request holds little.
-static BUDGET: Semaphore = Semaphore::const_new(256 << 20);
 
 /// A body, and its share of the budget.
 #[derive(Default)]
 pub struct Received {
     pub bytes: Vec<u8>,
-    share: Option<SemaphorePermit<'static>>,
+    pub share: Share,
 }
 
-pub async fn receive(headers: &HeaderMap, body: Body, limit: usize) -> Result<Received, Refusal> {
+pub async fn receive(headers: &HeaderMap, body: Body, limit: usize, budget: &Budget) -> Result<Received, Refusal> {
     let declared = headers.get(header::CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
     let mut chunks = body.into_data_stream().fuse();
-    let received = collect(&mut chunks, declared.unwrap_or(0), limit).await;
-    if received.is_err() {
-        // Many clients read the answer only once they have sent everything, and would see a broken connection.
-        let _ = timeout(DISCARD_FOR, async { while let Some(Ok(_)) = chunks.next().await {} }).await;
+    let received = collect(&mut chunks, declared, limit, budget).await;
+    // Many clients read the answer only once they have sent everything, and would see a broken connection.
+    match &received {
+        Ok(_) => {}
+        // This sender is to come back, so it gets as long as any body may take.
+        Err(refusal) if refusal.status == StatusCode::SERVICE_UNAVAILABLE => {
+            let mut left = limit;
+            while let Some(Ok(chunk)) = chunks.next().await
+                && let Some(less) = left.checked_sub(chunk.len())
+            {
+                left = less;
+            }
+        }
+        Err(_) => drop(timeout(DISCARD_FOR, async { while let Some(Ok(_)) = chunks.next().await {} }).await),
     }
     received
 }
 
-async fn collect(chunks: &mut Fuse<BodyDataStream>, declared: u64, limit: usize) -> Result<Received, Refusal> {
+async fn collect(
+    chunks: &mut Fuse<BodyDataStream>,
+    declared: Option<usize>,
+    limit: usize,
+    budget: &Budget,
+) -> Result<Received, Refusal> {
     let too_large = || Refusal::too_large(format!("this path takes a body of at most {limit} bytes"));
-    if declared > limit as u64 {
+    let most = declared.unwrap_or(limit);
+    if most > limit {
         return Err(too_large());
     }
     let mut received = Received::default();
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|error| broken_off(&error))?;
-        if received.bytes.len() + chunk.len() > limit {
+        let (needed, capacity) = (received.bytes.len() + chunk.len(), received.bytes.capacity());
+        if needed > limit {
             return Err(too_large());
         }
-        let more = u32::try_from(chunk.len()).ok().and_then(|count| BUDGET.try_acquire_many(count).ok());
-        let more = more.ok_or_else(|| Refusal::unavailable("too many large requests are under way"))?;
-        match &mut received.share {
-            Some(share) => share.merge(more),
-            None => received.share = Some(more),
+        // The buffer grows with what arrives, and not with what is declared, so a stalled request holds little.
+        if needed > capacity {
+            let grown = (2 * capacity).min(most).max(needed);
+            budget.grow_body(&mut received.share, grown - capacity)?;
+            received.bytes.reserve_exact(grown - received.bytes.len());
         }
         received.bytes.extend_from_slice(&chunk);
     }
@@ -74,15 +88,18 @@ mod tests {
     #[tokio::test]
     async fn the_limit_holds_for_a_body_that_declares_no_length() {
         let chunked = || Body::from_stream(futures_util::stream::iter(["ab", "cd"].map(Ok::<_, io::Error>)));
-        assert_eq!(receive(&HeaderMap::new(), chunked(), 4).await.unwrap().bytes, b"abcd");
-        assert_eq!(receive(&HeaderMap::new(), chunked(), 3).await.err().unwrap().code, "event_too_large");
+        assert_eq!(receive(&HeaderMap::new(), chunked(), 4, &Budget::new()).await.unwrap().bytes, b"abcd");
+        assert_eq!(
+            receive(&HeaderMap::new(), chunked(), 3, &Budget::new()).await.err().unwrap().code,
+            "event_too_large"
+        );
     }
 
     #[tokio::test]
     async fn the_listeners_deadline_is_told_from_a_broken_body() {
         for (kind, status) in [(io::ErrorKind::TimedOut, 408), (io::ErrorKind::UnexpectedEof, 400)] {
             let body = Body::from_stream(futures_util::stream::iter([Err::<&str, _>(io::Error::from(kind))]));
-            assert_eq!(receive(&HeaderMap::new(), body, 4).await.err().unwrap().status, status);
+            assert_eq!(receive(&HeaderMap::new(), body, 4, &Budget::new()).await.err().unwrap().status, status);
         }
     }
 }

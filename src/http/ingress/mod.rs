@@ -1,6 +1,8 @@
 //! Events in over HTTP. A request is answered with 2xx only once Kafka has all of its records.
 
 mod body;
+mod budget;
+mod delivery;
 mod handshake;
 mod records;
 mod refusal;
@@ -18,9 +20,9 @@ use axum::{
 };
 use serde_json::json;
 
-use self::{records::Delivery, refusal::Refusal, sink::Sink, verify::Verifier};
+use self::{budget::Budget, delivery::Delivery, refusal::Refusal, sink::Sink, verify::Verifier};
 use crate::{
-    config::IngressConfig,
+    config::{Config, IngressConfig},
     router::Context,
     telemetry::{self, Throttle},
 };
@@ -31,12 +33,14 @@ pub fn routes(context: &Context) -> anyhow::Result<Router> {
     if context.config.ingress.is_empty() {
         return Ok(router);
     }
-    let sink = Arc::new(Sink::connect(context)?);
+    let (sink, budget) = (Arc::new(Sink::connect(context)?), Arc::new(Budget::new()));
     for config in &context.config.ingress {
         let endpoint = Endpoint {
             config: config.clone(),
             verifier: Verifier::new(&config.verify)?,
+            is_wrapped: context.config.inputs.iter().any(|input| input.reads(&config.topic) && input.wrap.is_some()),
             sink: Arc::clone(&sink),
+            budget: Arc::clone(&budget),
             throttle: Throttle::default(),
         };
         router =
@@ -45,10 +49,21 @@ pub fn routes(context: &Context) -> anyhow::Result<Router> {
     Ok(router)
 }
 
+/// Fails where `routes` would, and contacts no broker.
+pub fn vet(config: &Config) -> anyhow::Result<()> {
+    if config.ingress.is_empty() {
+        return Ok(());
+    }
+    config.ingress.iter().try_for_each(|ingress| Verifier::new(&ingress.verify).map(drop))?;
+    Ok(Sink::vet(&config.kafka)?)
+}
+
 struct Endpoint {
     config: IngressConfig,
     verifier: Verifier,
+    is_wrapped: bool,
     sink: Arc<Sink>,
+    budget: Arc<Budget>,
     throttle: Throttle,
 }
 
@@ -66,15 +81,20 @@ async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
 
 impl Endpoint {
     async fn take(&self, request: Request) -> Result<Response, Refusal> {
+        let Self { config, verifier, is_wrapped, sink, budget, .. } = self;
         let (head, body) = request.into_parts();
-        let received = body::receive(&head.headers, body, self.config.body_limit()).await?;
+        let mut received = body::receive(&head.headers, body, config.body_limit(), budget).await?;
         let (headers, body) = (&head.headers, received.bytes.as_slice());
-        self.verifier.check(headers, head.uri.query().unwrap_or_default(), body, jiff::Timestamp::now().as_second())?;
+        verifier.check(headers, head.uri.query().unwrap_or_default(), body, jiff::Timestamp::now().as_second())?;
         if let Some(response) = handshake::event_grid(body) {
             return Ok(response);
         }
-        let records = Delivery { config: &self.config, verifier: &self.verifier, headers, body }.records()?;
-        self.sink.write(&records).await?;
-        Ok((StatusCode::ACCEPTED, Json(json!({"accepted": records.len()}))).into_response())
+        let records = Delivery { config, verifier, is_wrapped: *is_wrapped, headers, body }.records()?;
+        budget.grow_body(&mut received.share, records.own_bytes())?;
+        let (accepted, written) = (records.count(), sink.queue(records, budget).await?);
+        // librdkafka has its own copy now.
+        drop(received);
+        written.await?;
+        Ok((StatusCode::ACCEPTED, Json(json!({"accepted": accepted}))).into_response())
     }
 }

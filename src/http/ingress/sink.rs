@@ -2,11 +2,12 @@
 
 use std::{sync::mpsc, thread, time::Duration};
 
-use super::refusal::Refusal;
+use tokio::time::{Instant, timeout_at};
+
+use super::{budget::Budget, records::Records, refusal::Refusal};
 use crate::{
-    config::Config,
-    kafka::{self, Admin, Kind, NewTopic, Outgoing, Placement, Sender},
-    record::OwnedRecord,
+    config::{Cluster, Config},
+    kafka::{self, Admin, Kind, NewTopic, Sender},
     router::Context,
     telemetry::Throttle,
 };
@@ -37,24 +38,35 @@ impl Sink {
         Ok(Self { sender, throttle: Throttle::default() })
     }
 
-    /// Ends once Kafka has acknowledged all of the records.
-    pub async fn write(&self, records: &[OwnedRecord]) -> Result<(), Refusal> {
-        let outgoing = |record| Outgoing { placement: Placement::ByKey, ..Outgoing::of(&OwnedRecord::view(record)) };
-        let acknowledged = self.sender.send(&records.iter().map(outgoing).collect::<Vec<_>>());
-        // The producer's own time-out does not cover a request that a stalled broker has already been sent.
-        let error = match tokio::time::timeout(PATIENCE, acknowledged).await {
-            Ok(Ok(())) => return Ok(()),
-            Ok(Err(error)) => error,
-            Err(_) => kafka::Error::other(format!("Kafka has not acknowledged within {PATIENCE:?}")),
-        };
+    pub fn vet(cluster: &Cluster) -> kafka::Result<()> {
+        kafka::vet_client(cluster, |cluster| Sender::new(cluster, PATIENCE))
+    }
+
+    /// Hands the records to librdkafka once the budget has room. The inner future ends when Kafka has acknowledged all.
+    pub async fn queue<'s>(
+        &'s self,
+        records: Records<'_>,
+        budget: &Budget,
+    ) -> Result<impl Future<Output = Result<(), Refusal>> + use<'s>, Refusal> {
+        let deadline = Instant::now() + PATIENCE;
+        let share = budget.room_for_records(records.queued_bytes()).await?;
+        let acknowledged = self.sender.send_holding(&records.outgoing(), share);
+        Ok(async move {
+            // The producer's own time-out does not cover a request that a stalled broker has already been sent.
+            let late = |_| Err(kafka::Error::other(format!("Kafka has not acknowledged within {PATIENCE:?}")));
+            timeout_at(deadline, acknowledged).await.unwrap_or_else(late).map_err(|error| self.refusal(&error))
+        })
+    }
+
+    fn refusal(&self, error: &kafka::Error) -> Refusal {
         if error.kind == Kind::Refused && error.message.contains("large") {
-            return Err(Refusal::too_large("the event is larger than its topic's `max.message.bytes`"));
+            return Refusal::too_large("the event is larger than its topic's `max.message.bytes`");
         }
         // The cause may name brokers and ACLs, which are not the sender's business.
         if let Some(left_out) = self.throttle.admit("write") {
             tracing::error!(left_out, "ingress cannot write: {error}");
         }
-        Err(Refusal::unavailable("Kafka has not taken the event; send it again"))
+        Refusal::unavailable("Kafka has not taken the event; send it again")
     }
 }
 
