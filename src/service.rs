@@ -1,9 +1,12 @@
 //! Wires the parts into a running service.
 
+mod vet;
+
 use std::{net::SocketAddr, sync::Arc};
 
 use anyhow::bail;
 use tokio::runtime::Handle;
+pub use vet::vet;
 
 use crate::{
     config::Config,

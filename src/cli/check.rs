@@ -13,7 +13,8 @@ use crate::{
     config::Config,
     ids::printable,
     schema_registry::{self, SchemaCache},
-    store::{self, CatalogReport, InForce},
+    service,
+    store::{self, CatalogReport, FoundList, InForce},
     telemetry,
 };
 
@@ -44,7 +45,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     for path in paths.into_iter().flat_map(parts) {
         let progress = telemetry::progress(&format!("checking {}", path.display()), None);
         let checked = match path.is_dir() {
-            true => check_catalog(&path, &args.with),
+            true => check_catalog(&path, &args.with, global),
             false if path.exists() || path.extension().is_some() => check_config(&path, global),
             false => Err(anyhow::anyhow!("there is no such catalog folder or config file")),
         };
@@ -71,8 +72,10 @@ fn parts(path: PathBuf) -> Vec<PathBuf> {
     }
 }
 
-fn check_catalog(folder: &Path, with: &[PathBuf]) -> anyhow::Result<Checked> {
-    let CatalogReport { catalog, diagnostics, tests } = store::examine_catalog(folder, with)?;
+fn check_catalog(folder: &Path, with: &[PathBuf], global: &Global) -> anyhow::Result<Checked> {
+    let CatalogReport { catalog, mut diagnostics, tests } = store::examine_catalog(folder, with)?;
+    let list = FoundList::near(&[&folder.canonicalize()?], &global.config, &catalog.authority);
+    diagnostics.0.extend(list.into_iter().flat_map(|list| list.warnings(&catalog, None)));
     let content = &catalog.content;
     let mut checked = counted(
         diagnostics.0,
@@ -95,6 +98,7 @@ fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
     let (InForce { config, policy, .. }, mut found) =
         global.runtime().block_on(store::examine_config(Config::load(path)?))?;
     let schemas = SchemaCache::new(&config, global.runtime().handle().clone())?;
+    found.extend(service::vet(&config, &path.display().to_string()));
     let mut warnings = policy.warnings();
     warnings.extend(config.warnings(&policy));
     warnings.extend(policy.expired_files(Timestamp::now()));

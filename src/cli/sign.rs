@@ -7,7 +7,7 @@ use crate::{
     catalog::Diagnostic,
     config::Span,
     ids::printable,
-    store::{self, CatalogReport, Signing},
+    store::{self, CatalogReport, FoundList, Signing},
 };
 
 /// Check a catalog, then sign it into a snapshot
@@ -25,6 +25,9 @@ pub struct Args {
     /// The snapshot that this one follows [default: --out, if it exists]
     #[arg(long, value_name = "FILE")]
     previous: Option<PathBuf>,
+    /// The revocation list, to warn of ids that it revokes [default: the config's, or the newest beside the snapshot]
+    #[arg(long, value_name = "FILE")]
+    revocations: Option<PathBuf>,
     /// How long routers may rely on it
     #[arg(long, value_name = "TIME", default_value = "90d")]
     expires_in: Span,
@@ -43,16 +46,26 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         args.out.display()
     );
     let keys = store::read_private_keys(&args.key)?;
-    let CatalogReport { catalog, diagnostics, .. } = store::examine_catalog(&args.catalog, &args.with)?;
+    let CatalogReport { catalog, mut diagnostics, .. } = store::examine_catalog(&args.catalog, &args.with)?;
     if diagnostics.0.iter().any(Diagnostic::is_error) {
         return Err(diagnostics.into());
     }
     // Whoever signs should know, above all, of a test that could not be run.
     diagnostics.0.iter().filter(|_| !global.json).for_each(|warning| eprintln!("{warning}\n"));
+    let list = match &args.revocations {
+        Some(path) => Some(FoundList::at(path, &catalog.authority)?),
+        None => {
+            let neighbours = [&*args.out, args.previous.as_ref().unwrap_or(&args.out), &args.catalog];
+            FoundList::near(&neighbours, &global.config, &catalog.authority)
+        }
+    };
     let signing =
         Signing { keys: &keys, out: &args.out, previous: args.previous.as_deref(), lifetime: args.expires_in.0 };
     let snapshot = store::sign_catalog(&catalog, args.name.as_deref(), &signing)?;
     let manifest = &snapshot.manifest;
+    let revoked = list.map(|list| list.warnings(&catalog, Some(manifest.digest))).unwrap_or_default();
+    revoked.iter().filter(|_| !global.json).for_each(|warning| eprintln!("{warning}\n"));
+    diagnostics.0.extend(revoked);
     let mut json = json!(manifest);
     json["mappingCount"] = snapshot.content.mappings.len().into();
     json["signers"] = json!(snapshot.signers);

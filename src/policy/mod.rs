@@ -4,6 +4,7 @@ mod concepts;
 mod index;
 mod inputs;
 mod paths;
+mod revoked;
 mod rules;
 mod settings;
 mod standing;
@@ -17,6 +18,7 @@ pub use self::{
     index::Index,
     inputs::{Intake, Wrapping},
     paths::{Closeness, ConceptPath, Reach},
+    revoked::{ids_in, revoked_in},
     rules::{Rule, RuleKind},
     settings::{Accept, HoldOrSkip, Input, OutputMode, OutputPayload, Risk, Route, Settings},
     standing::Standing,

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{OutputPayload, Policy, Risk, Route, RuleKind};
+use super::{OutputPayload, Policy, Risk, Route, RuleKind, revoked_in};
 use crate::{
     expr::Field,
     ids::{Pattern, closest},
@@ -23,6 +23,9 @@ impl Policy {
                 warnings.push(format!(
                     "no force, since outside the `defines` of {id} or defined by an earlier authority: {some}"
                 ));
+            }
+            if let (Some(snapshot), Some(list)) = (&authority.snapshot, &authority.revocations) {
+                warnings.extend(revoked_in(id, &snapshot.content, Some(&self.standings[place].digest), &list.revoked));
             }
             let mut untrusted = self.rules.iter().filter(|rule| rule.authority == place && !rule.trusted);
             if let Some(first) = untrusted.next() {

@@ -11,6 +11,7 @@ mod load;
 mod pack;
 mod reload;
 mod report;
+mod revoked;
 mod signing;
 mod source;
 mod state;
@@ -21,6 +22,7 @@ pub use files::{read_limited, write_atomically, write_new};
 pub use keys::{make_key, read_private_keys};
 pub use live::*;
 pub use pack::{STARTER_PACK, lay_out_pack, pack_names};
+pub use revoked::FoundList;
 pub use signing::{ListChange, Signing, cosign, read_snapshot, sign_catalog, sign_revocations, would_endorse_another};
 
 /// Runs slow work off the async threads.

@@ -178,17 +178,21 @@ impl ExpiryWatch {
         }
         *last = (age, Instant::now());
         let noun = kind.noun();
-        let (waiting, mend) = match kind {
-            FileKind::Revocations => ("destructive routes", "renew it with `semroute revoke`"),
-            _ => ("all but read-only routes", "sign the catalog again"),
+        let (routes, mend) = match kind {
+            FileKind::Revocations => ("a destructive route", "renew it with `semroute revoke`"),
+            _ => ("a state-changing or destructive route", "sign the catalog again"),
         };
+        let waiting = format!(
+            "an event that {routes} takes waits for up to `waitFor`, for its read-only routes too, \
+             and holds up its partition"
+        );
         match age {
             Age::Fresh => {}
             Age::Missing => tracing::error!(authority, "there is no verified {noun}: nothing of this authority routes"),
             Age::Expiring => {
-                tracing::warn!(authority, "the {noun} expires at {expires_at}, and then {waiting} wait: {mend}");
+                tracing::warn!(authority, "the {noun} expires at {expires_at}, and then {waiting}: {mend}");
             }
-            Age::Expired => tracing::warn!(authority, "the {noun} expired at {expires_at}, so {waiting} wait: {mend}"),
+            Age::Expired => tracing::warn!(authority, "the {noun} expired at {expires_at}, so {waiting}: {mend}"),
         }
     }
 }

@@ -12,6 +12,7 @@ use jiff::Timestamp;
 use super::{CheckedCatalog, keys::MAX_KEY_BYTES, read_limited, write_atomically};
 use crate::{
     ids::{Digest, closest, excerpt},
+    policy::ids_in,
     trust::{
         Edition, Envelope, MAX_LIST_BYTES, MAX_SNAPSHOT_BYTES, PrivateKey, PublicKey, Refusal, RevocationList, Revoked,
         Snapshot, SnapshotFile, broken_promises, sign_snapshot,
@@ -110,7 +111,8 @@ pub fn sign_revocations(
         .map(|entry| (entry.id, entry.reason))
         .collect();
     let listed: Vec<_> = entries.keys().cloned().collect();
-    let known: BTreeSet<_> = ids_in(snapshot).chain(listed.iter().map(String::as_str)).collect();
+    let known: BTreeSet<_> =
+        ids_in(&snapshot.content).map(|(_, id)| id).chain(listed.iter().map(String::as_str)).collect();
     let reinstated: Vec<_> = change.reinstate.iter().map(|id| as_listed(authority, id)).collect();
     for id in &reinstated {
         if !listed.contains(id) {
@@ -134,7 +136,7 @@ pub fn sign_revocations(
     Ok(list)
 }
 
-fn read_list(path: &Path, authority: &str) -> anyhow::Result<RevocationList> {
+pub(super) fn read_list(path: &Path, authority: &str) -> anyhow::Result<RevocationList> {
     let list = read_limited(path, MAX_LIST_BYTES).and_then(|file| RevocationList::unverified(&file));
     let list = list.with_context(|| path.display().to_string())?;
     ensure!(list.registry == authority, "{} is of `{}`, not of `{authority}`", path.display(), excerpt(&list.registry));
@@ -152,15 +154,6 @@ pub fn would_endorse_another(snapshot: &Snapshot, signing: &Signing<'_>) -> bool
 fn as_listed(authority: &str, written: &str) -> String {
     let id = written.strip_prefix(authority).and_then(|rest| rest.strip_prefix('#')).unwrap_or(written);
     id.parse::<Digest>().map_or_else(|_| id.to_owned(), String::from)
-}
-
-fn ids_in(snapshot: &Snapshot) -> impl Iterator<Item = &str> {
-    let content = &snapshot.content;
-    (content.concepts.iter().map(|concept| concept.id.as_str()))
-        .chain(content.mappings.iter().map(|mapping| &*mapping.id))
-        .chain(content.links.iter().map(|link| &*link.id))
-        .chain(content.wrappers.iter().map(|wrapper| &*wrapper.id))
-        .chain(content.capabilities.iter().map(|capability| &*capability.id))
 }
 
 fn hint<'a>(written: &str, mut known: impl Iterator<Item = &'a str> + Clone) -> String {

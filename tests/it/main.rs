@@ -38,3 +38,4 @@ mod signing;
 mod temporal;
 mod triggers;
 mod trust;
+mod vetting;

@@ -1,7 +1,9 @@
 //! What an authority does: `keygen`, `sign`, `revoke`, `cosign` and `diff`.
 
 mod diff;
+mod expiry;
 mod openssl;
+mod revoked;
 
 use std::os::unix::fs::PermissionsExt;
 
