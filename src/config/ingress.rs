@@ -46,10 +46,10 @@ pub struct Verify {
     pub encoding: Option<SignatureEncoding>,
     /// For `hmac`, what stands before the signature, such as `sha256=`.
     pub prefix: Option<String>,
-    /// For a scheme that signs the body: believe `ce-` headers and `Content-Type`, which no signature covers. Whoever
-    /// captures one request can then send its body again as any event.
-    #[serde(default)]
-    pub trust_headers: bool,
+    /// For a scheme that signs the body: whether to believe `ce-` headers and `Content-Type`, which no signature covers.
+    /// Whoever captures one request can then send its body again as any event. By default they are believed only under
+    /// `hmac` and `standard-webhooks`, where the topic has no wrapper and the body is no event by itself.
+    pub trust_headers: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -125,7 +125,7 @@ impl VerifyScheme {
 impl Verify {
     /// Whether a request's headers may say which event it is.
     pub fn believes_headers(&self) -> bool {
-        self.trust_headers || !self.scheme.signs_the_body()
+        self.trust_headers == Some(true) || !self.scheme.signs_the_body()
     }
 
     /// The bytes that sign or authorize a request, one key for each secret. None if a secret is not of its scheme's form.
@@ -163,7 +163,7 @@ impl Verify {
             }
             _ => {}
         }
-        if self.trust_headers && !self.scheme.signs_the_body() {
+        if self.trust_headers.is_some() && !self.scheme.signs_the_body() {
             refuse("verify/trustHeaders", "only a scheme that signs the body takes this; the others believe headers");
         }
         for (at, given) in [

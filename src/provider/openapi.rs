@@ -228,8 +228,9 @@ paths:
       parameters:
         - {name: id, in: path, style: matrix}
         - {name: tag, in: query, explode: false}
-        - {name: where, in: query, content: {application/json: {schema: {type: object, x-concept: 'urn:where'}}}}
+        - {name: where, in: query, x-concept: 'urn:where', content: {application/json: {schema: {type: object}}}}
         - {name: X-Note, in: header, content: {application/json: {}}}
+        - {name: deep, in: query, style: deepObject}
         - {name: desk, in: cookie, required: true}
       requestBody:
         content:
@@ -246,6 +247,9 @@ paths:
         assert_eq!([&sent.headers()["x-note"], &sent.headers()["cookie"]], [r#"["a,b","c"]"#, "desk=a%3B%20b"]);
         assert_eq!(sent.body().unwrap().as_bytes().unwrap(), b"to=a%2Cb,c&cc=a%2Cb&cc=c&meta=%7B%22a%22%3A1%7D");
         assert_eq!(json!(tools(document)[0].parameter_concepts()), json!({"where": "urn:where"}));
+        // Signed digests pin the input schema.
+        let properties = &tools(document)[0].input_schema["properties"];
+        assert_eq!((&properties["where"], properties.get("deep")), (&json!({"x-concept": "urn:where"}), None));
     }
 
     #[test]

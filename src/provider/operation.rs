@@ -137,15 +137,14 @@ impl<'d> Inputs<'d> {
                 ("cookie", _) if own_headers.iter().any(|own| own == "cookie") => continue,
                 ("header", Some(style)) => Place::Header(style),
                 ("path", Some(style)) => Place::Path(style),
-                ("query", Some(style)) => Place::Query(style),
-                // The profile leaves an optional one out of the input schema, which signed digests pin.
+                // The profile leaves optional cookies and deep objects out of the input schema, which signed digests pin.
+                ("query", Some(style)) if required || parameter["style"] != "deepObject" => Place::Query(style),
                 ("cookie", Some(style)) if required => Place::Cookie(style),
                 _ if required => return Err(format!("the place or style of `{}` is not supported", excerpt(name))),
                 _ => continue,
             };
             let notes = ["x-concept", "description"].map(|key| Some((key, parameter.get(key)?)));
-            let content = parameter["content"].as_object().and_then(|content| content.values().next());
-            self.add(name, place, &content.unwrap_or(parameter)["schema"], required)?;
+            self.add(name, place, &parameter["schema"], required)?;
             for (key, note) in notes.into_iter().flatten() {
                 self.properties[name][key] = note.clone();
             }

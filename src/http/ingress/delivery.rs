@@ -75,7 +75,9 @@ impl<'a> Delivery<'a> {
             other if other.starts_with("application/cloudevents") => {
                 Err(Refusal::unsupported(format!("of the event formats, only `{STRUCTURED}` and `{BATCH}` are read")))
             }
-            _ if has_attributes && verify.believes_headers() => self.one_cloudevent(content_type, self.attributes()?),
+            _ if has_attributes && (verify.believes_headers() || self.has_only_its_headers()) => {
+                self.one_cloudevent(content_type, self.attributes()?)
+            }
             other if is_github_form && (other == FORM || is_json_type(other)) => {
                 let (_, payload) = url::form_urlencoded::parse(self.body).next().unwrap_or_default();
                 self.webhook(payload.into_owned().into_bytes().into())
@@ -86,7 +88,15 @@ impl<'a> Delivery<'a> {
         }
     }
 
-    /// Whether the sender relies on `ce-` headers that are ignored, with no wrapper to make an event without them.
+    /// Whether nothing that is signed says which event this is, and the config has not asked for that to be refused.
+    fn has_only_its_headers(&self) -> bool {
+        let is_event_by_itself = || {
+            self.one_cloudevent(Some(STRUCTURED), Vec::new()).is_ok() || self.batch().is_ok_and(|all| all.count() > 0)
+        };
+        self.config.verify.trust_headers.is_none() && self.expects_binary_mode() && !is_event_by_itself()
+    }
+
+    /// Whether the sender relies on `ce-` headers, with no wrapper to make an event without them.
     /// GitHub and Stripe send none.
     fn expects_binary_mode(&self) -> bool {
         matches!(self.config.verify.scheme, VerifyScheme::Hmac | VerifyScheme::StandardWebhooks)

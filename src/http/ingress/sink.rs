@@ -59,7 +59,7 @@ impl Sink {
     }
 
     fn refusal(&self, error: &kafka::Error) -> Refusal {
-        if error.kind == Kind::Refused && error.message.contains("large") {
+        if error.kind == Kind::TooLarge {
             return Refusal::too_large("the event is larger than its topic's `max.message.bytes`");
         }
         // The cause may name brokers and ACLs, which are not the sender's business.
@@ -87,7 +87,9 @@ fn create_topics(config: &Config) -> kafka::Result<()> {
     for ingress in &config.ingress {
         // Asking first needs no right to create.
         if admin.partitions(&ingress.topic)?.is_empty() {
-            admin.create(&NewTopic { name: ingress.topic.clone(), ..NewTopic::default() })?;
+            let mut topic = NewTopic { name: ingress.topic.clone(), ..NewTopic::default() };
+            config.topics.apply_to(&mut topic.replication, &mut topic.settings);
+            admin.create(&topic)?;
         }
     }
     Ok(())

@@ -109,18 +109,27 @@ fn under_a_signature_of_the_body_no_header_says_what_the_event_is() {
 }
 
 #[test]
-fn a_signing_sender_in_binary_mode_is_told_what_to_change_or_is_believed_on_request() {
+fn a_signing_sender_in_binary_mode_is_believed_where_nothing_signed_says_what_its_event_is() {
     for scheme in ["standard-webhooks", "hmac"] {
         for content_type in [JSON, ("content-type", "text/plain")] {
             let headers = [&ATTRIBUTES[..], &[content_type]].concat();
-            let refusal = deliver_under(json!({"scheme": scheme}), false, &headers, "{}").unwrap_err();
+            let refusal =
+                deliver_under(json!({"scheme": scheme, "trustHeaders": false}), false, &headers, "{}").unwrap_err();
             assert!(refusal.status == 400 && refusal.message.contains("`verify.trustHeaders`"), "{refusal:?}");
-            let believed = deliver_under(json!({"scheme": scheme, "trustHeaders": true}), false, &headers, "{}");
-            assert_eq!(believed.unwrap()[0]["headers"].as_array().unwrap()[6..8], ["ce_type", "t"]);
+            for (verify, is_wrapped) in
+                [(json!({"scheme": scheme}), false), (json!({"scheme": scheme, "trustHeaders": true}), true)]
+            {
+                let believed = deliver_under(verify, is_wrapped, &headers, "{}");
+                assert_eq!(believed.unwrap()[0]["headers"].as_array().unwrap()[6..8], ["ce_type", "t"]);
+            }
         }
         // The .NET SDK repeats a structured event's attributes as headers.
         let repeated = deliver_under(json!({"scheme": scheme}), false, &[&ATTRIBUTES[..], &[JSON]].concat(), EVENT);
-        assert_eq!(repeated.unwrap()[0]["payload"], EVENT);
+        let record = &repeated.unwrap()[0];
+        assert_eq!(
+            (&record["payload"], &record["headers"]),
+            (&json!(EVENT), &json!(["content-type", "application/json"]))
+        );
     }
 }
 
