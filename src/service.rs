@@ -13,7 +13,7 @@ use crate::{
     http,
     kafka::Kind,
     quarantine::Releaser,
-    router::{AuditLog, Context, Router, Topics},
+    router::{AuditLog, Context, Router, StateStore, Topics},
     schema_registry::SchemaCache,
     store,
     telemetry::{Auditor, Stop},
@@ -28,6 +28,7 @@ pub struct Service {
     router: Router,
     releaser: Releaser,
     triggers: Triggers,
+    state: StateStore,
     audit: AuditLog,
 }
 
@@ -54,24 +55,26 @@ impl Service {
         // First, so that probes are answered while Kafka is being set up.
         let address = runtime.block_on(http::start(&context, true))?;
         let topics = Topics::connect(&context.config)?;
+        let state = StateStore::new(&topics)?;
         prepare_topics(&topics, until_end)?;
-        let audit = AuditLog::start(&topics, audit_events)?;
+        let audit = AuditLog::start(&topics, audit_events, stop)?;
         // A new trigger starts at the end of its topic, which has to be fixed before anything is routed or released.
-        let triggers = Triggers::start(&context)?;
+        let triggers = Triggers::start(&context, &topics, &state)?;
         let releaser = Releaser::start(&context)?;
-        let router = Router::start(&context, &topics, until_end)?;
-        Ok(Self { context, address, router, releaser, triggers, audit })
+        let router = Router::start(&context, &topics, &state, until_end)?;
+        Ok(Self { context, address, router, releaser, triggers, state, audit })
     }
 
     /// Blocks until the service has ended, with all that is done committed. `stop` is raised by then.
     pub fn wait(self) -> anyhow::Result<()> {
-        let Self { context, router, releaser, triggers, audit, .. } = self;
+        let Self { context, router, releaser, triggers, state, audit, .. } = self;
         // After a failure the others end at once. Else each finishes what the one before it has left.
         let or_stop = |ended: anyhow::Result<()>| ended.inspect_err(|_| context.stop.raise());
         let ended = [or_stop(router.wait()), or_stop(releaser.finish()), triggers.finish()];
         context.stop.raise();
+        state.flush();
         drop(audit);
-        ended.into_iter().collect()
+        context.stop.verdict().and(ended.into_iter().collect())
     }
 }
 

@@ -198,6 +198,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'semroute_trigger_stopped_partitions{job="semroute",instance="a",trigger="bill"}', values: '0 2x3'}
+    alert_rule_test:
+      - {alertname: SemrouteTriggerStopped, eval_time: 1m}
+      - alertname: SemrouteTriggerStopped
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: semroute, trigger: bill}
+            exp_annotations:
+              summary: "Trigger bill has stopped"
+              description: Its offset is gone, or its topic was recreated. Run semroute offsets resume --dry-run.
+
+  - interval: 1m
+    input_series:
       - {series: 'semroute_trigger_lag{job="semroute",instance="a",trigger="bill"}', values: '10000 10001x12'}
     alert_rule_test:
       - {alertname: SemrouteTriggerLagging, eval_time: 10m}

@@ -111,6 +111,14 @@ groups:
           summary: "Trigger {{ $labels.trigger }} cannot deliver: {{ $labels.reason }}"
           description: It tries again without end. Mend it before the route's topic drops the events.
 
+      - alert: SemrouteTriggerStopped
+        expr: sum by (job, trigger) (semroute_trigger_stopped_partitions) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Trigger {{ $labels.trigger }} has stopped"
+          description: Its offset is gone, or its topic was recreated. Run semroute offsets resume --dry-run.
+
       - alert: SemrouteTriggerLagging
         expr: sum by (job, trigger) (semroute_trigger_lag) > 10000
         for: 10m

@@ -8,7 +8,12 @@ use std::{
 use arc_swap::ArcSwap;
 use tokio::runtime::Runtime;
 
-use crate::{config::Config, router::Context, schema_registry::SchemaCache, store};
+use crate::{
+    config::Config,
+    router::{Context, STACK_BYTES},
+    schema_registry::SchemaCache,
+    store,
+};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Global options")]
@@ -41,7 +46,10 @@ impl Global {
     }
 
     pub fn runtime(&self) -> &'static Runtime {
-        static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("the system starts threads"));
+        static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+            let mut builder = tokio::runtime::Builder::new_multi_thread();
+            builder.enable_all().thread_stack_size(STACK_BYTES).build().expect("the system starts threads")
+        });
         &RUNTIME
     }
 

@@ -15,6 +15,7 @@ mod held;
 mod import;
 mod init;
 mod keygen;
+mod offsets;
 mod preview;
 mod quarantine;
 mod replay;
@@ -66,6 +67,7 @@ enum Command {
     Quarantine(quarantine::Args),
     DeadLetter(dead_letter::Args),
     Replay(replay::Args),
+    Offsets(offsets::Args),
     Schemas(schemas::Args),
     Resolve(resolve::Args),
     Capability(capability::Args),
@@ -101,6 +103,7 @@ pub fn main() -> ExitCode {
         Command::Quarantine(args) => quarantine::run(args, &global),
         Command::DeadLetter(args) => dead_letter::run(args, &global),
         Command::Replay(args) => replay::run(args, &global),
+        Command::Offsets(args) => offsets::run(args, &global),
         Command::Schemas(args) => schemas::run(args, &global),
         Command::Resolve(args) => resolve::run(args, &global),
         Command::Capability(args) => capability::run(args, &global),

@@ -47,8 +47,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
+            () = context.stop.raised() => {}
         }
         context.stop.raise();
-        Ok(())
+        context.stop.verdict()
     })
 }

@@ -1,6 +1,6 @@
 //! The clusters, and semroute's own topics on them.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{collections::BTreeMap, num::NonZeroU16, path::Path};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -210,6 +210,39 @@ pub struct TopicConfig {
     pub topic: Option<String>,
 }
 
+/// How the topics that semroute creates differ from what they would take from the inputs.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+pub struct TopicsConfig {
+    /// The number of replicas. Default: that of the input which has the most.
+    #[schemars(range(max = 32767))]
+    pub replication: Option<NonZeroU16>,
+    /// Kafka's topic settings, such as `min.insync.replicas` or `retention.ms`. The quarantine, the dead letters and
+    /// the state topic keep the `cleanup.policy` and the retention that they need.
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
+    pub config: BTreeMap<String, String>,
+}
+
+impl TopicsConfig {
+    pub fn apply_to(&self, replication: &mut Option<usize>, settings: &mut BTreeMap<String, String>) {
+        *replication = self.replication.map(|replicas| replicas.get().into()).or(*replication);
+        settings.extend(self.config.clone());
+    }
+
+    fn problem(&self) -> Option<Problem> {
+        let replicas = self.replication?.get();
+        let in_sync = self.config.get("min.insync.replicas").and_then(|count| count.parse::<u16>().ok());
+        let message = match in_sync {
+            _ if i16::try_from(replicas).is_err() => "Kafka takes at most 32767 replicas".to_owned(),
+            Some(in_sync) if in_sync > replicas => {
+                format!("with {replicas} replicas and `min.insync.replicas: {in_sync}`, no write could ever succeed")
+            }
+            _ => return None,
+        };
+        Some(Problem { at: "/topics/replication".into(), message })
+    }
+}
+
 impl Config {
     pub fn cluster(&self, side: Side) -> &Cluster {
         self.destination.as_ref().filter(|_| side == Side::Destination).unwrap_or(&self.kafka)
@@ -242,6 +275,7 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
             problems.push(Problem { at: "/guarantee".into(), message: message.into() });
         }
     }
+    problems.extend(config.topics.problem());
     problems.extend(topic_clashes(config));
     problems
 }

@@ -60,6 +60,7 @@ pub struct Config {
     pub start: Start,
     /// Create missing output and holding topics.
     pub create_topics: bool,
+    pub topics: TopicsConfig,
     /// What becomes of an event whose concept no route takes.
     pub unrouted: HoldOrSkip,
     /// How long a partition waits for a registry or for fresh trust before its events are quarantined.
@@ -98,6 +99,7 @@ impl Default for Config {
             guarantee: Guarantee::default(),
             start: Start::default(),
             create_topics: true,
+            topics: TopicsConfig::default(),
             unrouted: HoldOrSkip::Hold,
             wait_for: WaitFor(Some(Duration::from_mins(5))),
             stale_for: Span(Duration::from_hours(7 * 24)),
@@ -147,6 +149,12 @@ impl Config {
             stale_for: self.stale_for.0.try_into().unwrap_or(jiff::SignedDuration::MAX),
             registries: schema_registry::registries(self),
         }
+    }
+
+    /// The topic of the route that one of this config's triggers reads.
+    pub fn topic_of(&self, trigger: &TriggerConfig) -> &str {
+        let route = self.routes.iter().find(|route| route.name == trigger.route);
+        &route.expect("a loaded config has each trigger's route").topic
     }
 
     pub fn quarantine_topic(&self) -> String {

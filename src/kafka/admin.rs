@@ -1,7 +1,7 @@
 //! Topics, their settings and their offsets. Every call blocks, for at most some seconds.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     ptr,
     sync::Arc,
     thread,
@@ -24,33 +24,56 @@ const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// A connection to one cluster. Cheap to clone.
 #[derive(Clone)]
 pub struct Admin {
-    client: Arc<Client>,
+    pub(super) client: Arc<Client>,
     cluster: Arc<Cluster>,
     cluster_id: Arc<str>,
 }
 
 /// The settings that matter to a writer. Each is unknown on the mock cluster, and without the ACL DescribeConfigs.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct TopicInfo {
     pub partitions: i32,
     pub max_message_bytes: Option<usize>,
     pub cleanup_policy: Option<String>,
     pub retention_ms: Option<i64>,
+    /// Whether `retention_ms` is set on the topic, and is not the broker's default.
+    pub has_own_retention: bool,
+    pub retention_bytes: Option<i64>,
+    pub min_insync_replicas: Option<usize>,
+    /// Whether the broker replaces every timestamp with its own.
+    pub stamps_on_append: bool,
+    /// How far a timestamp may lie after the broker's time, and before it.
+    pub max_ahead_ms: Option<i64>,
+    pub max_behind_ms: Option<i64>,
 }
 
 impl TopicInfo {
     pub fn is_compacted(&self) -> bool {
         self.cleanup_policy.as_ref().is_some_and(|policy| policy.contains("compact"))
     }
+
+    /// After how long a record is deleted. None if it never is, or that is unknown.
+    pub fn expiry_ms(&self) -> Option<i64> {
+        let deletes = self.cleanup_policy.as_ref().is_some_and(|policy| policy.contains("delete"));
+        self.retention_ms.filter(|retention| deletes && *retention >= 0)
+    }
 }
 
-/// A topic to create, with the broker's default replication.
+/// A topic to create.
 #[derive(Clone, Debug, Default)]
 pub struct NewTopic {
     pub name: String,
     /// Default: the broker's.
     pub partitions: Option<i32>,
-    pub settings: Vec<(&'static str, String)>,
+    /// Default: the broker's.
+    pub replication: Option<usize>,
+    pub settings: BTreeMap<String, String>,
+}
+
+/// One of a topic's settings.
+struct Setting {
+    value: String,
+    is_own: bool,
 }
 
 /// A place in each partition.
@@ -112,16 +135,27 @@ impl Admin {
         ))
     }
 
+    /// How many brokers are up.
+    pub fn broker_count(&self) -> Result<usize> {
+        Ok(metadata(&self.client, Scope::Brokers, PATIENCE).map_err(|_| self.unreachable())?.brokers)
+    }
+
+    /// The id of a broker that has just answered.
+    pub(super) fn live_broker(&self, patience: Duration) -> Result<i32> {
+        Ok(metadata(&self.client, Scope::Brokers, patience).map_err(|_| self.unreachable())?.answered_by)
+    }
+
     /// The names of all topics that this principal may see.
     pub fn topics(&self) -> Result<Vec<String>> {
-        let topics = metadata(&self.client, Scope::All, PATIENCE).map_err(|_| self.unreachable())?;
+        let topics = metadata(&self.client, Scope::All, PATIENCE).map_err(|_| self.unreachable())?.topics;
         Ok(topics.into_iter().map(|(name, _)| name).collect())
     }
 
     /// A topic's partitions. There are none if it does not exist.
     pub fn partitions(&self, topic: &str) -> Result<Vec<Partition>> {
         let handle = Topic::new(&self.client, topic)?;
-        let answer = metadata(&self.client, Scope::One(&handle), PATIENCE).map_err(|_| self.unreachable())?.pop();
+        let answer =
+            metadata(&self.client, Scope::One(&handle), PATIENCE).map_err(|_| self.unreachable())?.topics.pop();
         let count = match answer.map_or(Ok(0), |(_, count)| count) {
             Ok(count) => count,
             Err(Code::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART | Code::RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) => 0,
@@ -142,20 +176,31 @@ impl Admin {
         if partitions == 0 {
             return Ok(None);
         }
-        let mut settings = match self.settings(topic) {
+        let settings = match self.settings(topic) {
             Err(error) if error.kind == Kind::Denied => HashMap::new(),
             Err(error) if error.kind == Kind::Missing => return Ok(None),
             settings => settings?,
         };
+        let text = |name: &str| settings.get(name).map(|setting| setting.value.as_str());
+        let number = |name: &str| text(name)?.parse::<i64>().ok();
+        // Kafka 3.6 split this one setting in two.
+        let either_way = number("message.timestamp.difference.max.ms");
+        let time_limit = |name| number(name).into_iter().chain(either_way).min();
         Ok(Some(TopicInfo {
             partitions,
-            max_message_bytes: settings.get("max.message.bytes").and_then(|bytes| bytes.parse().ok()),
-            retention_ms: settings.get("retention.ms").and_then(|time| time.parse().ok()),
-            cleanup_policy: settings.remove("cleanup.policy"),
+            max_message_bytes: number("max.message.bytes").map(|bytes| bytes as usize),
+            cleanup_policy: text("cleanup.policy").map(str::to_owned),
+            retention_ms: number("retention.ms"),
+            has_own_retention: settings.get("retention.ms").is_some_and(|setting| setting.is_own),
+            retention_bytes: number("retention.bytes"),
+            min_insync_replicas: number("min.insync.replicas").map(|count| count as usize),
+            stamps_on_append: text("message.timestamp.type") == Some("LogAppendTime"),
+            max_ahead_ms: time_limit("message.timestamp.after.max.ms"),
+            max_behind_ms: time_limit("message.timestamp.before.max.ms"),
         }))
     }
 
-    fn settings(&self, topic: &str) -> Result<HashMap<String, String>> {
+    fn settings(&self, topic: &str) -> Result<HashMap<String, Setting>> {
         let mut settings = HashMap::new();
         if self.is_mock() {
             return Ok(settings);
@@ -164,7 +209,8 @@ impl Admin {
         let queue = Queue::of(&self.client, sys::rd_kafka_queue_new);
         // SAFETY: the request copies the resource, and the answer's parts live as long as its event.
         unsafe {
-            let answer = self.ask(&queue, Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, &doing, &acl, &|options| {
+            let operation = (Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, 3 * PATIENCE);
+            let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
                 let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
                 let mut resource = sys::rd_kafka_ConfigResource_new(kind, c_string(topic).as_ptr());
                 sys::rd_kafka_DescribeConfigs(self.client.raw, &mut resource, 1, options, queue.raw);
@@ -179,7 +225,10 @@ impl Admin {
                 }
                 let entries = sys::rd_kafka_ConfigResource_configs(resource, &mut count);
                 settings.extend(slice(entries, count).iter().map(|&entry| {
-                    (text(sys::rd_kafka_ConfigEntry_name(entry)), text(sys::rd_kafka_ConfigEntry_value(entry)))
+                    let own = sys::rd_kafka_ConfigSource_t::RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG;
+                    let value = text(sys::rd_kafka_ConfigEntry_value(entry));
+                    let setting = Setting { value, is_own: sys::rd_kafka_ConfigEntry_source(entry) == own };
+                    (text(sys::rd_kafka_ConfigEntry_name(entry)), setting)
                 }));
             }
         }
@@ -217,14 +266,16 @@ impl Admin {
         // SAFETY: the request copies the new topic, and the answer's parts live as long as its event.
         unsafe {
             let (name, partitions) = (c_string(&topic.name), topic.partitions.unwrap_or(-1));
-            let new = sys::rd_kafka_NewTopic_new(name.as_ptr(), partitions, -1, ptr::null_mut(), 0);
+            let replication = topic.replication.map_or(-1, |replicas| replicas as i32);
+            let new = sys::rd_kafka_NewTopic_new(name.as_ptr(), partitions, replication, ptr::null_mut(), 0);
             if new.is_null() {
                 return Err(Error::other(format!("cannot {doing} with {partitions} partitions")));
             }
             for (name, value) in &topic.settings {
                 sys::rd_kafka_NewTopic_set_config(new, c_string(name).as_ptr(), c_string(value).as_ptr());
             }
-            let answer = self.ask(&queue, Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, &doing, &acl, &|options| {
+            let operation = (Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, 3 * PATIENCE);
+            let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
                 sys::rd_kafka_CreateTopics(self.client.raw, [new].as_mut_ptr(), 1, options, queue.raw)
             });
             sys::rd_kafka_NewTopic_destroy(new);
@@ -281,7 +332,8 @@ impl Admin {
         let mut found = HashMap::new();
         // SAFETY: the request copies the list, and the answer's parts live as long as its event.
         unsafe {
-            let answer = self.ask(&queue, Operation::RD_KAFKA_ADMIN_OP_LISTOFFSETS, &doing, &acl, &|options| {
+            let operation = (Operation::RD_KAFKA_ADMIN_OP_LISTOFFSETS, 3 * PATIENCE);
+            let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
                 sys::rd_kafka_AdminOptions_set_isolation_level(options, isolation);
                 sys::rd_kafka_ListOffsets(self.client.raw, list.0, options, queue.raw)
             })?;
@@ -308,11 +360,11 @@ impl Admin {
         Ok(partitions.into_iter().zip(bounds).map(|(partition, (from, to))| Range { partition, from, to }).collect())
     }
 
-    /// Makes one admin request, whose answer goes to `queue`.
-    fn ask<'q>(
+    /// Makes one admin request, which may take this long, and whose answer goes to `queue`.
+    pub(super) fn ask<'q>(
         &self,
         queue: &'q Queue,
-        operation: Operation,
+        (operation, patience): (Operation, Duration),
         doing: &str,
         acl: &str,
         send: &dyn Fn(*mut sys::rd_kafka_AdminOptions_t),
@@ -322,14 +374,14 @@ impl Admin {
             // SAFETY: a request copies its options.
             unsafe {
                 let options = sys::rd_kafka_AdminOptions_new(self.client.raw, operation);
-                sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(3 * PATIENCE), ptr::null_mut(), 0);
+                sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(patience), ptr::null_mut(), 0);
                 send(options);
                 sys::rd_kafka_AdminOptions_destroy(options);
             }
-            let answer = queue.poll(4 * PATIENCE).ok_or_else(|| self.unreachable())?;
+            let answer = queue.poll(patience + PATIENCE).ok_or_else(|| self.unreachable())?;
             match answer.code() {
                 code if is_ok(code) => return Ok(answer),
-                code if is_cut_off(code) && started.elapsed() < PATIENCE => thread::sleep(RETRY_AFTER),
+                code if is_cut_off(code) && started.elapsed() < patience / 3 => thread::sleep(RETRY_AFTER),
                 code => return Err(self.client.error(code, doing, &answer.cause(), acl)),
             }
         }
@@ -342,6 +394,10 @@ fn is_cut_off(code: Code) -> bool {
     matches!(code, Code::RD_KAFKA_RESP_ERR__TRANSPORT | Code::RD_KAFKA_RESP_ERR__DESTROY_BROKER)
 }
 
+pub(super) fn await_connection(client: &Arc<Client>, patience: Duration) {
+    let _ = metadata(client, Scope::Brokers, patience);
+}
+
 enum Scope<'a> {
     Brokers,
     One(&'a Topic),
@@ -350,7 +406,14 @@ enum Scope<'a> {
 
 type PartitionCount = std::result::Result<i32, Code>;
 
-fn metadata(client: &Arc<Client>, scope: Scope<'_>, patience: Duration) -> Result<Vec<(String, PartitionCount)>> {
+struct Metadata {
+    brokers: usize,
+    /// The id of that broker, or of the first if the answer came over a bootstrap connection.
+    answered_by: i32,
+    topics: Vec<(String, PartitionCount)>,
+}
+
+fn metadata(client: &Arc<Client>, scope: Scope<'_>, patience: Duration) -> Result<Metadata> {
     Queue::of(client, sys::rd_kafka_queue_get_main).clear();
     let (all, topic) = match scope {
         Scope::Brokers => (0, ptr::null_mut()),
@@ -371,7 +434,9 @@ fn metadata(client: &Arc<Client>, scope: Scope<'_>, patience: Duration) -> Resul
         let topics = (slice((*answer).topics, (*answer).topic_cnt as usize).iter())
             .map(|topic| (text(topic.topic), if is_ok(topic.err) { Ok(topic.partition_cnt) } else { Err(topic.err) }))
             .collect();
+        let ids: Vec<_> = slice((*answer).brokers, (*answer).broker_cnt as usize).iter().map(|one| one.id).collect();
+        let answered_by = ids.iter().find(|id| **id == (*answer).orig_broker_id).or(ids.first()).copied().unwrap_or(0);
         sys::rd_kafka_metadata_destroy(answer);
-        Ok(topics)
+        Ok(Metadata { brokers: ids.len(), answered_by, topics })
     }
 }

@@ -12,8 +12,10 @@ use std::{
 use rdkafka::bindings as sys;
 
 use super::{
+    Partition,
     error::{Code, Error, Kind, Result},
     oauth::{self, Credentials},
+    responses::Responses,
 };
 use crate::{config::Cluster, ids::printable, telemetry::Throttle};
 
@@ -54,6 +56,7 @@ pub(super) struct Shared {
     secrets: Vec<String>,
     last_trouble: Mutex<Option<String>>,
     was_disconnected: AtomicBool,
+    responses: Responses,
 }
 
 impl Shared {
@@ -75,6 +78,7 @@ impl Client {
             secrets: cluster.secrets().map(str::to_owned).collect(),
             last_trouble: Mutex::default(),
             was_disconnected: AtomicBool::new(false),
+            responses: Responses::default(),
         });
         let refusal = |cause: &[c_char]| Error {
             kind: Kind::Fatal,
@@ -122,7 +126,10 @@ impl Client {
                 sys::rd_kafka_conf_enable_sasl_queue(conf, 1);
             }
             let (kind, events) = match role {
-                Role::Consumer => (sys::rd_kafka_type_t::RD_KAFKA_CONSUMER, sys::RD_KAFKA_EVENT_REBALANCE),
+                Role::Consumer => {
+                    shared.responses.count_for(conf);
+                    (sys::rd_kafka_type_t::RD_KAFKA_CONSUMER, sys::RD_KAFKA_EVENT_REBALANCE)
+                }
                 Role::Producer(partitioner) => {
                     let topic_conf = sys::rd_kafka_conf_get_default_topic_conf(conf);
                     if partitioner.is_some() {
@@ -149,6 +156,18 @@ impl Client {
 
     pub fn brokers(&self) -> &str {
         &self.shared.brokers
+    }
+
+    /// Only a consumer's are counted.
+    pub fn responses(&self) -> &Responses {
+        &self.shared.responses
+    }
+
+    pub fn known_end(&self, partition: &Partition) -> Option<i64> {
+        let (topic, mut low, mut high) = (c_string(&partition.topic), -1, -1);
+        // SAFETY: it writes the two numbers.
+        unsafe { sys::rd_kafka_get_watermark_offsets(self.raw, topic.as_ptr(), partition.number, &mut low, &mut high) };
+        (high >= 0).then_some(high)
     }
 
     /// The last failure to connect or log in.

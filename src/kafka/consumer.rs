@@ -2,18 +2,19 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeSet,
+    collections::{BTreeSet, HashMap},
     ptr,
-    sync::Arc,
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
 use rdkafka::bindings as sys;
 
 use super::{
-    Partition, Position, Received,
-    client::{Client, PATIENCE, Property, Role, c_string, millis, slice, text},
-    error::{Code, Error, Kind, Result, is_ok},
+    Committed, Partition, Position, Received, TopicId,
+    client::{Client, PATIENCE, Role, millis, slice, text},
+    error::{Code, Error, Kind, Result, is_connection_trouble, is_ok},
+    fetch_size::{FetchBounds, FetchSizer},
     handles::{Event, Queue},
     partition::List,
 };
@@ -52,23 +53,9 @@ pub struct Consumer {
     pub(super) group: String,
     /// The rebalance that waits for its answer: whether it assigns, and what.
     unanswered: RefCell<Option<(bool, Vec<Partition>)>>,
-}
-
-/// Small queues take a quarter of the default's memory, at no cost in time.
-fn fetch_defaults() -> Vec<Property> {
-    [("queued.min.messages", "10000"), ("queued.max.messages.kbytes", "32768"), ("fetch.queue.backoff.ms", "2")]
-        .map(|(name, value)| (name, value.to_owned()))
-        .into()
-}
-
-/// For reading a backlog. A fetch is unpacked whole, and can grow twentyfold, so its size sets the peak memory.
-pub(super) fn frugal_fetch_defaults(cluster: &Cluster) -> Vec<Property> {
-    // librdkafka refuses a limit below `message.max.bytes`. A larger batch is fetched all the same.
-    let least = cluster.property("message.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
-    let mut defaults = fetch_defaults();
-    defaults.push(("fetch.max.bytes", usize::max(least, 1 << 20).to_string()));
-    defaults.push(("queued.min.messages", "2000".into()));
-    defaults
+    /// What each partition's offsets are committed with.
+    pub(super) topic_ids: RefCell<Arc<HashMap<Partition, TopicId>>>,
+    sizer: FetchSizer,
 }
 
 impl Consumer {
@@ -77,15 +64,16 @@ impl Consumer {
 
     /// It joins the group once it subscribes.
     pub fn new(cluster: &Cluster, membership: &Membership<'_>) -> Result<Self> {
-        Self::with(cluster, membership, fetch_defaults())
+        Self::with(cluster, membership, FetchBounds::usual(cluster))
     }
 
     /// One that fetches little at a time, to save memory.
     pub fn frugal(cluster: &Cluster, membership: &Membership<'_>) -> Result<Self> {
-        Self::with(cluster, membership, frugal_fetch_defaults(cluster))
+        Self::with(cluster, membership, FetchBounds::frugal(cluster))
     }
 
-    fn with(cluster: &Cluster, membership: &Membership<'_>, mut defaults: Vec<Property>) -> Result<Self> {
+    fn with(cluster: &Cluster, membership: &Membership<'_>, bounds: FetchBounds) -> Result<Self> {
+        let mut defaults = bounds.properties();
         defaults.push(("auto.commit.interval.ms", "1000".into()));
         if cluster.property("group.protocol") != Some("consumer") {
             // A cooperative rebalance moves the generation under an open transaction, which aborts it.
@@ -103,6 +91,7 @@ impl Consumer {
             ("isolation.level", "read_committed".into()),
             ("enable.partition.eof", "true".into()),
         ];
+        fixed.extend(FetchBounds::limit_at_creation(cluster));
         if let Some(instance) = cluster.property("group.instance.id") {
             fixed.push(("group.instance.id", format!("{instance}-{}", membership.name)));
         }
@@ -110,7 +99,8 @@ impl Consumer {
         // SAFETY: the client is live. From here on its one queue has all events.
         unsafe { sys::rd_kafka_poll_set_consumer(client.raw) };
         let queue = Queue::of(&client, sys::rd_kafka_queue_get_consumer);
-        Ok(Self { queue, client, group: membership.group.to_owned(), unanswered: RefCell::default() })
+        let (sizer, group) = (FetchSizer::new(&client, bounds), membership.group.to_owned());
+        Ok(Self { queue, client, group, unanswered: RefCell::default(), topic_ids: RefCell::default(), sizer })
     }
 
     /// Replaces the subscription.
@@ -127,9 +117,16 @@ impl Consumer {
 
     /// Call it every few seconds at least, even while all partitions are paused. None does not mean that `wait` has passed.
     pub fn poll(&self, wait: Duration) -> Option<Polled<'_>> {
-        let event = self.queue.poll(wait)?;
+        let Some(event) = self.queue.poll(wait) else {
+            self.sizer.note_pause(&self.client, &self.queue);
+            return None;
+        };
         match event.kind() {
-            sys::RD_KAFKA_EVENT_FETCH => Received::of(event).map(Polled::Record),
+            sys::RD_KAFKA_EVENT_FETCH => {
+                let received = Received::of(event)?;
+                self.sizer.note_record(&self.client, &self.queue, &received);
+                Some(Polled::Record(received))
+            }
             sys::RD_KAFKA_EVENT_REBALANCE => Some(self.rebalance(&event)),
             sys::RD_KAFKA_EVENT_ERROR => self.failure(&event),
             _ => None,
@@ -164,19 +161,26 @@ impl Consumer {
             }
             None => (format!("read in the group {}", self.group), self.group_acl()),
         };
-        if matches!(
-            code,
-            // The log has these already, and librdkafka connects again by itself.
-            RD_KAFKA_RESP_ERR__TRANSPORT
-                | RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN
-                | RD_KAFKA_RESP_ERR__RESOLVE
-                | RD_KAFKA_RESP_ERR__SSL
-                | RD_KAFKA_RESP_ERR__AUTHENTICATION
-                | RD_KAFKA_RESP_ERR__TIMED_OUT
-        ) {
+        if is_connection_trouble(code) {
             return None;
         }
         Some(Polled::Failed { partition, error: self.client.error(code, &doing, &event.cause(), &acl) })
+    }
+
+    /// How many answers with metadata it has had. When a topic is made anew, librdkafka reads on at the old offset
+    /// without a word, but only after such an answer. So check the topics' ids once this count has risen.
+    #[inline]
+    pub fn metadata_count(&self) -> u64 {
+        self.client.responses().metadata.load(Ordering::Acquire)
+    }
+
+    /// Has this partition's offsets committed with the id of the topic that they are of.
+    pub fn stamp(&self, partition: &Partition, topic_id: Option<&TopicId>) {
+        let mut topic_ids = self.topic_ids.borrow_mut();
+        match topic_id {
+            Some(id) => Arc::make_mut(&mut topic_ids).insert(partition.clone(), id.clone()),
+            None => Arc::make_mut(&mut topic_ids).remove(partition),
+        };
     }
 
     /// What has ended this consumer, if anything has.
@@ -238,7 +242,7 @@ impl Consumer {
     }
 
     /// The group's offset for each partition, in their order. It waits for transactions that have offsets pending.
-    pub fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<i64>>> {
+    pub fn committed(&self, partitions: &[Partition]) -> Result<Vec<Option<Committed>>> {
         if partitions.is_empty() {
             return Ok(Vec::new());
         }
@@ -246,12 +250,8 @@ impl Consumer {
         // SAFETY: it fills in the list.
         let code = unsafe { sys::rd_kafka_committed(self.client.raw, list.0, millis(PATIENCE)) };
         self.offsets_outcome("read offsets", code, &list)?;
-        let mut offsets = std::collections::HashMap::new();
-        for element in list.elements() {
-            self.offsets_outcome("read offsets", element.err, &list)?;
-            offsets.insert(Partition::of(element), element.offset);
-        }
-        Ok(partitions.iter().map(|partition| offsets.get(partition).copied().filter(|offset| *offset >= 0)).collect())
+        list.elements().iter().try_for_each(|element| self.offsets_outcome("read offsets", element.err, &list))?;
+        Ok(list.committed(partitions))
     }
 
     /// Stops a partition's records, those already fetched too.
@@ -276,7 +276,7 @@ impl Consumer {
     pub fn store(&self, positions: &[Position]) {
         if !positions.is_empty() {
             // SAFETY: the list outlives the call. It fails only for partitions that are no longer ours.
-            unsafe { sys::rd_kafka_offsets_store(self.client.raw, List::of_positions(positions).0) };
+            unsafe { sys::rd_kafka_offsets_store(self.client.raw, stamped(positions, &self.topic_ids.borrow()).0) };
         }
     }
 
@@ -285,7 +285,8 @@ impl Consumer {
         if positions.is_empty() {
             return Ok(());
         }
-        let (list, answers) = (List::of_positions(positions), Queue::of(&self.client, sys::rd_kafka_queue_new));
+        let list = stamped(positions, &self.topic_ids.borrow());
+        let answers = Queue::of(&self.client, sys::rd_kafka_queue_new);
         // SAFETY: the list is copied.
         self.outcome("commit offsets", unsafe {
             sys::rd_kafka_commit_queue(self.client.raw, list.0, answers.raw, None, ptr::null_mut())
@@ -296,12 +297,7 @@ impl Consumer {
 
     /// The partition's high watermark as of the last fetch. It asks no broker.
     pub fn known_end(&self, partition: &Partition) -> Option<i64> {
-        let (topic, mut low, mut high) = (c_string(&partition.topic), -1, -1);
-        // SAFETY: it writes the two numbers.
-        unsafe {
-            sys::rd_kafka_get_watermark_offsets(self.client.raw, topic.as_ptr(), partition.number, &mut low, &mut high)
-        };
-        (high >= 0).then_some(high)
+        self.client.known_end(partition)
     }
 
     fn offsets_outcome(&self, doing: &str, code: Code, about: &List) -> Result<()> {
@@ -319,6 +315,10 @@ impl Consumer {
             false => Err(Error::new(code, &format!("{doing} in the group {}", self.group), &self.group_acl())),
         }
     }
+}
+
+pub(super) fn stamped(positions: &[Position], topic_ids: &HashMap<Partition, TopicId>) -> List {
+    List::stamped(positions.iter().map(|Position { partition, offset }| (partition, *offset, topic_ids.get(partition))))
 }
 
 /// The ACL that this code says is missing, after a request about a group's offsets in these partitions.

@@ -15,7 +15,11 @@ pub struct Error {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// The topic will never take this record, or another one of its batch.
+    /// This record, or its batch, is larger than the topic takes.
+    TooLarge,
+    /// The topic refuses the timestamp of this record, or of another one of its batch.
+    Timestamp,
+    /// For some other cause, the topic will never take this record, or another one of its batch.
     Refused,
     /// An ACL is missing. The message names it.
     Denied,
@@ -29,8 +33,19 @@ pub enum Kind {
     Fatal,
     /// The consumer cannot be used any more, but its group may come to admit a new one.
     Expelled,
+    /// The cluster will not create a topic with these settings.
+    Invalid,
+    /// A group's offsets cannot be set from outside while it has members.
+    GroupInUse,
     /// It may pass.
     Other,
+}
+
+impl Kind {
+    /// Whether a record is at fault, and not its topic or the connection.
+    pub fn is_refusal(self) -> bool {
+        matches!(self, Self::TooLarge | Self::Timestamp | Self::Refused)
+    }
 }
 
 const NEEDS: &str = ". semroute's principal needs the ACL ";
@@ -60,6 +75,11 @@ impl Error {
         let cause = cause.trim_end_matches('.');
         let message = match kind {
             Kind::Denied => format!("cannot {doing}: {cause}{NEEDS}{acl}"),
+            // The writer replaces a producer's timestamp that is refused, so this is only ever said of the present time.
+            Kind::Timestamp => format!(
+                "cannot {doing}: {cause}. This host's clock and the broker's differ by more than the topic's \
+                 message.timestamp.after.max.ms or .before.max.ms allows: set the clock that is wrong"
+            ),
             _ => format!("cannot {doing}: {cause}"),
         };
         Self { kind, message }
@@ -70,14 +90,30 @@ pub(super) fn is_ok(code: Code) -> bool {
     code == Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }
 
+/// The log has these already, and librdkafka connects again by itself.
+pub(super) fn is_connection_trouble(code: Code) -> bool {
+    use Code::*;
+    matches!(
+        code,
+        RD_KAFKA_RESP_ERR__TRANSPORT
+            | RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN
+            | RD_KAFKA_RESP_ERR__RESOLVE
+            | RD_KAFKA_RESP_ERR__SSL
+            | RD_KAFKA_RESP_ERR__AUTHENTICATION
+            | RD_KAFKA_RESP_ERR__TIMED_OUT
+    )
+}
+
 fn kind_of(code: Code) -> Kind {
     use Code::*;
     match code {
-        RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE
-        | RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE
-        | RD_KAFKA_RESP_ERR_INVALID_RECORD
-        | RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP
-        | RD_KAFKA_RESP_ERR__INVALID_DIFFERENT_RECORD => Kind::Refused,
+        RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE | RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE => Kind::TooLarge,
+        RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP => Kind::Timestamp,
+        RD_KAFKA_RESP_ERR_INVALID_RECORD | RD_KAFKA_RESP_ERR__INVALID_DIFFERENT_RECORD => Kind::Refused,
+        RD_KAFKA_RESP_ERR_POLICY_VIOLATION
+        | RD_KAFKA_RESP_ERR_INVALID_CONFIG
+        | RD_KAFKA_RESP_ERR_INVALID_REQUEST
+        | RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR => Kind::Invalid,
         RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED
         | RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED
         | RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED

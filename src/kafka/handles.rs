@@ -37,6 +37,11 @@ impl Queue {
         (!raw.is_null()).then(|| Event { raw, queue: PhantomData })
     }
 
+    pub fn len(&self) -> usize {
+        // SAFETY: the queue is live.
+        unsafe { sys::rd_kafka_queue_length(self.raw) }
+    }
+
     /// Throws away notices that have been logged already.
     pub fn clear(&self) {
         while self.poll(Duration::ZERO).is_some() {}

@@ -60,7 +60,8 @@ mod tests {
     use super::*;
     use crate::{
         kafka::{
-            Admin, At, BEGINNING, NewTopic, Outgoing, Partition, Reader, Sender, State, client::c_string, error::is_ok,
+            Admin, At, BEGINNING, Committed, Errand, Fetcher, GroupOffsets, NewTopic, Outgoing, Partition, Polled,
+            Reader, Sender, State, client::c_string, error::is_ok,
         },
         record::{Header, OwnedRecord},
     };
@@ -110,6 +111,54 @@ mod tests {
         assert_eq!(read, [sent.clone(), sent]);
     }
 
+    /// `fetch_size` changes a running client, which librdkafka does not promise to heed.
+    #[test]
+    fn fetches_follow_the_limit_that_is_set_while_the_client_runs() {
+        let mock = MockCluster::start().unwrap();
+        let fetcher = Fetcher::new(&mock.cluster(), Errand::Scan).unwrap();
+        mock.create_topic("t", 1).unwrap();
+        let sender = Sender::new(&mock.cluster(), Duration::from_secs(30)).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..40 {
+            let value: Vec<_> = std::iter::repeat_with(|| random.u8(..)).take(3000).collect();
+            sender.send_blocking(&[Outgoing::new("t", None, Some(&value))]).unwrap();
+        }
+        let limit = || {
+            let (mut text, mut size) = ([0; 32], 32);
+            // SAFETY: the client is live, and the buffer's length goes with it.
+            unsafe {
+                let live = sys::rd_kafka_conf(fetcher.client.raw);
+                sys::rd_kafka_conf_get(live, c"fetch.max.bytes".as_ptr(), text.as_mut_ptr(), &mut size);
+                crate::kafka::client::text(text.as_ptr()).parse::<usize>().unwrap()
+            }
+        };
+        assert_eq!(limit(), 4096);
+        fetcher.start(&Partition::new("t", 0).at(0)).unwrap();
+        let records = std::iter::repeat_with(|| fetcher.poll(Duration::from_millis(100))).take(1000);
+        let limits = records.filter(|polled| matches!(polled, Some(Polled::Record(_)))).take(40).map(|_| limit());
+        assert!(limits.max() > Some(4096));
+    }
+
+    #[test]
+    fn other_groups_offsets_outlive_a_coordinator_that_moves_or_is_down() {
+        const OFFSET_FETCH: i16 = 9;
+        let mock = MockCluster::start().unwrap();
+        mock.create_topic("t", 1).unwrap();
+        let (mut offsets, partitions) = (GroupOffsets::new(&mock.cluster()), [Partition::new("t", 0)]);
+        let committed = Committed { offset: 7, topic_id: serde_json::from_str("\"an-id\"").unwrap() };
+        offsets.commit(&[("g", vec![(partitions[0].clone(), committed.clone())])]).remove(0).unwrap();
+        let mut read = || offsets.read(&[("g", &partitions)]).remove(0).map_err(|error| error.message);
+
+        let moved = [crate::kafka::error::Code::RD_KAFKA_RESP_ERR_NOT_COORDINATOR];
+        // SAFETY, for each call: the cluster is live, and the errors are copied.
+        unsafe { sys::rd_kafka_mock_push_request_errors_array(mock.raw, OFFSET_FETCH, 1, moved.as_ptr()) };
+        assert!(read().unwrap_err().contains("Not coordinator"));
+        unsafe { sys::rd_kafka_mock_broker_set_down(mock.raw, 1) };
+        assert!(read().unwrap_err().contains("does not answer"));
+        unsafe { sys::rd_kafka_mock_broker_set_up(mock.raw, 1) };
+        assert_eq!(read(), Ok(vec![Some(committed)]));
+    }
+
     #[test]
     fn starting_at_the_end_happens_once() {
         let mock = MockCluster::start().unwrap();
@@ -121,7 +170,7 @@ mod tests {
             sender.send_blocking(&[Outgoing::new("t", None, Some(b"x"))]).unwrap();
             State::new(&admin, "state", "c", group).start_at_end_once("input/t", &admin, &["t".into()]).unwrap()
         };
-        let offset = |group, number| start_after_one_more(group).offset(&admin, &Partition::new("t", number)).unwrap();
+        let offset = |group, number| start_after_one_more(group).offset(&Partition::new("t", number), None);
         assert_eq!([offset("a", 0), offset("a", 0), offset("b", 0), offset("a", 1)], [1, 1, 3, BEGINNING]);
     }
 }

@@ -7,15 +7,20 @@
 //! |---|---|
 //! | describe and create topics, look up offsets | [`Admin`] |
 //! | read as a member of a group | [`Consumer`] |
+//! | read and commit the offsets of other groups | [`GroupOffsets`] |
+//! | follow partitions outside any group | [`Fetcher`] |
 //! | read a stretch of a topic, committing nothing | [`Reader`] |
 //! | write a few records and wait for them, from any thread or task | [`Sender`] |
 //! | write a stream, or in transactions | [`Producer`] |
-//! | remember something for the whole fleet | [`State`] |
+//! | remember something for the whole fleet | [`State`], [`StateView`] |
 
 mod admin;
 mod client;
 mod consumer;
 mod error;
+mod fetch_size;
+mod fetcher;
+mod group_offsets;
 mod handles;
 mod mock;
 mod oauth;
@@ -24,21 +29,31 @@ mod partition;
 mod producer;
 mod reader;
 mod received;
+mod responses;
 mod sender;
+mod starts;
 mod state;
+mod state_view;
+mod topic_id;
 mod transaction;
 mod vet;
 
 pub use admin::{Admin, At, NewTopic, TopicInfo};
 pub use consumer::{Consumer, Membership, Polled};
 pub use error::{Error, Kind, Result};
+pub use fetcher::{Errand, Fetcher};
+pub use group_offsets::GroupOffsets;
 pub use handles::Topic;
 pub use mock::MockCluster;
 pub use outgoing::{Outgoing, Placement};
-pub use partition::{BEGINNING, Partition, Position};
+pub use partition::{BEGINNING, Committed, END, Partition, Position};
 pub use producer::{Delivery, Producer, Promise, Ticket};
 pub use reader::{Range, Reader};
 pub use received::Received;
 pub use sender::Sender;
-pub use state::{Starts, State};
+pub use starts::Starts;
+pub use state::State;
+pub use state_view::StateView;
+pub use topic_id::{TopicId, TopicLayouts};
+pub use transaction::Member;
 pub use vet::{vet, vet_client};

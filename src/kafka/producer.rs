@@ -21,6 +21,8 @@ pub enum Promise<'a> {
     Within(Duration),
     /// Tries for ever. If the broker refuses it, nothing later is written, and the producer is spent.
     Gapless,
+    /// Tries for ever, and outlives a refusal. For one record at a time, which a lost answer can repeat.
+    OneByOne,
     /// Writes in transactions under this id.
     Transactional(&'a str),
 }
@@ -48,6 +50,8 @@ impl Producer {
     pub fn new(cluster: &Cluster, promise: Promise<'_>, batch_bytes: usize) -> Result<Self> {
         let producer = Self::unstarted(cluster, promise, batch_bytes)?;
         if !producer.transactional_id.is_empty() {
+            // Without a connection, librdkafka looks for the coordinator only half a second later.
+            super::admin::await_connection(&producer.client, Duration::from_millis(500));
             // SAFETY: the client is live.
             producer.transact("set up transactions", &|raw| unsafe {
                 sys::rd_kafka_init_transactions(raw, millis(PATIENCE))
@@ -61,7 +65,7 @@ impl Producer {
         let mut defaults = vec![("compression.type", "lz4".to_owned())];
         let asked = cluster.property("batch.size").and_then(|bytes| bytes.parse().ok()).unwrap_or(1_000_000);
         let mut fixed = vec![
-            ("enable.idempotence", "true".to_owned()),
+            ("enable.idempotence", (!matches!(promise, Promise::OneByOne)).to_string()),
             ("acks", "all".into()),
             ("batch.size", batch_bytes.min(asked).max(1).to_string()),
             ("message.max.bytes", "100000000".into()),
@@ -76,6 +80,7 @@ impl Producer {
             Promise::Gapless => {
                 fixed.extend([("message.timeout.ms", "0".into()), ("enable.gapless.guarantee", "true".into())])
             }
+            Promise::OneByOne => fixed.push(("message.timeout.ms", "0".into())),
             Promise::Transactional(id) => {
                 transactional_id = id.to_owned();
                 defaults.push(("transaction.timeout.ms", "20000".into()));

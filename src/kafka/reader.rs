@@ -2,18 +2,12 @@
 
 use std::{
     ops::ControlFlow,
-    sync::Arc,
     time::{Duration, Instant},
 };
 
-use rdkafka::bindings as sys;
-
 use super::{
-    Partition, Received,
-    client::{Client, Role},
-    consumer::frugal_fetch_defaults,
-    error::{Code, Error, Result},
-    handles::{Queue, Topic},
+    Errand, Fetcher, Partition, Polled,
+    error::{Error, Result},
 };
 use crate::{config::Cluster, record::Record};
 
@@ -35,95 +29,60 @@ impl Range {
     }
 }
 
-pub struct Reader {
-    client: Arc<Client>,
-}
-
-/// A partition that is being fetched.
-struct Fetching<'a> {
-    topic: Topic,
-    range: &'a Range,
-}
-
-impl Drop for Fetching<'_> {
-    fn drop(&mut self) {
-        // SAFETY: fetching was started on this handle.
-        unsafe { sys::rd_kafka_consume_stop(self.topic.raw, self.range.partition.number) };
-    }
-}
+pub struct Reader(Fetcher);
 
 impl Reader {
     pub fn new(cluster: &Cluster) -> Result<Self> {
-        let mut defaults = frugal_fetch_defaults(cluster);
-        // A range that ends in a transaction's marker is known to be over only when a fetch comes back empty.
-        defaults.push(("fetch.wait.max.ms", "20".into()));
-        let fixed = [
-            ("enable.auto.commit", "false"),
-            ("enable.auto.offset.store", "false"),
-            ("auto.commit.enable", "false"),
-            ("auto.offset.reset", "earliest"),
-            ("isolation.level", "read_committed"),
-            ("enable.partition.eof", "true"),
-        ];
-        let fixed = fixed.map(|(name, value)| (name, value.to_owned()));
-        Ok(Self { client: Arc::new(Client::new(cluster, Role::Consumer, &defaults, &fixed)?) })
+        Fetcher::new(cluster, Errand::Scan).map(Self)
     }
 
     /// Calls `visit` with each committed record of these ranges until it breaks: in order within a partition, while
     /// partitions interleave. Give one range for a partition, such as those of `Admin::ranges`.
     pub fn scan(&mut self, ranges: &[Range], visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>) -> Result<()> {
-        let queue = Queue::of(&self.client, sys::rd_kafka_queue_new);
-        let mut open: Vec<Fetching<'_>> = Vec::new();
-        for range in ranges.iter().filter(|range| range.from < range.to) {
-            assert!(open.iter().all(|other| other.range.partition != range.partition), "a partition has one range");
-            let topic = Topic::new(&self.client, &range.partition.topic)?;
-            // SAFETY: the topic and the queue outlive the fetching, which `Fetching` stops.
-            if unsafe { sys::rd_kafka_consume_start_queue(topic.raw, range.partition.number, range.from, queue.raw) }
-                != 0
-            {
-                return Err(Error::other(format!("cannot read {} from offset {}", range.partition, range.from)));
-            }
-            open.push(Fetching { topic, range });
+        let scanned = self.read_all(ranges.iter().filter(|range| range.from < range.to).collect(), visit);
+        self.0.stop_all();
+        scanned
+    }
+
+    fn read_all(&self, mut open: Vec<&Range>, visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>) -> Result<()> {
+        let Self(fetcher) = self;
+        for (place, range) in open.iter().enumerate() {
+            assert!(open[..place].iter().all(|other| other.partition != range.partition), "a partition has one range");
+            fetcher.start(&range.partition.at(range.from))?;
         }
         let mut silent_since = None;
-        while let Some(Fetching { range: first, .. }) = open.first() {
-            let Some(event) = queue.poll(Duration::from_millis(500)) else {
-                Queue::of(&self.client, sys::rd_kafka_queue_get_main).clear();
+        while let Some(first) = open.first() {
+            let Some(polled) = fetcher.poll(Duration::from_millis(500)) else {
                 if silent_since.get_or_insert_with(Instant::now).elapsed() > MAX_SILENCE {
-                    let cause = self.client.last_trouble().unwrap_or_else(|| "a transaction stays open there".into());
-                    return Err(Error::other(format!(
-                        "cannot read {} up to offset {}: {cause}",
-                        first.partition, first.to
-                    )));
+                    let cause = fetcher.client.last_trouble();
+                    let cause = cause.as_deref().unwrap_or("a transaction stays open there");
+                    let Range { partition, to, .. } = first;
+                    return Err(Error::other(format!("cannot read {partition} up to offset {to}: {cause}")));
                 }
                 continue;
             };
             silent_since = None;
             let find = |topic: &str, number| {
-                open.iter().position(|Fetching { range, .. }| {
-                    range.partition.number == number && range.partition.topic == topic
-                })
+                open.iter().position(|range| range.partition.number == number && range.partition.topic == topic)
             };
-            let (index, next) = if event.kind() == sys::RD_KAFKA_EVENT_FETCH {
-                let Some(received) = Received::of(event) else { continue };
-                let Some(index) = find(received.topic(), received.partition()) else { continue };
-                let Range { from, to, .. } = *open[index].range;
-                if (from..to).contains(&received.offset()) && visit(&received.record(&received.headers())).is_break() {
-                    break;
+            let (index, next) = match polled {
+                Polled::Record(received) => {
+                    let Some(index) = find(received.topic(), received.partition()) else { continue };
+                    let is_wanted = (open[index].from..open[index].to).contains(&received.offset());
+                    if is_wanted && visit(&received.record(&received.headers())).is_break() {
+                        break;
+                    }
+                    (index, received.offset() + 1)
                 }
-                (index, received.offset() + 1)
-            } else {
-                let position = event.position().unwrap_or_else(|| first.partition.at(0));
-                let partition = &position.partition;
-                if event.code() != Code::RD_KAFKA_RESP_ERR__PARTITION_EOF {
-                    let acl = format!("Read on topic {}", partition.topic);
-                    return Err(self.client.error(event.code(), &format!("read {partition}"), &event.cause(), &acl));
+                Polled::End(end) => {
+                    let Some(index) = find(&end.partition.topic, end.partition.number) else { continue };
+                    (index, end.offset)
                 }
-                let Some(index) = find(&partition.topic, partition.number) else { continue };
-                (index, position.offset)
+                Polled::Failed { error, .. } => return Err(error),
+                Polled::Assigned(_) | Polled::Revoked { .. } => continue,
             };
-            if next >= open[index].range.to {
-                open.swap_remove(index);
+            if next >= open[index].to {
+                fetcher.stop(&open.swap_remove(index).partition);
             }
         }
         Ok(())

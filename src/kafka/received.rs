@@ -66,6 +66,14 @@ impl<'c> Received<'c> {
         self.header_list().map_or(0, |list| unsafe { sys::rd_kafka_header_cnt(list) })
     }
 
+    pub(super) fn key_and_value_bytes(&self) -> usize {
+        self.message().key_len + self.message().len
+    }
+
+    pub(super) fn header_bytes(&self) -> usize {
+        self.headers().iter().map(|header| header.name.len() + header.value.as_deref().map_or(0, <[u8]>::len)).sum()
+    }
+
     pub fn headers(&self) -> SmallVec<[Header<'_>; 16]> {
         let mut headers = SmallVec::new();
         let Ok(list) = self.header_list() else { return headers };

@@ -1,7 +1,8 @@
 //! A producer's transactions. After any error here, make a new producer.
 
 use std::{
-    sync::mpsc,
+    collections::HashMap,
+    sync::{Arc, mpsc},
     thread,
     time::{Duration, Instant},
 };
@@ -9,11 +10,10 @@ use std::{
 use rdkafka::bindings as sys;
 
 use super::{
-    Consumer, Position, Producer,
+    Consumer, Partition, Position, Producer, TopicId,
     client::{Client, PATIENCE, millis},
-    consumer::offsets_acl,
+    consumer::{offsets_acl, stamped},
     error::{Code, Error, Result},
-    partition::List,
 };
 
 type Call<'a> = &'a dyn Fn(*mut sys::rd_kafka_t) -> *mut sys::rd_kafka_error_t;
@@ -40,26 +40,19 @@ impl Producer {
     }
 
     /// Adds a group's offsets to the transaction, which then fails if this member has been replaced.
-    pub fn add_offsets(&self, consumer: &Consumer, positions: &[Position]) -> Result<()> {
-        // SAFETY: the consumer is live.
-        let member = Member(unsafe { sys::rd_kafka_consumer_group_metadata(consumer.client.raw) });
-        // A member that has left has no generation, and the broker would not fence it.
-        if consumer.is_lost() {
-            let group = &consumer.group;
-            return Err(Error::other(format!("the group {group} has given this member's partitions to others")));
-        }
-        let (client, positions) = (self.client.clone(), positions.to_vec());
-        let (group, id) = (consumer.group.clone(), self.transactional_id.clone());
+    pub fn add_offsets(&self, member: &Member, positions: &[Position]) -> Result<()> {
+        let (client, member, positions) = (self.client.clone(), member.clone(), positions.to_vec());
+        let (group, id) = (member.group.clone(), self.transactional_id.clone());
         let doing = format!("commit offsets of the group {group}");
         let late = Error::other(format!("cannot {doing}: its coordinator does not answer"));
         // librdkafka ignores the time-out while the coordinator that it remembers has left the cluster. A call that
         // is left behind can do no harm, since the next producer of this id fences it.
         within(PATIENCE, move || {
-            let list = List::of_positions(&positions);
+            let list = stamped(&positions, &member.topic_ids);
             let acl = |code| offsets_acl(code, &group, &list).unwrap_or_else(|| acl(code, &id, None));
             // SAFETY: the call copies the list and the member.
             transact(&client, &doing, &acl, &|raw| unsafe {
-                sys::rd_kafka_send_offsets_to_transaction(raw, list.0, member.raw(), millis(PATIENCE))
+                sys::rd_kafka_send_offsets_to_transaction(raw, list.0, member.metadata.0, millis(PATIENCE))
             })
         })
         .unwrap_or(Err(late))
@@ -121,19 +114,35 @@ fn within<T: Send + 'static>(patience: Duration, work: impl FnOnce() -> T + Send
     answered.recv_timeout(patience).ok()
 }
 
-/// A consumer's place in its group, at one moment.
-struct Member(*mut sys::rd_kafka_consumer_group_metadata_t);
+/// A consumer's place in its group, at one moment. Cheap to clone.
+#[derive(Clone)]
+pub struct Member {
+    metadata: Arc<GroupMetadata>,
+    group: String,
+    topic_ids: Arc<HashMap<Partition, TopicId>>,
+}
 
-// SAFETY: it is a copy that nothing else points at.
-unsafe impl Send for Member {}
-
-impl Member {
-    fn raw(&self) -> *const sys::rd_kafka_consumer_group_metadata_t {
-        self.0
+impl Consumer {
+    /// What fences a transaction with this consumer's offsets.
+    pub fn member(&self) -> Result<Member> {
+        // SAFETY: the consumer is live.
+        let metadata = Arc::new(GroupMetadata(unsafe { sys::rd_kafka_consumer_group_metadata(self.client.raw) }));
+        let group = self.group.clone();
+        // A member that has left has no generation, and the broker would not fence it.
+        if self.is_lost() {
+            return Err(Error::other(format!("the group {group} has given this member's partitions to others")));
+        }
+        Ok(Member { metadata, group, topic_ids: self.topic_ids.borrow().clone() })
     }
 }
 
-impl Drop for Member {
+struct GroupMetadata(*mut sys::rd_kafka_consumer_group_metadata_t);
+
+// SAFETY: it is a copy that nothing else points at, and that is only read.
+unsafe impl Send for GroupMetadata {}
+unsafe impl Sync for GroupMetadata {}
+
+impl Drop for GroupMetadata {
     fn drop(&mut self) {
         // SAFETY: the copy is ours.
         unsafe { sys::rd_kafka_consumer_group_metadata_destroy(self.0) }

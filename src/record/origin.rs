@@ -10,10 +10,6 @@ pub struct Origin<'a> {
 }
 
 impl Origin<'_> {
-    pub fn into_owned(self) -> Origin<'static> {
-        Origin { topic: self.topic.into_owned().into(), ..self }
-    }
-
     /// Written for every routed record, so it stays clear of `fmt`.
     pub fn text(&self) -> String {
         let mut text = String::with_capacity(self.topic.len() + 32);

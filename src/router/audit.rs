@@ -30,11 +30,14 @@ pub struct AuditLog {
 }
 
 impl AuditLog {
-    pub fn start(topics: &Topics, events: Receiver<AuditEvent>) -> std::io::Result<Self> {
+    pub fn start(topics: &Topics, events: Receiver<AuditEvent>, stop: &Stop) -> std::io::Result<Self> {
         let ending = Stop::default();
         let (topics, signal) = (topics.clone(), ending.clone());
-        let thread =
-            thread::Builder::new().name("audit".into()).spawn(move || keep_writing(&topics, &events, &signal))?;
+        let guard = stop.on_panic("the thread that writes audit events");
+        let thread = thread::Builder::new().name("audit".into()).spawn(move || {
+            let _guard = guard;
+            keep_writing(&topics, &events, &signal)
+        })?;
         Ok(Self { ending, thread: Some(thread) })
     }
 }

@@ -7,6 +7,9 @@ use crate::{
     telemetry::{Auditor, Stop},
 };
 
+/// For every thread that reads events: deciding recurses as deep as an event may nest.
+pub const STACK_BYTES: usize = 8 << 20;
+
 /// What the parts of a running service share. Cheap to clone.
 #[derive(Clone)]
 pub struct Context {

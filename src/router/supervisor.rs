@@ -11,9 +11,9 @@ use std::{
 use anyhow::{Context as _, anyhow};
 use arc_swap::ArcSwap;
 
-use super::{Context, Inputs, Topics, goal::Goal, watch::Watch, worker};
+use super::{Context, Inputs, STACK_BYTES, StateStore, Topics, goal::Goal, reset::start_name, watch::Watch, worker};
 use crate::{
-    config::{Side, Start},
+    config::Side,
     kafka::{Partition, Starts},
     telemetry::{self, Stop, Throttle},
 };
@@ -22,6 +22,7 @@ use crate::{
 pub(super) struct Crew {
     pub context: Context,
     pub topics: Topics,
+    pub state: StateStore,
     pub subscription: ArcSwap<Vec<String>>,
     pub starts: Starts,
     pub throttle: Throttle,
@@ -47,7 +48,7 @@ pub struct Router {
 
 impl Router {
     /// With `until_end` it reads no further than the inputs' present ends. The topics have been prepared.
-    pub fn start(context: &Context, topics: &Topics, until_end: bool) -> anyhow::Result<Self> {
+    pub fn start(context: &Context, topics: &Topics, state: &StateStore, until_end: bool) -> anyhow::Result<Self> {
         let inputs = topics.inputs()?;
         for topic in &inputs.missing {
             tracing::warn!(
@@ -58,6 +59,7 @@ impl Router {
         let crew = Arc::new(Crew {
             context: context.clone(),
             topics: topics.clone(),
+            state: state.clone(),
             subscription: ArcSwap::from_pointee(inputs.found.clone()),
             starts: starts(topics, &inputs)?,
             throttle: Throttle::default(),
@@ -72,8 +74,7 @@ impl Router {
             (0..count).map(|number| worker::Equipment::new(topics, number)).collect::<Result<_, _>>()?;
         for (number, equipment) in equipped.into_iter().enumerate() {
             let (crew, thread) = (router.crew.clone(), thread::Builder::new().name(format!("worker-{number}")));
-            // Deciding recurses as deep as an event may nest.
-            let spawned = thread.stack_size(8 << 20).spawn(move || worker::run(&crew, equipment));
+            let spawned = thread.stack_size(STACK_BYTES).spawn(move || worker::run(&crew, equipment));
             router.workers.push(spawned.context("cannot start a worker")?);
         }
         telemetry::set_readiness(Ok(()));
@@ -126,11 +127,8 @@ impl Drop for Router {
 
 fn starts(topics: &Topics, inputs: &Inputs) -> anyhow::Result<Starts> {
     let mut starts = Starts::default();
-    for input in topics.config().inputs.iter().filter(|_| topics.config().start == Start::Latest) {
-        let name = match &input.topic {
-            Some(topic) => format!("input/{topic}"),
-            None => format!("pattern/{}", input.pattern.clone().map(String::from).unwrap_or_default()),
-        };
+    for input in &topics.config().inputs {
+        let Some(name) = start_name(topics, input) else { continue };
         let read: Vec<_> = inputs.found.iter().filter(|topic| input.reads(topic)).cloned().collect();
         starts.merge(topics.state().start_at_end_once(&name, topics.admin(Side::Source), &read)?);
     }

@@ -7,6 +7,10 @@ use std::{
     time::{Duration, Instant},
 };
 
+use super::{
+    new_topic::{InputShape, Purpose, USUAL_LIMIT},
+    timestamps::TimestampLimits,
+};
 use crate::{
     config::{Config, Side},
     kafka::{Admin, Error, Kind, NewTopic, Result, State, TopicInfo},
@@ -16,12 +20,6 @@ use crate::{
 
 /// How long what a broker said of a topic is believed.
 pub(super) const FRESH_FOR: Duration = Duration::from_secs(2);
-/// Kafka's default `max.message.bytes`.
-const USUAL_LIMIT: usize = 1_048_588;
-/// What semroute's own headers and attributes may add to a record.
-const HEADROOM: usize = 64 << 10;
-/// An input's limit applies to compressed batches, so its records can be far larger.
-const HOLDING_LIMIT: usize = 64 << 20;
 
 /// Cheap to clone. Its calls block.
 #[derive(Clone)]
@@ -30,11 +28,16 @@ pub struct Topics {
     source: Admin,
     destination: Admin,
     described: Arc<Mutex<HashMap<(Side, String), Described>>>,
-    input_shape: Arc<Mutex<Option<(Instant, Shape)>>>,
+    input_shape: Arc<Mutex<Option<(Instant, InputShape)>>>,
 }
 
-/// When a topic was described, and how.
-type Described = (Instant, TopicInfo);
+#[derive(Clone)]
+pub(super) struct Described {
+    pub at: Instant,
+    pub info: TopicInfo,
+    /// Kept for as long as `info` stays the same.
+    pub timestamps: Arc<TimestampLimits>,
+}
 
 /// The config's inputs, as the cluster has them now.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -43,22 +46,6 @@ pub struct Inputs {
     pub found: Vec<String>,
     /// Named, but not there.
     pub missing: Vec<String>,
-}
-
-/// The most that any input has.
-#[derive(Clone, Copy)]
-struct Shape {
-    partitions: Option<i32>,
-    max_message_bytes: usize,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
-    Quarantine,
-    DeadLetter,
-    Audit,
-    State,
-    Route,
 }
 
 impl Topics {
@@ -136,11 +123,15 @@ impl Topics {
         faults
     }
 
-    /// Describes a topic that is to be written, having created it if the config allows that.
+    /// Makes sure of a topic that is to be written, and creates it if the config allows that.
     /// Fails with `Kind::Fatal` if it is unfit for its purpose.
-    pub fn ensure(&self, side: Side, topic: &str) -> Result<TopicInfo> {
-        if let Some((_, info)) = self.last_described(side, topic).filter(|(at, _)| at.elapsed() < FRESH_FOR) {
-            return Ok(info);
+    pub fn ensure(&self, side: Side, topic: &str) -> Result<()> {
+        self.describe(side, topic).map(drop)
+    }
+
+    pub(super) fn describe(&self, side: Side, topic: &str) -> Result<Described> {
+        if let Some(described) = self.last_described(side, topic).filter(|known| known.at.elapsed() < FRESH_FOR) {
+            return Ok(described);
         }
         let (admin, purpose) = (self.admin(side), self.purpose(side, topic));
         if admin.cluster_id() == self.source.cluster_id() && self.is_input(topic) {
@@ -152,8 +143,14 @@ impl Topics {
             Some(info) => info,
             None if self.config.create_topics => self.create(admin, topic, purpose)?,
             None => {
-                let settings: String =
-                    purpose.settings().iter().map(|(name, value)| format!(" --config {name}={value}")).collect();
+                let wish = self.wishes(admin, topic, purpose)?.remove(0);
+                let counts = [
+                    ("partitions", wish.partitions.map(|count| count as usize)),
+                    ("replication-factor", wish.replication),
+                ];
+                let counts = counts.into_iter().filter_map(|(flag, count)| Some(format!(" --{flag} {}", count?)));
+                let settings = wish.settings.iter().map(|(name, value)| format!(" --config {name}={value}"));
+                let settings: String = counts.chain(settings).collect();
                 let message = format!(
                     "the topic {topic} does not exist. Set `createTopics: true`, or run: \
                      kafka-topics.sh --bootstrap-server {} --create --topic {topic}{settings}",
@@ -163,11 +160,16 @@ impl Topics {
             }
         };
         purpose.check(topic, &info, &admin.cluster().brokers)?;
-        let mut described = self.described.lock().expect("no panic holds it");
-        if described.insert((side, topic.to_owned()), (Instant::now(), info.clone())).is_none() {
+        let mut all = self.described.lock().expect("no panic holds it");
+        let before = all.remove(&(side, topic.to_owned()));
+        if before.is_none() {
             purpose.warn(topic, &info, admin);
         }
-        Ok(info)
+        let unchanged = before.filter(|before| before.info == info);
+        let timestamps = unchanged.map_or_else(|| Arc::new(TimestampLimits::of(&info)), |before| before.timestamps);
+        let described = Described { at: Instant::now(), info, timestamps };
+        all.insert((side, topic.to_owned()), described.clone());
+        Ok(described)
     }
 
     pub(super) fn last_described(&self, side: Side, topic: &str) -> Option<Described> {
@@ -177,7 +179,7 @@ impl Topics {
     /// The lowest size limit of all topics ensured so far.
     pub(super) fn lowest_limit(&self) -> usize {
         let described = self.described.lock().expect("no panic holds it");
-        described.values().filter_map(|(_, info)| info.max_message_bytes).min().unwrap_or(USUAL_LIMIT)
+        described.values().filter_map(|known| known.info.max_message_bytes).min().unwrap_or(USUAL_LIMIT)
     }
 
     fn purpose(&self, side: Side, topic: &str) -> Purpose {
@@ -188,55 +190,66 @@ impl Topics {
         own.find(|((_, side, topic), _)| is_this(*side, topic)).map_or(Purpose::Route, |(_, purpose)| purpose)
     }
 
-    fn create(&self, admin: &Admin, topic: &str, purpose: Purpose) -> Result<TopicInfo> {
-        let inputs = self.input_shape()?;
-        let with_headroom = inputs.max_message_bytes + HEADROOM;
-        let create = |partitions, limit: Option<usize>| {
-            let settings = purpose.settings().iter().map(|(name, value)| (*name, value.to_string()));
-            let settings = settings.chain(limit.map(|limit| ("max.message.bytes", limit.to_string()))).collect();
-            admin.create(&NewTopic { name: topic.to_owned(), partitions, settings })
-        };
-        let info = match purpose {
-            Purpose::Audit | Purpose::State => create(Some(1), None),
-            Purpose::Route => {
-                create(inputs.partitions, (inputs.max_message_bytes > USUAL_LIMIT).then_some(with_headroom))
-            }
-            // Hosted clusters cap the limit.
-            Purpose::Quarantine | Purpose::DeadLetter => {
-                create(inputs.partitions, Some(with_headroom.max(HOLDING_LIMIT)))
-                    .or_else(|_| create(inputs.partitions, Some(with_headroom)))
-            }
-        }?;
-        tracing::info!(partitions = info.partitions, "created the topic {topic}");
-        Ok(info)
+    fn wishes(&self, admin: &Admin, topic: &str, purpose: Purpose) -> Result<Vec<NewTopic>> {
+        Ok(self.input_shape()?.wishes(topic, purpose, &self.config.topics, admin.broker_count()?))
     }
 
-    fn input_shape(&self) -> Result<Shape> {
-        let mut known = self.input_shape.lock().expect("no panic holds it");
-        if let Some((_, shape)) = known.filter(|(at, _)| at.elapsed() < FRESH_FOR) {
-            return Ok(shape);
-        }
-        let mut shape = Shape { partitions: None, max_message_bytes: USUAL_LIMIT };
-        for topic in self.inputs()?.found {
-            if let Some(info) = self.source.describe(&topic)? {
-                shape.partitions = shape.partitions.max(Some(info.partitions));
-                shape.max_message_bytes = shape.max_message_bytes.max(info.max_message_bytes.unwrap_or_default());
+    fn create(&self, admin: &Admin, topic: &str, purpose: Purpose) -> Result<TopicInfo> {
+        let (wishes, mut first_refusal) = (self.wishes(admin, topic, purpose)?, None::<Error>);
+        for (place, wish) in wishes.iter().enumerate() {
+            match admin.create(wish) {
+                Ok(info) => {
+                    tracing::info!(partitions = info.partitions, "created the topic {topic}");
+                    if let Some(refusal) = first_refusal.filter(|_| place >= wishes.len() / 2) {
+                        tracing::warn!(
+                            "{topic} has the broker's replication and retention, not the inputs': {refusal}"
+                        );
+                    } else if purpose == Purpose::Route && !admin.is_mock() {
+                        self.warn_of_unknown_retention(topic)?;
+                    }
+                    return Ok(info);
+                }
+                Err(error) if error.kind == Kind::Invalid => first_refusal = first_refusal.or(Some(error)),
+                Err(error) => return Err(error),
             }
         }
-        *known = Some((Instant::now(), shape));
+        Err(first_refusal.expect("there is a wish"))
+    }
+
+    fn warn_of_unknown_retention(&self, topic: &str) -> Result<()> {
+        let unknown = self.input_shape()?.undescribed;
+        if !unknown.is_empty() && !self.config.topics.config.contains_key("retention.ms") {
+            tracing::warn!(
+                "{topic} may keep records for less long than the inputs do, since the retention of {} cannot be read: \
+                 check the retention.ms of {topic}. To read it, an input has to exist, and semroute's principal needs \
+                 the ACL DescribeConfigs on topic {}",
+                unknown.join(", "),
+                unknown[0]
+            );
+        }
+        Ok(())
+    }
+
+    fn input_shape(&self) -> Result<InputShape> {
+        let mut known = self.input_shape.lock().expect("no panic holds it");
+        if let Some((_, shape)) = known.as_ref().filter(|(at, _)| at.elapsed() < FRESH_FOR) {
+            return Ok(shape.clone());
+        }
+        let (Inputs { found, missing }, mut shape) = (self.inputs()?, InputShape::default());
+        shape.undescribed = missing;
+        let layouts = self.source.layouts(found.iter().map(String::as_str))?;
+        let shares_defaults = self.source.cluster_id() == self.destination.cluster_id();
+        for topic in &found {
+            if let Some(info) = self.source.describe(topic)? {
+                shape.add(topic, &info, layouts.get(topic).map(|layout| layout.replication), shares_defaults);
+            }
+        }
+        *known = Some((Instant::now(), shape.clone()));
         Ok(shape)
     }
 }
 
 impl Purpose {
-    fn settings(self) -> &'static [(&'static str, &'static str)] {
-        match self {
-            Self::Quarantine | Self::State => &[("cleanup.policy", "compact")],
-            Self::DeadLetter => &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")],
-            Self::Audit | Self::Route => &[],
-        }
-    }
-
     fn check(self, topic: &str, info: &TopicInfo, brokers: &str) -> Result<()> {
         let Some(policy) = &info.cleanup_policy else { return Ok(()) };
         let harm = match self {

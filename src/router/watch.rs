@@ -10,7 +10,7 @@ use anyhow::bail;
 use super::{Inputs, supervisor::Crew};
 use crate::{
     config::Side,
-    kafka::{At, Consumer, Membership, Partition},
+    kafka::{At, Consumer, Membership, Partition, TopicId},
     telemetry::{self, PartitionState, Throttle},
 };
 
@@ -106,8 +106,13 @@ impl<'a> Watch<'a> {
         // The workers report what keeps the offsets from being read.
         let committed =
             self.onlooker.as_ref().and_then(|onlooker| onlooker.committed(&remaining).ok()).unwrap_or_default();
-        for (partition, offset) in remaining.iter().zip(committed) {
-            goal.advance(partition, offset.unwrap_or_default());
+        let topics = remaining.iter().map(|partition| partition.topic.as_str());
+        let Ok(layouts) = self.crew.topics.admin(Side::Source).layouts(topics) else { return Ok(()) };
+        for (partition, committed) in remaining.iter().zip(committed) {
+            let is_current = |id: Option<&TopicId>| !TopicId::differ(id, layouts.id(&partition.topic));
+            if let Some(committed) = committed.filter(|committed| is_current(committed.topic_id.as_ref())) {
+                goal.advance(partition, committed.offset);
+            }
         }
         Ok(())
     }

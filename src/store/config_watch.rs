@@ -80,6 +80,7 @@ fn fixed_keys_that_differ(a: &Config, b: &Config) -> Vec<&'static str> {
         ("guarantee", a.guarantee != b.guarantee),
         ("start", a.start != b.start),
         ("createTopics", a.create_topics != b.create_topics),
+        ("topics", a.topics != b.topics),
         ("unrouted", a.unrouted != b.unrouted),
         ("waitFor", a.wait_for != b.wait_for),
         ("staleFor", a.stale_for != b.stale_for),

@@ -54,6 +54,7 @@ pub async fn keep_current(config: Config, auditor: Auditor, stop: Stop) -> anyho
     let keeper = blocking(|| Keeper::start(candidate, policy, auditor)).await?;
     let live = keeper.live.clone();
     tokio::spawn(async move {
+        let _guard = stop.on_panic("the task that reloads trust and the config");
         tokio::select! {
             () = stop.raised() => {}
             () = Reloader::new(keeper).run(followers) => {}

@@ -55,6 +55,7 @@ impl Reloader {
         let mut watch = ConfigWatch::new(self.live.load().config.clone());
         loop {
             tokio::time::sleep(CONFIG_INTERVAL).await;
+            resume_any_panic(&mut self.followers);
             self.keeper.with(Keeper::tend).await;
             let (live, edit);
             live = self.live.load_full();
@@ -151,8 +152,34 @@ impl Reloader {
     }
 }
 
+/// Without its follower, a file's next version would never be put in force, and a revocation would go unheeded.
+fn resume_any_panic(followers: &mut JoinSet<()>) {
+    while let Some(ended) = followers.try_join_next() {
+        if let Err(Ok(panic)) = ended.map_err(tokio::task::JoinError::try_into_panic) {
+            std::panic::resume_unwind(panic);
+        }
+    }
+}
+
 fn swap(mut candidate: Candidate, keeper: &mut Keeper) -> anyhow::Result<bool> {
     let policy = candidate.compile()?;
     keeper.swap(candidate, policy);
     Ok(true)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    #[should_panic(expected = "in a follower")]
+    async fn a_followers_panic_becomes_the_reloaders() {
+        let mut followers = JoinSet::new();
+        followers.spawn(async {});
+        let panicking = followers.spawn(async { panic!("in a follower") });
+        while !panicking.is_finished() {
+            tokio::task::yield_now().await;
+        }
+        resume_any_panic(&mut followers);
+    }
 }

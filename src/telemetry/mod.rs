@@ -6,16 +6,15 @@ pub mod quarantine;
 pub mod routing;
 pub mod schemas;
 mod status;
+mod stop;
 pub mod triggers;
 pub mod trust;
 
-use std::{
-    sync::mpsc,
-    time::{Duration, Instant},
-};
+use std::sync::mpsc;
 
 pub use logs::{Throttle, init_logs, progress};
 pub use status::*;
+pub use stop::Stop;
 
 /// Something for the audit topic.
 #[derive(Clone, Debug)]
@@ -40,32 +39,5 @@ impl Auditor {
         if let Some(sender) = &self.0 {
             let _ = sender.send(event);
         }
-    }
-}
-
-/// A signal to finish cleanly, for threads and tasks alike.
-#[derive(Clone, Default)]
-pub struct Stop(tokio::sync::watch::Sender<bool>);
-
-impl Stop {
-    pub fn raise(&self) {
-        self.0.send_replace(true);
-    }
-
-    pub fn is_raised(&self) -> bool {
-        *self.0.borrow()
-    }
-
-    /// Sleeps this thread for `time`, or less if the signal comes. Says whether it has.
-    pub fn sleep(&self, time: Duration) -> bool {
-        let end = Instant::now() + time;
-        while !self.is_raised() && Instant::now() < end {
-            std::thread::sleep(end.saturating_duration_since(Instant::now()).min(Duration::from_millis(100)));
-        }
-        self.is_raised()
-    }
-
-    pub async fn raised(&self) {
-        let _ = self.0.subscribe().wait_for(|raised| *raised).await;
     }
 }

@@ -12,6 +12,8 @@ use crate::ids::{Outcome, Reason};
 pub struct Metrics {
     pub(super) events: IntCounterVec,
     pub outputs: IntCounterVec,
+    pub past_retention: IntCounterVec,
+    pub timestamps_replaced: IntCounterVec,
     pub mapped: IntCounterVec,
     pub schema_warnings: IntCounter,
     pub write_failures: IntCounter,
@@ -31,6 +33,16 @@ impl Metrics {
                 &["outcome", "reason"]
             )?,
             outputs: register_int_counter_vec!("semroute_outputs_total", "Records written to each route.", &["route"])?,
+            past_retention: register_int_counter_vec!(
+                "semroute_outputs_past_retention_total",
+                "Copies whose timestamp was older than their topic's retention when they were written.",
+                &["route"]
+            )?,
+            timestamps_replaced: register_int_counter_vec!(
+                "semroute_timestamps_replaced_total",
+                "Copies that got the present time, since their topic refuses the input's timestamp.",
+                &["route"]
+            )?,
             mapped: register_int_counter_vec!(
                 "semroute_mapped_events_total",
                 "Input events that each mapping gave a concept.",

@@ -11,6 +11,7 @@ use crate::ids::Reason;
 
 struct Families {
     lag: IntGaugeVec,
+    stopped_partitions: IntGaugeVec,
     waiting: IntGaugeVec,
     attempts: IntCounterVec,
     events: IntCounterVec,
@@ -24,6 +25,11 @@ fn register() -> prometheus::Result<Families> {
         lag: register_int_gauge_vec!(
             "semroute_trigger_lag",
             "Records from a trigger's oldest unfinished event to the end of its topic, on this instance's partitions.",
+            &["trigger"]
+        )?,
+        stopped_partitions: register_int_gauge_vec!(
+            "semroute_trigger_stopped_partitions",
+            "Partitions of this instance at which a trigger has stopped, until an operator says where it goes on.",
             &["trigger"]
         )?,
         waiting: register_int_gauge_vec!(
@@ -54,6 +60,7 @@ fn register() -> prometheus::Result<Families> {
 pub struct TriggerMetrics {
     name: String,
     pub lag: IntGauge,
+    pub stopped_partitions: IntGauge,
     pub seconds: Histogram,
     pub delivered: IntCounter,
     pub dead_lettered: IntCounter,
@@ -69,6 +76,7 @@ impl TriggerMetrics {
         let metrics = Self {
             name: name.to_owned(),
             lag: FAMILIES.lag.with_label_values(&[name]),
+            stopped_partitions: FAMILIES.stopped_partitions.with_label_values(&[name]),
             seconds: FAMILIES.seconds.with_label_values(&[name]),
             delivered: FAMILIES.events.with_label_values(&[name, "delivered"]),
             dead_lettered: FAMILIES.events.with_label_values(&[name, "dead-lettered"]),

@@ -1,14 +1,24 @@
 //! Triggers: from a route's records to a webhook, a workflow or a tool.
 //!
-//! Each trigger has a thread that reads its topic (`reader`), and a task for each key with events under way (`share`).
+//! All triggers share two threads. The `supervisor` follows the config, the group and the offsets, and the `pump` fetches.
+//! Each trigger has a `share` of each partition, with a task for each key that has events under way.
 
+mod budget;
+mod changeover;
 mod courier;
+mod cursor;
 mod dead_letter;
+mod drain;
+mod edits;
 mod fields;
+mod history;
 mod job;
+mod member;
+mod offsets;
 mod pace;
-mod reader;
+mod pump;
 mod redeliver;
+mod running;
 mod secrets;
 mod share;
 mod supervisor;
@@ -21,11 +31,15 @@ mod window;
 
 use std::thread::{self, JoinHandle};
 
+pub use edits::readings;
 pub use redeliver::redeliver;
 use supervisor::Supervisor;
 pub use target::vet;
 
-use crate::{router::Context, telemetry::Stop};
+use crate::{
+    router::{Context, StateStore, Topics},
+    telemetry::Stop,
+};
 
 /// All running triggers. They follow the config as it reloads.
 pub struct Triggers {
@@ -35,19 +49,19 @@ pub struct Triggers {
 
 impl Triggers {
     /// Fixes where each new trigger starts before it returns, so call it before routing begins. It blocks.
-    pub fn start(context: &Context) -> anyhow::Result<Self> {
+    pub fn start(context: &Context, topics: &Topics, store: &StateStore) -> anyhow::Result<Self> {
         let finishing = Stop::default();
-        let supervisor = Supervisor::start(context, &finishing)?;
-        Ok(Self { finishing, supervisor: thread::Builder::new().name("triggers".into()).spawn(|| supervisor.run())? })
+        let (supervisor, stop) = (Supervisor::start(context, topics, store, &finishing)?, context.stop.clone());
+        let supervisor = thread::Builder::new().name("triggers".into()).spawn(move || {
+            let _guard = stop.on_panic("the triggers' supervisor");
+            supervisor.run()
+        })?;
+        Ok(Self { finishing, supervisor })
     }
 
     /// Ends them. Unless `stop` is raised, each first delivers up to its topic's end, and fails rather than wait past `waitFor`.
     pub fn finish(self) -> anyhow::Result<()> {
         self.finishing.raise();
-        join(self.supervisor)
+        self.supervisor.join().unwrap_or_else(|_| Err(anyhow::anyhow!("the triggers' supervisor has panicked")))
     }
-}
-
-fn join(thread: JoinHandle<anyhow::Result<()>>) -> anyhow::Result<()> {
-    thread.join().unwrap_or_else(|_| Err(anyhow::anyhow!("a trigger's thread has panicked")))
 }

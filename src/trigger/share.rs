@@ -1,76 +1,215 @@
-//! One partition of a route's topic, for as long as this instance has it.
+//! One trigger's part of one partition, for as long as this instance has it.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::{
+    sync::{
+        Arc, Mutex, MutexGuard,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
 
 use super::{
     courier::{Courier, unless},
+    cursor::Cursor,
     job::Job,
     window::Window,
 };
-use crate::telemetry::Stop;
+use crate::{
+    kafka::{Partition, TopicId},
+    record::{ROUTE_HEADER, Record},
+    router::Obstacle,
+    telemetry::Stop,
+};
 
+/// Resuming fetches anew, so a little room is used only this often.
+const TOP_UP_AFTER: Duration = Duration::from_secs(1);
+
+/// The size of one trigger's unfinished events, and what they may take.
+#[derive(Default)]
+pub struct Load {
+    pub bytes: AtomicUsize,
+    pub most: AtomicUsize,
+    /// What each partition may have whatever the others take, so that none starves.
+    pub floor: AtomicUsize,
+}
+
+/// The supervisor, the pump and the task of each key all hold it.
 pub struct Share {
-    lanes: Arc<Lanes>,
-    /// Where reading began: an offset, or `BEGINNING`.
-    start: i64,
-    pub paused: bool,
+    pub partition: Partition,
+    pub topic_id: Option<TopicId>,
+    load: Arc<Load>,
+    abandoned: Stop,
+    state: Mutex<State>,
+}
+
+pub struct State {
+    window: Window<Arc<Job>>,
+    pub cursor: Cursor,
+    courier: Arc<Courier>,
+    /// Raised when `courier` is to start no more calls.
+    relieved: Stop,
+    /// Nothing is read from this offset on, while an earlier topic has a backlog.
+    pub limit: i64,
     /// The partition's end, as last seen.
     pub end: i64,
     /// Why it can be read no further.
-    pub halted: Option<String>,
+    pub obstacle: Option<Obstacle>,
+    full_since: Option<Instant>,
+    is_leaving: bool,
+    is_closed: bool,
+    tasks: usize,
 }
 
-/// What the reader shares with the task of each key.
-#[derive(Default)]
-struct Lanes {
-    window: Mutex<Window<Job>>,
-    closing: Stop,
-    abandoned: Stop,
-}
-
-impl Share {
-    pub fn new(start: i64) -> Self {
-        let share = Self { lanes: Arc::default(), start, paused: false, end: 0, halted: None };
-        if start >= 0 {
-            share.window().reach(start);
-        }
-        share
+impl State {
+    /// All before this offset is finished, or is not the trigger's as far as is known.
+    pub fn finished_to(&self) -> i64 {
+        self.window.oldest().unwrap_or(i64::MAX).min(self.cursor.next())
     }
 
-    pub fn window(&self) -> MutexGuard<'_, Window<Job>> {
-        self.lanes.window.lock().unwrap()
-    }
-
-    pub fn next_offset(&self) -> i64 {
-        self.window().next_offset().unwrap_or(self.start)
-    }
-
-    pub fn add(&self, courier: &Arc<Courier>, key: Option<&[u8]>, job: Job) {
-        if let Some(first) = self.window().add(job.offset, key, job.size(), job) {
-            courier.context.runtime.spawn(run_lane(courier.clone(), self.lanes.clone(), first));
-        }
-    }
-
-    /// No call starts after this.
-    pub fn close(&self) {
-        self.lanes.closing.raise();
+    /// The offset to commit.
+    pub fn mark(&self) -> i64 {
+        self.finished_to().min(self.cursor.sure_to())
     }
 
     pub fn is_busy(&self) -> bool {
-        Arc::strong_count(&self.lanes) > 1
+        self.tasks > 0
+    }
+
+    pub fn is_reading(&self) -> bool {
+        !self.is_leaving && self.obstacle.is_none() && self.full_since.is_none() && self.cursor.next() < self.limit
+    }
+
+    /// Calls under way end as they began, and every later one is the new courier's. No finished event is repeated.
+    pub fn set_courier(&mut self, courier: &Arc<Courier>) {
+        self.courier = courier.clone();
+        std::mem::take(&mut self.relieved).raise();
+    }
+
+    /// Nothing more is read. Says whether what has been read may soon be finished.
+    pub fn stop_reading(&mut self) -> bool {
+        self.is_leaving = true;
+        self.is_busy() && self.courier.stuck().is_none()
+    }
+
+    /// No call starts after this.
+    pub fn close(&mut self) {
+        (self.is_leaving, self.is_closed) = (true, true);
+        self.relieved.raise();
+    }
+
+    /// Whether a fetch that has given all from `from` up to `offset` has left out nothing that is wanted here.
+    fn is_served_by(&self, from: i64, offset: i64) -> bool {
+        self.is_reading() && (from..=offset).contains(&self.cursor.next())
+    }
+}
+
+impl Share {
+    pub fn new(
+        partition: Partition,
+        topic_id: Option<TopicId>,
+        cursor: Cursor,
+        courier: &Arc<Courier>,
+        load: &Arc<Load>,
+    ) -> Self {
+        let state = State {
+            window: Window::default(),
+            end: cursor.next(),
+            cursor,
+            courier: courier.clone(),
+            relieved: Stop::default(),
+            limit: 0,
+            obstacle: None,
+            full_since: None,
+            is_leaving: false,
+            is_closed: false,
+            tasks: 0,
+        };
+        Self { partition, topic_id, load: load.clone(), abandoned: Stop::default(), state: Mutex::new(state) }
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        // A panic stops the service, which still commits what is finished.
+        self.state.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
+    /// The offset from which it would take records now.
+    pub fn wanted(&self, now: Instant) -> Option<i64> {
+        let mut state = self.state();
+        if let Some(since) = state.full_since {
+            let (span, most) = (state.window.span(), u64::from(state.courier.target.config.window.get()));
+            let has_room = span <= most / 2 || span < most && now > since + TOP_UP_AFTER;
+            state.full_since = Some(since).filter(|_| !has_room || self.is_too_heavy(&state, 2));
+        }
+        state.is_reading().then(|| state.cursor.next())
+    }
+
+    fn is_too_heavy(&self, state: &State, times: usize) -> bool {
+        let Load { bytes, most, floor } = &*self.load;
+        bytes.load(Relaxed) * times > most.load(Relaxed) && state.window.bytes() * times > floor.load(Relaxed)
+    }
+
+    /// Offers the first record at or after `from`. `job` is made once for all triggers that take the record.
+    /// Says whether the same fetch can go on serving this share.
+    pub fn offer(self: &Arc<Self>, from: i64, record: &Record<'_>, job: &mut Option<Arc<Job>>, now: Instant) -> bool {
+        let mut state = self.state();
+        if !state.is_served_by(from, record.offset) {
+            return state.is_reading() && state.cursor.next() > record.offset;
+        }
+        let (route, limit) = (record.header(ROUTE_HEADER).and_then(|header| header.value_text()), state.limit);
+        if record.offset >= limit {
+            state.cursor.reach(limit);
+        } else if state.cursor.offer(record.offset, route, now) {
+            let job = job.get_or_insert_with(|| Arc::new(Job::new(record))).clone();
+            self.load.bytes.fetch_add(job.size(), Relaxed);
+            if let Some(first) = state.window.add(record.offset, record.key, job.size(), job) {
+                state.tasks += 1;
+                state.courier.context.runtime.spawn(self.clone().deliver_in_turn(first));
+            }
+            if state.window.span() >= state.courier.target.config.window.get().into() || self.is_too_heavy(&state, 1) {
+                state.full_since = Some(now);
+            }
+        }
+        state.is_reading()
+    }
+
+    /// There is no record from `from` up to `offset`.
+    pub fn reach(&self, from: i64, offset: i64) {
+        let mut state = self.state();
+        if state.is_served_by(from, offset) {
+            let reached = offset.min(state.limit);
+            state.cursor.reach(reached);
+        }
+    }
+
+    /// Ends the calls under way too.
+    pub fn abandon(&self) {
+        self.state().close();
+        self.abandoned.raise();
+    }
+
+    /// Delivers the events of one key, for as long as there are any.
+    async fn deliver_in_turn(self: Arc<Self>, first: Arc<Job>) {
+        let _guard = self.state().courier.context.stop.on_panic("a task that delivers for a trigger");
+        let mut turn = Some(first);
+        while let Some(job) = turn.take() {
+            let terms = Some(self.state()).filter(|state| !state.is_closed);
+            let Some((courier, relieved)) = terms.map(|state| (state.courier.clone(), state.relieved.clone())) else {
+                break;
+            };
+            turn = match unless(&self.abandoned, courier.deliver(&job, &relieved)).await {
+                Some(true) => {
+                    self.load.bytes.fetch_sub(job.size(), Relaxed);
+                    self.state().window.finish(job.offset, job.record.key.as_deref())
+                }
+                _ => Some(job),
+            };
+        }
+        self.state().tasks -= 1;
     }
 }
 
 impl Drop for Share {
     fn drop(&mut self) {
-        self.lanes.abandoned.raise();
-    }
-}
-
-async fn run_lane(courier: Arc<Courier>, lanes: Arc<Lanes>, mut job: Job) {
-    while unless(&lanes.abandoned, courier.deliver(&job, &lanes.closing)).await == Some(true) {
-        let next = lanes.window.lock().unwrap().finish(job.offset, job.record.key.as_deref());
-        let Some(next) = next else { return };
-        job = next;
+        self.load.bytes.fetch_sub(self.state().window.bytes(), Relaxed);
     }
 }

@@ -1,50 +1,74 @@
-//! Keeps the running triggers as the config in force has them.
+//! The triggers' main thread. It keeps them as the config in force has them, gives each its share of the partitions
+//! that this instance has, and commits what they finish. It may block on Kafka, since fetching and calling go on.
 
 use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    thread::{self, JoinHandle},
+    collections::{BTreeMap, BTreeSet},
+    sync::{Arc, atomic::Ordering::Relaxed},
+    thread,
     time::{Duration, Instant},
 };
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::ensure;
+use arc_swap::ArcSwap;
 
-use super::{courier::Courier, dead_letter::DeadLetters, join, reader::Reader, target::Target};
+use super::{
+    budget,
+    courier::Courier,
+    dead_letter::DeadLetters,
+    drain::Drain,
+    edits::{Change, warn_if_behind},
+    history::History,
+    member::Member,
+    offsets::{Clerk, Selection},
+    pump::{Pump, Shares},
+    running::{Running, retire},
+    target::Target,
+};
 use crate::{
-    config::{Config, ProviderConfig, Side, Start, TriggerConfig},
-    kafka::{Admin, Sender, Starts, State},
-    router::Context,
+    config::{Config, ProviderConfig, Side, TriggerConfig},
+    kafka::{self, At, GroupOffsets, Partition, Sender, TopicId},
+    router::{Context, STACK_BYTES, StateStore, Topics, state_value},
     store::InForce,
     telemetry::Stop,
 };
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
-const RETRY_AFTER: Duration = Duration::from_secs(5);
+const TICK: Duration = Duration::from_millis(50);
+/// How often offsets are committed, and brokers are asked what fetching does not tell.
+const SURVEY: Duration = Duration::from_secs(1);
+/// How often the state topic is read while nothing depends on it.
+const STATE_EVERY: Duration = Duration::from_secs(10);
 
 pub struct Supervisor {
     context: Context,
+    topics: Topics,
     finishing: Stop,
+    clerk: Clerk,
+    member: Member,
     /// Made for the first trigger, so that a service without any pays nothing.
-    kafka: Option<Connections>,
+    engine: Option<Engine>,
     running: BTreeMap<String, Running>,
-    /// What the running triggers were last made to match.
+    shares: Arc<ArcSwap<Shares>>,
+    /// What the running triggers were last made to match, and whether each could be.
     applied: Arc<InForce>,
+    is_complete: bool,
+    next_apply: Instant,
+    state_read_at: Instant,
+    state_topic_id: Option<TopicId>,
 }
 
-struct Connections {
-    /// Of the cluster that has the routes' topics.
-    admin: Admin,
-    state: State,
+struct Engine {
     dead_letters: DeadLetters,
+    ending: Stop,
 }
 
-struct Running {
-    spec: Spec,
-    stop: Stop,
-    thread: JoinHandle<anyhow::Result<()>>,
+impl Drop for Engine {
+    /// The pump is not waited for: it has nothing to finish, and may be waiting for a broker that is down.
+    fn drop(&mut self) {
+        self.ending.raise();
+    }
 }
 
-/// All that a trigger has to be restarted for.
+/// All that a trigger is started anew for.
 #[derive(PartialEq)]
 pub struct Spec {
     trigger: TriggerConfig,
@@ -54,135 +78,327 @@ pub struct Spec {
 
 impl Spec {
     pub fn of(trigger: &TriggerConfig, config: &Config) -> Self {
-        let route = config.routes.iter().find(|route| route.name == trigger.route);
-        Self {
-            trigger: trigger.clone(),
-            topic: route.expect("a loaded config has each trigger's route").topic.clone(),
-            providers: if trigger.capability.is_some() { config.providers.clone() } else { Vec::new() },
-        }
+        let providers = if trigger.capability.is_some() { config.providers.clone() } else { Vec::new() };
+        Self { trigger: trigger.clone(), topic: config.topic_of(trigger).to_owned(), providers }
     }
 }
 
 impl Supervisor {
-    pub fn start(context: &Context, finishing: &Stop) -> anyhow::Result<Self> {
-        let (context, finishing, applied) = (context.clone(), finishing.clone(), context.live.load_full());
-        let mut supervisor =
-            Self { context, finishing, kafka: None, running: BTreeMap::new(), applied: applied.clone() };
-        // Nothing is delivered by a service that fails to start.
-        let prepare = |trigger| supervisor.prepare(trigger, &applied.config);
-        let readers = applied.config.triggers.iter().map(prepare).collect::<anyhow::Result<Vec<_>>>()?;
-        for reader in readers {
-            supervisor.launch(reader, &applied.config)?;
+    /// Nothing is delivered until it runs.
+    pub fn start(context: &Context, topics: &Topics, store: &StateStore, finishing: &Stop) -> anyhow::Result<Self> {
+        let (admin, applied, now) = (topics.admin(Side::Destination), context.live.load_full(), Instant::now());
+        let mut supervisor = Self {
+            context: context.clone(),
+            topics: topics.clone(),
+            finishing: finishing.clone(),
+            clerk: Clerk { admin: admin.clone(), offsets: GroupOffsets::new(admin.cluster()), store: store.clone() },
+            member: Member::new(admin, &context.config.group),
+            engine: None,
+            running: BTreeMap::new(),
+            shares: Arc::default(),
+            applied: applied.clone(),
+            is_complete: true,
+            next_apply: now,
+            state_read_at: now,
+            state_topic_id: None,
+        };
+        let failures = supervisor.apply(&Change { config: &applied.config, before: None });
+        match failures {
+            Ok(failures) => failures.into_iter().next().map_or(Ok(supervisor), Err),
+            Err(error) if applied.config.triggers.is_empty() => {
+                tracing::warn!("{error:#}");
+                Ok(supervisor)
+            }
+            Err(error) => Err(error),
         }
-        Ok(supervisor)
     }
 
     pub fn run(mut self) -> anyhow::Result<()> {
-        let mut failed: Option<(u64, Instant)> = None;
-        while !self.finishing.is_raised() && !self.context.stop.is_raised() {
-            thread::sleep(LOOK_EVERY);
-            let in_force = self.context.live.load_full();
-            let rests =
-                failed.is_some_and(|(generation, at)| generation == in_force.generation && at.elapsed() < RETRY_AFTER);
-            if in_force.generation == self.applied.generation || rests {
-                continue;
+        let (mut drains, mut failures, mut next_survey) = (BTreeMap::new(), Vec::new(), Instant::now());
+        while !(self.context.stop.is_raised() || self.finishing.is_raised() && self.running.is_empty()) {
+            if !self.finishing.is_raised() {
+                self.follow_config();
             }
-            if self.apply(&in_force.config) {
-                self.applied = in_force;
-            } else {
-                failed = Some((in_force.generation, Instant::now()));
+            self.member.subscribe(&self.running.values().flat_map(|running| running.itinerary.topics()).collect());
+            if let Some(revoked) = self.member.poll(TICK) {
+                self.close(&|_, partition| revoked.partitions.contains(partition), revoked.lost);
+                self.member.release(revoked);
             }
+            self.open_what_is_due();
+            let is_survey = Instant::now() >= next_survey;
+            if is_survey {
+                self.survey();
+                next_survey = Instant::now() + SURVEY;
+            }
+            if self.finishing.is_raised() {
+                failures.extend(self.approach_ends(&mut drains, is_survey));
+            }
+            self.running.values().for_each(|running| running.courier.metrics.lag.set(running.lag()));
         }
-        let failures = self.running.into_values().filter_map(|running| join(running.thread).err());
-        let failures: Vec<_> = failures.map(|error| format!("{error:#}")).collect();
+        self.remove(&self.running.keys().cloned().collect());
         ensure!(failures.is_empty(), failures.join("\n"));
         Ok(())
     }
 
-    /// Whether all of it took effect. A trigger whose new form cannot start goes on in its old one.
-    fn apply(&mut self, config: &Config) -> bool {
-        let (mut readers, mut complete) = (Vec::new(), true);
-        let mut note = |error: anyhow::Error| {
+    fn follow_config(&mut self) {
+        let (in_force, applied) = (self.context.live.load_full(), self.applied.clone());
+        if in_force.generation == applied.generation && self.is_complete || Instant::now() < self.next_apply {
+            return;
+        }
+        let (config, before) = (&in_force.config, &applied.config);
+        let is_same = (&config.routes, &config.triggers, &config.providers)
+            == (&before.routes, &before.triggers, &before.providers);
+        if is_same && self.is_complete || config.triggers.is_empty() && self.running.is_empty() {
+            (self.applied, self.is_complete) = (in_force, true);
+            return;
+        }
+        let (failures, rest) = match self.apply(&Change { config, before: Some(before) }) {
+            Ok(failures) => {
+                (self.applied, self.is_complete) = (in_force, failures.is_empty());
+                (failures, 5 * SURVEY)
+            }
+            Err(error) => (vec![error], SURVEY),
+        };
+        for error in &failures {
             tracing::error!("a trigger cannot start as configured: {error:#}");
-            complete = false;
-        };
-        for trigger in &config.triggers {
-            if self.running.get(&trigger.name).is_none_or(|running| running.spec != Spec::of(trigger, config)) {
-                readers.extend(self.prepare(trigger, config).map_err(&mut note));
-            }
+            self.next_apply = Instant::now() + rest;
         }
-        let is_over = |name: &String, _: &mut Running| {
-            config.triggers.iter().all(|trigger| trigger.name != *name)
-                || readers.iter().any(|reader| reader.courier.name() == name)
-        };
-        let over: Vec<_> = self.running.extract_if(.., is_over).collect();
-        over.iter().for_each(|(_, running)| running.stop.raise());
-        for (trigger, running) in over {
-            match join(running.thread) {
-                Ok(()) => tracing::info!(trigger, "trigger stopped"),
-                Err(error) => tracing::error!(trigger, "{error:#}"),
-            }
-        }
-        for reader in readers {
-            self.launch(reader, config).unwrap_or_else(&mut note);
-        }
-        complete
     }
 
-    fn prepare(&mut self, trigger: &TriggerConfig, config: &Config) -> anyhow::Result<Reader> {
-        let target = Target::new(trigger, config)?;
-        let kafka = match &mut self.kafka {
-            Some(kafka) => kafka,
-            none => none.insert(Connections::open(&self.context.config)?),
-        };
-        let topic = Spec::of(trigger, config).topic;
-        // A route that comes with the same reload has been writing since a moment ago, and all of that is new.
-        let had_route =
-            self.applied.config.routes.iter().any(|route| route.name == trigger.route && route.topic == topic);
-        let skipped = if had_route { std::slice::from_ref(&topic) } else { &[] };
-        let starts = match trigger.start {
-            Start::Earliest => Starts::default(),
-            Start::Latest => {
-                (kafka.state.start_at_end_once(&format!("trigger/{}", trigger.name), &kafka.admin, skipped))
-                    .with_context(|| format!("trigger `{}`", trigger.name))?
+    /// Gives the failures of triggers whose new target cannot be made. Each of those goes on with its old one.
+    fn apply(&mut self, change: &Change<'_>) -> anyhow::Result<Vec<anyhow::Error>> {
+        let config = change.config;
+        if self.engine.is_none() && !config.triggers.is_empty() {
+            self.engine = Some(self.start_engine()?);
+        }
+        // First, since other instances have to learn of a new name before they commit past its copies.
+        let itineraries = change.record(&self.topics, &self.clerk.store)?;
+        let is_gone = |name: &&String| config.triggers.iter().all(|trigger| trigger.name != **name);
+        let gone: BTreeSet<_> = self.running.keys().filter(is_gone).cloned().collect();
+        for (trigger, lag) in self.remove(&gone) {
+            tracing::info!(trigger, "trigger stopped");
+            warn_if_behind(&trigger, lag);
+        }
+        let Some(engine) = &self.engine else { return Ok(Vec::new()) };
+        let (most_calls, mut failures) = (budget::concurrency(&config.triggers, budget::connections()), Vec::new());
+        if config.triggers.iter().any(|trigger| trigger.concurrency > most_calls) {
+            tracing::warn!(
+                "the limit on open files leaves each trigger a `concurrency` of at most {most_calls}: raise it (ulimit -n)"
+            );
+        }
+        for (trigger, itinerary) in config.triggers.iter().zip(itineraries) {
+            let trigger = &TriggerConfig { concurrency: trigger.concurrency.min(most_calls), ..trigger.clone() };
+            let (spec, mut running) = (Spec::of(trigger, config), self.running.get_mut(&trigger.name));
+            running.iter_mut().for_each(|running| running.set_itinerary(itinerary.clone()));
+            if running.as_ref().is_some_and(|running| running.spec == spec) {
+                continue;
             }
-        };
-        let courier = Arc::new(Courier::new(&self.context, target, kafka.dead_letters.clone()));
-        Ok(Reader {
-            courier,
-            admin: kafka.admin.clone(),
-            topic,
-            starts,
-            stop: Stop::default(),
-            drain: self.finishing.clone(),
-        })
+            let Ok(target) = Target::new(trigger, config).map_err(|error| failures.push(error)) else { continue };
+            let courier = Arc::new(Courier::new(&self.context, target, engine.dead_letters.clone()));
+            match running {
+                Some(running) => running.set_courier(spec, courier),
+                None => drop(self.running.insert(trigger.name.clone(), Running::new(spec, courier, itinerary))),
+            }
+            tracing::info!(
+                trigger = trigger.name,
+                route = trigger.route,
+                topic = config.topic_of(trigger),
+                "trigger started"
+            );
+        }
+        Ok(failures)
     }
 
-    fn launch(&mut self, reader: Reader, config: &Config) -> anyhow::Result<()> {
-        let (spec, stop) = (Spec::of(&reader.courier.target.config, config), reader.stop.clone());
-        let name = spec.trigger.name.clone();
-        let thread = thread::Builder::new().name(format!("trigger-{name}")).spawn(move || reader.run());
-        let thread = thread.map_err(|error| anyhow!("cannot start a thread: {error}"))?;
-        tracing::info!(trigger = name, topic = spec.topic, "trigger started");
-        self.running.insert(name, Running { spec, stop, thread });
+    fn start_engine(&self) -> anyhow::Result<Engine> {
+        let (config, owner, ending) = (self.topics.config(), self.topics.owner(), Stop::default());
+        let dead_letters = DeadLetters {
+            sender: Sender::new(config.cluster(config.dead_letter.cluster), Duration::from_secs(30))?,
+            topic: config.dead_letter_topic().into(),
+            group: owner.group.into(),
+            source_cluster: owner.cluster.into(),
+        };
+        let (pump, stop) = (Pump::new(&self.clerk.admin, &self.shares, &ending)?, self.context.stop.clone());
+        thread::Builder::new().name("trigger-pump".into()).stack_size(STACK_BYTES).spawn(move || {
+            let _guard = stop.on_panic("the thread that fetches for triggers");
+            pump.run()
+        })?;
+        Ok(Engine { dead_letters, ending })
+    }
+
+    /// Ends these triggers, and gives the lag that each leaves on this instance's partitions.
+    fn remove(&mut self, names: &BTreeSet<String>) -> Vec<(String, i64)> {
+        let lags = self.close(&|running, _| names.contains(running.name()), self.member.is_lost());
+        for (_, Running { courier, .. }) in self.running.extract_if(.., |name, _| names.contains(name)) {
+            courier.metrics.lag.set(0);
+            courier.metrics.stopped_partitions.set(0);
+            if self.context.stop.is_raised() || self.finishing.is_raised() {
+                self.context.runtime.block_on(courier.target.close());
+            } else {
+                retire(courier);
+            }
+        }
+        names.iter().map(|name| (name.clone(), lags.get(name).copied().unwrap_or_default())).collect()
+    }
+
+    fn open_what_is_due(&mut self) {
+        // A share that can read no further is opened anew, which finds out whether an operator has moved its offset.
+        self.close(
+            &|running, partition| {
+                let is_spent = |state: &super::share::State| state.obstacle.is_some() && !state.is_busy();
+                !running.reads(&partition.topic)
+                    || running.open.get(partition).is_some_and(|open| is_spent(&open.share.state()))
+            },
+            false,
+        );
+        let (owned, now) = (&self.member.owned, Instant::now());
+        let due = select(&mut self.running, |running| {
+            let is_due = |partition: &&Partition| {
+                running.reads(&partition.topic)
+                    && !running.open.contains_key(*partition)
+                    && running.shut.get(*partition).is_none_or(|shut| now >= shut.retry_at)
+            };
+            owned.iter().filter(is_due).cloned().collect()
+        });
+        if !due.is_empty() {
+            self.clerk.open(due);
+            self.publish_shares();
+        }
+    }
+
+    /// Gives up the shares that are `leaving`, and says what lag each trigger had in them.
+    fn close(&mut self, leaving: &dyn Fn(&Running, &Partition) -> bool, lost: bool) -> BTreeMap<String, i64> {
+        let mut shares = BTreeMap::<_, Vec<_>>::new();
+        for (name, running) in &mut self.running {
+            let shut: Vec<_> = running.shut.keys().filter(|partition| leaving(running, partition)).cloned().collect();
+            running.shut.retain(|partition, _| !shut.contains(partition));
+            for share in running.shares().filter(|share| leaving(running, &share.partition)) {
+                shares.entry(name.clone()).or_default().push(share.clone());
+            }
+        }
+        let all: Vec<_> = shares.values().flatten().cloned().collect();
+        if all.is_empty() {
+            return BTreeMap::new();
+        }
+        if !lost {
+            Clerk::await_calls(&all);
+            if all.iter().any(|share| share.state().cursor.has_doubts())
+                && self.read_histories().is_ok()
+                && self.is_config_applied()
+            {
+                all.iter().for_each(|share| share.state().cursor.confirm_all());
+            }
+            let partitions = |running: &Running| {
+                shares.get(running.name()).into_iter().flatten().map(|share| share.partition.clone()).collect()
+            };
+            self.clerk.commit_for_the_last_time(select(&mut self.running, partitions));
+        }
+        let mut lags = BTreeMap::new();
+        for (name, running) in self.running.iter_mut().filter(|(name, _)| shares.contains_key(*name)) {
+            let before = running.lag();
+            running.open.retain(|partition, _| shares[name].iter().all(|share| share.partition != *partition));
+            lags.insert(name.clone(), before - running.lag());
+        }
+        all.iter().for_each(|share| share.abandon());
+        self.publish_shares();
+        lags
+    }
+
+    fn publish_shares(&self) {
+        let mut shares = Shares::new();
+        for running in self.running.values() {
+            let (most, floor) = budget::bytes(self.running.len(), running.open.len());
+            running.load.most.store(most, Relaxed);
+            running.load.floor.store(floor, Relaxed);
+            running.shares().for_each(|share| shares.entry(share.partition.clone()).or_default().push(share.clone()));
+        }
+        self.shares.store(Arc::new(shares));
+    }
+
+    fn is_config_applied(&self) -> bool {
+        let (in_force, applied) = (&self.context.live.load().config, &self.applied.config);
+        (&in_force.routes, &in_force.triggers) == (&applied.routes, &applied.triggers)
+    }
+
+    fn survey(&mut self) {
+        let has_doubts = self.running.values().flat_map(Running::shares).any(|share| share.state().cursor.has_doubts());
+        let is_changing = self.running.values().any(|running| running.changeover.unfinished < running.itinerary.own);
+        let started = Instant::now();
+        if !self.running.is_empty() && (has_doubts || is_changing || self.state_read_at.elapsed() > STATE_EVERY) {
+            match self.read_histories() {
+                Ok(()) if self.is_config_applied() => self
+                    .running
+                    .values()
+                    .flat_map(Running::shares)
+                    .for_each(|share| share.state().cursor.confirm(started)),
+                Ok(()) => {}
+                Err(error) => self.running.values().take(1).for_each(|running| running.report("state", &error)),
+            }
+        }
+        if !self.member.is_lost() {
+            self.clerk.commit_progress(self.running.values_mut());
+        }
+        let Clerk { admin, offsets, store } = &mut self.clerk;
+        for running in self.running.values_mut() {
+            running.change_over(admin, offsets, store).unwrap_or_else(|error| running.report("changeover", &error));
+            let stoppages = running.stoppages();
+            running.courier.metrics.stopped_partitions.set(stoppages.len() as i64);
+            stoppages.iter().for_each(|error| running.report(&error.message, error));
+        }
+        self.survey_paused();
+    }
+
+    /// Takes in what other instances have written of the triggers.
+    fn read_histories(&mut self) -> kafka::Result<()> {
+        self.state_read_at = Instant::now();
+        let state = self.clerk.store.read()?;
+        let before = std::mem::replace(&mut self.state_topic_id, state.topic_id().cloned());
+        let was_deleted = before.is_some() && before != self.state_topic_id;
+        for (name, running) in &mut self.running {
+            let own = &running.itinerary.history.sources[running.itinerary.own];
+            let stored = state.get::<History>(&History::key(name))?;
+            let itinerary = stored.and_then(|history| history.seen_from(&own.route, &own.topic));
+            if was_deleted || itinerary.is_none() {
+                self.clerk.store.write_later(History::key(name), state_value(&running.itinerary.history));
+            }
+            itinerary.into_iter().for_each(|itinerary| running.set_itinerary(itinerary));
+        }
         Ok(())
+    }
+
+    /// A partition that no trigger reads just now is not fetched, but its lag still grows.
+    fn survey_paused(&self) {
+        let shares = self.shares.load_full();
+        let paused = shares.iter().filter(|(_, shares)| shares.iter().all(|share| !share.state().is_reading()));
+        let paused = paused.filter(|(_, shares)| shares.iter().any(|share| share.state().obstacle.is_none()));
+        let partitions: Vec<_> = paused.map(|(partition, _)| partition.clone()).collect();
+        for (partition, end) in
+            partitions.iter().zip(self.clerk.admin.offsets(&partitions, At::End).unwrap_or_default())
+        {
+            shares[partition].iter().for_each(|share| share.state().end = end);
+        }
+    }
+
+    /// Ends each trigger that has finished its topics or never will, and gives the failures.
+    fn approach_ends(&mut self, drains: &mut BTreeMap<String, Drain>, is_survey: bool) -> Vec<String> {
+        let (mut ends, mut over, mut failures) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+        for (name, running) in &self.running {
+            let is_new = !drains.contains_key(name);
+            let drain = drains.entry(name.clone()).or_insert_with(Drain::new);
+            if is_survey || is_new {
+                drain.survey(running, &mut self.clerk, &mut ends);
+            }
+            if let Some(verdict) = drain.verdict(running) {
+                failures.extend(verdict.err().map(|cause| format!("trigger `{name}`: {cause}")));
+                over.insert(name.clone());
+            }
+        }
+        self.remove(&over);
+        failures
     }
 }
 
-impl Connections {
-    fn open(config: &Config) -> anyhow::Result<Self> {
-        let source = Admin::connect(&config.kafka)?;
-        let admin = config.destination.as_ref().map_or_else(|| Ok(source.clone()), Admin::connect)?;
-        let holder = if config.dead_letter.cluster == Side::Source { &source } else { &admin };
-        Ok(Self {
-            state: State::new(&admin, &config.state_topic(), source.cluster_id(), &config.group),
-            dead_letters: DeadLetters {
-                sender: Sender::new(holder.cluster(), Duration::from_secs(30))?,
-                topic: config.dead_letter_topic().into(),
-                group: config.group.as_str().into(),
-                source_cluster: source.cluster_id().into(),
-            },
-            admin,
-        })
-    }
+/// The triggers for which `partitions` gives any.
+fn select(all: &mut BTreeMap<String, Running>, partitions: impl Fn(&Running) -> Vec<Partition>) -> Vec<Selection<'_>> {
+    let each = all.values_mut().map(|running| (partitions(running), running));
+    each.filter(|(partitions, _)| !partitions.is_empty()).map(|(partitions, running)| (running, partitions)).collect()
 }

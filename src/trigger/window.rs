@@ -9,12 +9,11 @@ pub struct Window<J> {
     unfinished: BTreeMap<i64, (u64, usize)>,
     read: u64,
     bytes: usize,
-    next_offset: Option<i64>,
 }
 
 impl<J> Default for Window<J> {
     fn default() -> Self {
-        Self { lanes: HashMap::new(), unfinished: BTreeMap::new(), read: 0, bytes: 0, next_offset: None }
+        Self { lanes: HashMap::new(), unfinished: BTreeMap::new(), read: 0, bytes: 0 }
     }
 }
 
@@ -24,7 +23,6 @@ impl<J> Window<J> {
         self.unfinished.insert(offset, (self.read, size));
         self.read += 1;
         self.bytes += size;
-        self.reach(offset + 1);
         let Some(key) = key else { return Some(job) };
         match self.lanes.entry(key.to_vec()) {
             Entry::Occupied(lane) => {
@@ -38,15 +36,6 @@ impl<J> Window<J> {
         }
     }
 
-    /// Everything before this offset has been added or is none of the trigger's business.
-    pub fn reach(&mut self, offset: i64) {
-        self.next_offset = self.next_offset.max(Some(offset));
-    }
-
-    pub fn next_offset(&self) -> Option<i64> {
-        self.next_offset
-    }
-
     /// Gives the job whose turn it is now.
     pub fn finish(&mut self, offset: i64, key: Option<&[u8]>) -> Option<J> {
         self.bytes -= self.unfinished.remove(&offset).map_or(0, |(_, size)| size);
@@ -57,9 +46,9 @@ impl<J> Window<J> {
         next
     }
 
-    /// The offset to commit: all before it is finished.
-    pub fn mark(&self) -> Option<i64> {
-        self.unfinished.keys().next().copied().or(self.next_offset)
+    /// The offset of the oldest unfinished event.
+    pub fn oldest(&self) -> Option<i64> {
+        self.unfinished.keys().next().copied()
     }
 
     /// How many events have been read from the oldest unfinished one on.
@@ -84,10 +73,10 @@ mod tests {
         let started = [add(3, Some("a")), add(4, Some("a")), add(6, Some("b")), add(7, None), add(8, None)];
         assert_eq!(started, [Some(3), None, Some(6), Some(7), Some(8)]);
         assert_eq!([window.finish(6, Some(b"b")), window.finish(7, None), window.finish(8, None)], [None; 3]);
-        assert_eq!((window.mark(), window.span(), window.bytes()), (Some(3), 5, 2));
+        assert_eq!((window.oldest(), window.span(), window.bytes()), (Some(3), 5, 2));
         assert_eq!(window.finish(3, Some(b"a")), Some(4));
         assert_eq!(window.finish(4, Some(b"a")), None);
-        assert_eq!((window.mark(), window.span(), window.bytes()), (Some(9), 0, 0));
+        assert_eq!((window.oldest(), window.span(), window.bytes()), (None, 0, 0));
         assert!(window.lanes.is_empty());
     }
 
@@ -107,7 +96,7 @@ mod tests {
                     done.push(job);
                     running.extend(window.finish(job as i64, Some(&keys[job])));
                 }
-                assert_eq!(window.mark(), (0..).find(|job| !done.contains(job)).map(|job| job as i64));
+                assert_eq!(window.oldest(), (0..added).find(|job| !done.contains(job)).map(|job| job as i64));
             }
         }
     }

@@ -13,13 +13,14 @@ use super::{
 };
 use crate::{
     config::Guarantee,
-    kafka::{self, At, BEGINNING, Consumer, Error, Kind, Membership, Partition, Polled, Reader},
+    kafka::{self, At, BEGINNING, Consumer, Error, Kind, Membership, Partition, Polled, Reader, TopicId},
     quarantine::{
         Filter, Shelf, Tally,
         holding::{Strays, follow},
         redecide::Judge,
     },
     router::{Context, Topics, Writer, held_by},
+    store::InForce,
     telemetry::{Stop, Throttle, progress, quarantine::METRICS},
 };
 
@@ -44,6 +45,9 @@ pub struct Member<'m> {
     consumer: &'m Consumer,
     current: Current,
     lanes: Vec<Lane>,
+    /// Of the topic that the lanes' indexes are of, and the consumer's `metadata_count` when that was last checked.
+    topic_id: Option<TopicId>,
+    checked_metadata: u64,
     is_assigned: bool,
     is_finishing: bool,
     /// Made for the first pass, since most routers are idle here.
@@ -75,6 +79,8 @@ impl Member<'_> {
             consumer: &consumer,
             current: Current { held_by: held_by(&in_force.policy).text(), in_force },
             lanes: Vec::new(),
+            topic_id: None,
+            checked_metadata: 0,
             is_assigned: false,
             is_finishing: false,
             tools: None,
@@ -99,6 +105,7 @@ impl Member<'_> {
         let mut next_metrics = Instant::now();
         while !self.context.stop.is_raised() {
             self.notice_policy();
+            self.notice_new_topic()?;
             if finishing.is_raised() && self.has_finished()? {
                 break;
             }
@@ -125,7 +132,10 @@ impl Member<'_> {
         }
         let in_force = self.context.live.load_full();
         let held_by = held_by(&in_force.policy).text();
-        if held_by != self.current.held_by {
+        // Other keys can free an entry that waits for a file which the old keys had signed.
+        let keys =
+            |in_force: &InForce| Vec::from_iter(in_force.policy.authorities().iter().map(|one| one.keyring.clone()));
+        if held_by != self.current.held_by || keys(&in_force) != keys(&self.current.in_force) {
             self.report.conclude(self.context, &self.current);
             for lane in &mut self.lanes {
                 lane.start_over();
@@ -133,6 +143,19 @@ impl Member<'_> {
             }
         }
         self.current = Current { in_force, held_by };
+    }
+
+    /// A quarantine that is made anew may have grown past the old offsets, so that none is out of range.
+    fn notice_new_topic(&mut self) -> kafka::Result<()> {
+        let ((side, topic), count) = (Shelf::Quarantine.place(self.topics.config()), self.consumer.metadata_count());
+        let is_due = count != self.checked_metadata;
+        let Some(Ok(layouts)) = is_due.then(|| self.topics.admin(side).layouts([topic.as_str()])) else {
+            return Ok(());
+        };
+        self.checked_metadata = count;
+        let Some(id) = layouts.id(&topic) else { return Ok(()) };
+        let is_new = self.topic_id.replace(id.clone()).is_some_and(|before| before != *id);
+        if is_new { self.read_anew(Partition::new(&topic, 0)) } else { Ok(()) }
     }
 
     fn has_finished(&mut self) -> anyhow::Result<bool> {
@@ -205,7 +228,7 @@ impl Member<'_> {
 
     /// The topic has been recreated or truncated. Only a new assignment makes such a partition give records again.
     fn read_anew(&mut self, partition: Partition) -> kafka::Result<()> {
-        tracing::warn!("{partition} no longer has what was read from it, and is read anew");
+        tracing::warn!("{} no longer has what was read from it, and is read anew", partition.topic);
         self.consumer.subscribe(&[])?;
         self.consumer.subscribe(&[partition.topic])
     }
@@ -323,7 +346,7 @@ impl Member<'_> {
     }
 
     fn complain(&mut self, error: Error) -> anyhow::Result<()> {
-        if self.is_finishing && matches!(error.kind, Kind::Denied | Kind::Missing | Kind::Refused) {
+        if self.is_finishing && (matches!(error.kind, Kind::Denied | Kind::Missing) || error.kind.is_refusal()) {
             bail!("held events cannot be released: {error}");
         }
         if self.throttle.admit(&error.message).is_some() {

@@ -16,7 +16,7 @@ use super::{Filter, Tally};
 use crate::{
     config::Release,
     kafka::{Consumer, Error, Kind},
-    router::{Context, Topics, write_audit},
+    router::{Context, STACK_BYTES, Topics, write_audit},
     telemetry::{AuditEvent, Auditor, Stop},
 };
 
@@ -46,7 +46,10 @@ impl Releaser {
                 context.stop.sleep(Consumer::REJOIN_AFTER);
             }
         };
-        Ok(Self { finishing, thread: thread::Builder::new().name("release".into()).spawn(serve)? })
+        Ok(Self {
+            finishing,
+            thread: thread::Builder::new().name("release".into()).stack_size(STACK_BYTES).spawn(serve)?,
+        })
     }
 
     /// Ends it. Unless `stop` is raised, it first makes a last pass over all that is held.

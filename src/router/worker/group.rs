@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use super::{Lane, Worker};
 use crate::{
-    config::Side,
-    kafka::{self, Error, Kind, Partition, Position},
+    kafka::{self, END, Error, Kind, Partition, Position},
+    router::{BookmarkSchedule, Obstacle},
     telemetry::routing::METRICS,
 };
 
@@ -23,13 +23,17 @@ impl Outage {
     pub fn is_lasting(&self) -> bool {
         self.failures > 1 && self.retry_at.is_some()
     }
+
+    pub fn is_over(&self) -> bool {
+        self.retry_at.is_none()
+    }
 }
 
 impl Worker<'_> {
     pub(super) fn take_on(&mut self, partitions: Vec<Partition>) -> anyhow::Result<()> {
-        let positions = loop {
-            match self.positions(&partitions) {
-                Ok(positions) => break positions,
+        let whereabouts = loop {
+            match self.whereabouts(&partitions) {
+                Ok(whereabouts) => break whereabouts,
                 Err(error) if error.kind == Kind::Denied && self.crew.goal.is_some() => return Err(error.into()),
                 Err(error) if self.consumer.ending().is_some() => return Err(error.into()),
                 Err(error) if self.crew.throttle.admit("positions").is_some() => tracing::warn!("{error}"),
@@ -40,11 +44,19 @@ impl Worker<'_> {
             }
             std::thread::sleep(Duration::from_millis(200));
         };
-        self.consumer.assign(&positions)?;
+        let positions =
+            partitions.iter().zip(&whereabouts).map(|(one, known)| one.at(known.next_offset().unwrap_or(END)));
+        self.consumer.assign(&positions.collect::<Vec<_>>())?;
         self.lanes.retain(|lane| !partitions.contains(&lane.partition));
-        for Position { partition, offset } in positions {
-            let end = self.crew.goal.as_ref().map_or(i64::MAX, |goal| goal.end_of(&partition));
-            self.lanes.push(Lane::new(partition, offset, end));
+        for (partition, known) in partitions.iter().zip(whereabouts) {
+            let end = self.crew.goal.as_ref().map_or(i64::MAX, |goal| goal.end_of(partition));
+            let (next, bookmarks) =
+                (known.next_offset(), BookmarkSchedule::new(known.committed.as_ref(), Instant::now()));
+            self.consumer.stamp(partition, known.topic_id.as_ref());
+            self.lanes.push(Lane::new(partition.clone(), known.topic_id, bookmarks, next.unwrap_or(END), end));
+            if let Err(obstacle) = next {
+                self.halt_lane(self.lanes.len() - 1, obstacle);
+            }
         }
         self.lanes.sort_by(|a, b| a.partition.cmp(&b.partition));
         if self.writer.outlet().failure().is_some() || self.writer.outlet().is_full() {
@@ -54,25 +66,24 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Where the group stands in each partition, or else starts.
-    fn positions(&self, partitions: &[Partition]) -> kafka::Result<Vec<Position>> {
-        let start = |partition| self.crew.starts.offset(self.crew.topics.admin(Side::Source), partition);
-        let committed = partitions.iter().zip(self.consumer.committed(partitions)?);
-        committed.map(|(partition, offset)| Ok(partition.at(offset.map_or_else(|| start(partition), Ok)?))).collect()
-    }
-
     pub(super) fn hand_over(&mut self, partitions: &[Partition], lost: bool) -> anyhow::Result<()> {
         if !lost {
-            self.wind_up();
-        } else if self.lanes.iter().any(Lane::has_pending) {
-            // What is still queued must not be written behind the back of the next owner.
-            self.writer.outlet().spoil(Error::other("the group has given this worker's partitions to others"));
-            self.notice_failure();
+            self.wind_up(partitions);
         }
-        self.lanes.retain(|lane| !partitions.contains(&lane.partition));
+        self.let_go(partitions, || Error::other("the group gives this worker's partitions to others"));
         self.consumer.unassign(partitions)?;
         self.log_change(if lost { "lost" } else { "handed over" }, partitions);
         Ok(())
+    }
+
+    /// Purges what is still queued of these partitions: it would land after what their next owner writes.
+    pub(super) fn let_go(&mut self, partitions: &[Partition], cause: impl FnOnce() -> Error) {
+        if self.lanes.iter().any(|lane| lane.has_pending() && partitions.contains(&lane.partition)) {
+            self.writer.outlet().spoil(cause());
+            self.notice_failure();
+        }
+        self.lanes.retain(|lane| !partitions.contains(&lane.partition));
+        self.await_cancelled_jobs();
     }
 
     fn log_change(&mut self, change: &str, partitions: &[Partition]) {
@@ -86,11 +97,14 @@ impl Worker<'_> {
     /// The end of a partition can lie past its last record, behind transactions' markers and aborted records.
     pub(super) fn reach_end(&mut self, Position { partition, offset }: &Position) {
         let Some(place) = self.lane_of(&partition.topic, partition.number) else { return };
+        let is_same_topic = self.check_topic_ids();
         let lane = &mut self.lanes[place];
         let offset = lane.end.min(*offset);
-        if lane.is_fetching && offset > lane.next {
+        if !is_same_topic {
+            lane.pause(self.consumer);
+        } else if lane.is_fetching && offset > lane.next {
             lane.advance(offset, self.writer.outlet().ledger.latest());
-        } else if lane.is_fetching && !lane.has_pending() {
+        } else if lane.is_fetching && !lane.has_pending() && !lane.has_work_aside() {
             lane.unstick();
         }
     }
@@ -107,15 +121,14 @@ impl Worker<'_> {
             }
             return Ok(());
         };
-        let (Lane { partition, next, .. }, config) = (&self.lanes[place], &self.crew.context.config);
+        self.check_topic_ids();
+        let lane = &self.lanes[place];
+        if lane.is_halted() {
+            return Ok(());
+        }
         let message = match error.kind {
-            Kind::OutOfRange => format!(
-                "{partition} stops at offset {next}, which is out of range: records have expired or been deleted unread, \
-                 or the topic was recreated. To go on without them, stop the group's instances and run: \
-                 kafka-consumer-groups.sh --bootstrap-server {} --group {} --topic {}:{} --reset-offsets --to-earliest --execute",
-                config.kafka.brokers, config.group, partition.topic, partition.number
-            ),
-            _ => format!("{partition} stops: {error}"),
+            Kind::OutOfRange => self.explain(place, Obstacle::OutOfRange { offset: lane.next }).message,
+            _ => format!("{} stops: {error}", lane.partition),
         };
         self.stop_lane(place, Error { message, ..error });
         Ok(())
@@ -134,13 +147,19 @@ impl Worker<'_> {
     #[cold]
     fn go_back(&mut self) {
         let error = self.writer.outlet().root_failure();
-        if self.writer.outlet().is_transactional() {
-            self.tally.discard();
-        } else {
+        if !self.writer.outlet().is_transactional() {
             self.settle();
         }
+        self.close_tally();
+        self.unsettled_counts.clear();
         self.writer.abandon();
-        self.lanes.iter_mut().for_each(|lane| lane.rewind(self.consumer));
+        // A job on the sidetrack rests on nothing of this writer.
+        for lane in self.lanes.iter_mut().filter(|lane| !lane.is_away()) {
+            if error.kind.is_refusal() && lane.has_pending() {
+                lane.suspect(lane.next, Instant::now());
+            }
+            lane.rewind(self.consumer);
+        }
         self.unsettled_since = None;
         METRICS.write_failures.inc();
         if self.crew.throttle.admit("write").is_some() {
@@ -173,9 +192,10 @@ impl Worker<'_> {
     /// A transaction whose commit failed may have been committed all the same.
     fn find_out_what_was_committed(&mut self) -> kafka::Result<()> {
         if self.writer.outlet().is_transactional() {
-            let partitions: Vec<_> = self.lanes.iter().map(|lane| lane.partition.clone()).collect();
-            for (lane, committed) in self.lanes.iter_mut().zip(self.consumer.committed(&partitions)?) {
-                lane.done = committed.unwrap_or(lane.done);
+            let lanes: Vec<_> = self.lanes.iter_mut().filter(|lane| !lane.is_away() && !lane.is_halted()).collect();
+            let partitions: Vec<_> = lanes.iter().map(|lane| lane.partition.clone()).collect();
+            for (lane, committed) in lanes.into_iter().zip(self.consumer.committed(&partitions)?) {
+                lane.done = committed.map_or(lane.done, |committed| committed.offset);
                 lane.rewind(self.consumer);
             }
         }

@@ -1,29 +1,39 @@
 //! One thread that reads, decides and writes. This file has the path of a record; `upkeep` has all that is done
-//! between records, and `group` what a rebalance or a failure calls for.
+//! between records, `group` what a rebalance or a failure calls for, and `offsets` where each partition is read from.
+//! A partition whose records a topic may refuse takes a `detour` by the `sidetrack`.
 
+mod detour;
 mod group;
 mod lane;
+mod offsets;
 mod patience;
+mod sidetrack;
 mod tally;
 mod upkeep;
 
 use std::{
+    collections::VecDeque,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
-use lane::{Lane, Parked};
+use lane::{Lane, Parked, passes_by_itself};
 use patience::{Patience, Verdict};
-use tally::Tally;
+use sidetrack::{Item, Sidetrack};
+use tally::{Counts, Tally};
 
-use super::{Topics, Writer, supervisor::Crew, writer::Occasion};
+use super::{
+    Topics, Writer,
+    supervisor::Crew,
+    writer::{BatchNumber, Occasion},
+};
 use crate::{
     config::Guarantee,
     decision::{Decisions, Options, decide},
     ids::{Finding, Outcome, Reason},
-    kafka::{self, Consumer, Error, Kind, Membership, Polled, Received},
-    record::{Record, held::Entry},
+    kafka::{self, Consumer, Error, Kind, Membership, Outgoing, Polled, Received},
+    record::Record,
     store::InForce,
     telemetry::{self, routing::METRICS},
 };
@@ -48,7 +58,9 @@ pub struct Equipment {
 
 impl Equipment {
     pub fn new(topics: &Topics, number: usize) -> kafka::Result<Self> {
-        Ok(Self { number, consumer: consumer(topics, number)?, writer: Writer::new(topics, &name(number))? })
+        let (consumer, mut writer) = (consumer(topics, number)?, Writer::new(topics, &name(number))?);
+        writer.outlet().is_hasty = true;
+        Ok(Self { number, consumer, writer })
     }
 }
 
@@ -63,7 +75,7 @@ fn consumer(topics: &Topics, number: usize) -> kafka::Result<Consumer> {
 }
 
 /// Routes until the crew's work is over, then commits what is done.
-pub fn run(crew: &Crew, Equipment { number, consumer: mut member, mut writer }: Equipment) -> anyhow::Result<()> {
+pub fn run(crew: &Arc<Crew>, Equipment { number, consumer: mut member, mut writer }: Equipment) -> anyhow::Result<()> {
     loop {
         let routed;
         (routed, writer) = run_as(crew, number, &member, writer);
@@ -83,7 +95,7 @@ pub fn run(crew: &Crew, Equipment { number, consumer: mut member, mut writer }: 
 }
 
 /// The same, for as long as one consumer lasts.
-fn run_as(crew: &Crew, number: usize, consumer: &Consumer, writer: Writer) -> (anyhow::Result<()>, Writer) {
+fn run_as(crew: &Arc<Crew>, number: usize, consumer: &Consumer, writer: Writer) -> (anyhow::Result<()>, Writer) {
     let now = Instant::now();
     let mut worker = Worker {
         crew,
@@ -96,6 +108,12 @@ fn run_as(crew: &Crew, number: usize, consumer: &Consumer, writer: Writer) -> (a
         generation: crew.context.live.load().generation,
         patience: Patience::new(crew.context.config.wait_for.0),
         tally: Tally::default(),
+        unsettled_counts: VecDeque::new(),
+        sidetrack: None,
+        jobs_handed_out: 0,
+        jobs_collected: 0,
+        checked_metadata: 0,
+        next_id_check: now,
         until_sample: 0,
         next_tick: now,
         next_report: now,
@@ -103,13 +121,15 @@ fn run_as(crew: &Crew, number: usize, consumer: &Consumer, writer: Writer) -> (a
         outage: None,
     };
     let routed = worker.route();
-    worker.wind_up();
+    let all: Vec<_> = worker.lanes.iter().map(|lane| lane.partition.clone()).collect();
+    worker.wind_up(&all);
+    worker.let_go(&all, || Error::other("the router is stopping"));
     telemetry::report_partitions(number, Vec::new());
     (routed, worker.writer)
 }
 
 struct Worker<'w> {
-    crew: &'w Crew,
+    crew: &'w Arc<Crew>,
     number: usize,
     consumer: &'w Consumer,
     writer: Writer,
@@ -122,6 +142,15 @@ struct Worker<'w> {
     generation: u64,
     patience: Patience,
     tally: Tally,
+    /// Each is published when its batch settles, so that a record which is read again is counted once.
+    unsettled_counts: VecDeque<(BatchNumber, Counts)>,
+    /// Started for the first partition that needs it.
+    sidetrack: Option<Sidetrack>,
+    jobs_handed_out: u64,
+    jobs_collected: u64,
+    /// The consumer's `metadata_count` when the topics' ids were last checked.
+    checked_metadata: u64,
+    next_id_check: Instant,
     until_sample: u32,
     next_tick: Instant,
     next_report: Instant,
@@ -131,6 +160,7 @@ struct Worker<'w> {
 }
 
 /// What is read once for a burst of records.
+#[derive(Clone)]
 struct Moment {
     in_force: Arc<InForce>,
     time: Timestamp,
@@ -151,24 +181,44 @@ impl Worker<'_> {
                 self.tick()?;
                 self.next_tick = Instant::now() + if self.is_idle() { IDLE_TICK } else { TICK };
             }
-            let wait = self.next_tick.saturating_duration_since(now).clamp(Duration::from_millis(1), IDLE_TICK);
+            let longest = if self.has_jobs_away() { Duration::from_millis(5) } else { IDLE_TICK };
+            let wait = self.next_tick.saturating_duration_since(now).clamp(Duration::from_millis(1), longest);
             if self.writer.outlet().is_full() && self.lanes.iter().any(|lane| lane.is_fetching) {
                 // If this lasts, `tick` pauses the partitions, and the consumer is polled again to stay in its group.
                 self.writer.outlet().poll(wait);
             } else if let Some(polled) = self.consumer.poll(wait) {
                 self.burst(polled)?;
+                self.close_tally_of_new_batch();
                 self.writer.outlet().poll(Duration::ZERO);
             }
             self.notice_failure();
+            if self.collect_progress(Duration::ZERO) {
+                self.hand_out_jobs();
+            }
         }
     }
 
     fn moment(&mut self) -> Moment {
         let in_force = self.crew.context.live.load_full();
         if std::mem::replace(&mut self.generation, in_force.generation) != in_force.generation {
-            std::mem::take(&mut self.tally).publish();
+            self.close_tally();
+            self.tally = Tally::default();
         }
         Moment { in_force, time: Timestamp::now(), instant: Instant::now() }
+    }
+
+    fn close_tally(&mut self) {
+        if !self.tally.is_empty() {
+            self.unsettled_counts.push_back((self.writer.outlet().ledger.latest(), self.tally.take()));
+        }
+    }
+
+    /// While one batch waits, what needs no write is counted on, so that a long stall takes no memory.
+    fn close_tally_of_new_batch(&mut self) {
+        let latest = self.writer.outlet().ledger.latest();
+        if self.unsettled_counts.back().is_none_or(|(batch, _)| *batch != latest) {
+            self.close_tally();
+        }
     }
 
     fn burst(&mut self, first: Polled<'_>) -> anyhow::Result<()> {
@@ -208,8 +258,9 @@ impl Worker<'_> {
         let headers = received.headers();
         let record = received.record(&headers);
         let Some(place) = self.lane_of(record.topic, record.partition) else { return };
+        let is_same_topic = self.check_topic_ids();
         let lane = &mut self.lanes[place];
-        if !lane.is_fetching || lane.is_barred(moment.instant) {
+        if !is_same_topic || !lane.is_fetching || lane.is_barred(moment.instant) {
             return lane.pause(self.consumer);
         }
         if record.offset >= lane.end {
@@ -220,26 +271,42 @@ impl Worker<'_> {
             (lane.next, lane.done) = (record.offset, record.offset);
         }
         if headers.is_empty() && received.has_unreadable_headers() {
-            let written = self.set_aside_unreadable(&record);
-            return self.conclude(place, &record, written, moment);
+            let finding = Reason::EventMalformed.because(
+                "The record's headers are broken, or more than 100,000. They are left out here, and remain at its origin",
+            );
+            return self.set_aside(place, Item { unreadable: Some(finding), ..item(&record, moment, false) });
         }
         self.pass(place, &record, Some(received), moment);
     }
 
     /// Decides a record and writes it, or parks it. `source` is none for one that was parked.
     fn pass(&mut self, place: usize, record: &Record<'_>, source: Option<&Received<'_>>, moment: &Moment) {
-        match self.decide(record, source.is_some(), moment) {
-            Ok(decisions) => {
-                let written = self.writer.write_decisions(Occasion::Live(&moment.in_force, source), &decisions);
-                let counted = written.map(|refusals| self.tally.count(&decisions, &refusals));
-                self.conclude(place, record, counted, moment);
+        let (decisions, is_impatient) = match self.decide(record, source.is_some(), moment) {
+            Ok(decided) => decided,
+            Err(Wait(finding)) => return self.park(place, record, finding, moment),
+        };
+        let occasion = Occasion::Live { in_force: &moment.in_force, now: moment.time, source };
+        let is_on_detour = self.lanes[place].is_on_detour(moment.instant);
+        match if is_on_detour { Ok(None) } else { self.writer.write_if_plain(occasion, &decisions) } {
+            Ok(Some(refusals)) => {
+                self.tally.count(&decisions, &refusals);
+                self.lanes[place].advance(record.offset + 1, self.writer.outlet().ledger.latest());
             }
-            Err(Wait(finding)) => self.park(place, record, finding, moment),
+            Ok(None) => self.set_aside(place, item(record, moment, is_impatient)),
+            // The writer is spoilt, maybe by another record: all is read again.
+            Err(_) if self.writer.outlet().failure().is_some() => self.lanes[place].pause(self.consumer),
+            Err(error) => self.stop_at_next(place, error),
         }
     }
 
+    /// Also says whether the decisions are those of a wait that is over.
     #[inline]
-    fn decide<'a>(&mut self, record: &Record<'a>, may_block: bool, moment: &'a Moment) -> Result<Decisions<'a>, Wait> {
+    fn decide<'a>(
+        &mut self,
+        record: &Record<'a>,
+        may_block: bool,
+        moment: &'a Moment,
+    ) -> Result<(Decisions<'a>, bool), Wait> {
         let (schemas, mut options, mut fetches) = (&self.crew.context.schemas, Options::at(moment.time), 0);
         loop {
             let started = (self.until_sample == 0).then(Instant::now);
@@ -260,7 +327,7 @@ impl Worker<'_> {
                 }
             };
             let Some(waiting) = decisions.iter().find(|decision| decision.outcome == Outcome::Waiting) else {
-                return Ok(decisions);
+                return Ok((decisions, options.impatient));
             };
             let Some(finding) = waiting.finding.as_ref().filter(|_| !options.impatient) else {
                 return Err(Wait(waiting.finding.clone()));
@@ -299,34 +366,18 @@ impl Worker<'_> {
         lane.parked = Some(Parked { record: record.to_owned_record(), finding, retry_at });
     }
 
+    /// The partition's next record cannot be written.
     #[cold]
-    fn set_aside_unreadable(&mut self, record: &Record<'_>) -> kafka::Result<()> {
-        let finding = Reason::EventMalformed.because(
-            "The record's headers are broken, or more than 100,000. They are left out here, and remain at its origin",
-        );
-        self.writer.write_entry(&Entry::new(self.crew.topics.owner(), *record, &finding))?;
-        self.tally.count_other(Outcome::DeadLettered, &finding, || (record.origin().text(), None));
-        Ok(())
-    }
-
-    #[inline]
-    fn conclude(&mut self, place: usize, record: &Record<'_>, written: kafka::Result<()>, moment: &Moment) {
-        match written {
-            Ok(()) => self.lanes[place].advance(record.offset + 1, self.writer.outlet().ledger.latest()),
-            // Another record's failure, or one that is dead-lettered next time: all is read again.
-            Err(error) if error.kind == Kind::Purged || self.writer.has_learnt_of(record, moment.instant) => {
-                self.lanes[place].pause(self.consumer)
-            }
-            Err(error) => {
-                let remedy = match error.kind {
-                    Kind::Refused => ". The record has to be held there: raise that topic's max.message.bytes",
-                    _ => "",
-                };
-                let message =
-                    format!("{} stops at offset {}: {error}{remedy}", self.lanes[place].partition, record.offset);
-                self.stop_lane(place, Error { message, ..error });
-            }
-        }
+    fn stop_at_next(&mut self, place: usize, error: Error) {
+        let Lane { partition, next, .. } = &self.lanes[place];
+        let verb = if passes_by_itself(&error) { "waits" } else { "stops" };
+        let remedy = match error.kind {
+            Kind::TooLarge => ". The record has to be held there: raise that topic's max.message.bytes",
+            Kind::Refused => ". The record has to be held there: have that topic take every record",
+            _ => "",
+        };
+        let message = format!("{partition} {verb} at offset {next}: {error}{remedy}");
+        self.stop_lane(place, Error { message, ..error });
     }
 
     fn stop_lane(&mut self, place: usize, error: Error) {
@@ -336,4 +387,9 @@ impl Worker<'_> {
         }
         lane.stick(self.consumer, error);
     }
+}
+
+fn item(record: &Record<'_>, moment: &Moment, is_impatient: bool) -> Item {
+    let bytes = size_of::<Item>() + size_of_val(record.headers) + Outgoing::of(record).size(&[]);
+    Item { record: record.to_owned_record(), bytes, moment: moment.clone(), is_impatient, unreadable: None }
 }

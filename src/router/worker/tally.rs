@@ -1,4 +1,4 @@
-//! One worker's counts since it last added them to the metrics. Counting an event touches nothing shared.
+//! What a worker has counted and not yet added to the metrics. Counting an event touches nothing shared.
 
 use std::sync::LazyLock;
 
@@ -19,6 +19,15 @@ pub struct Tally {
     warnings: Option<Other>,
     routes: Counters,
     mappings: Counters,
+}
+
+/// What a tally has counted of some records. It is published once they are safely written, and else dropped.
+#[derive(Default)]
+pub struct Counts {
+    routed: u64,
+    others: Vec<Other>,
+    warnings: Option<Other>,
+    counters: Vec<(IntCounter, u64)>,
 }
 
 /// The events of one outcome and reason, with the first as an example for the log.
@@ -104,31 +113,39 @@ impl Tally {
         }
     }
 
-    /// Adds the counts to the metrics, and logs what was held.
-    pub fn publish(&mut self) {
-        if self.routed > 0 {
-            METRICS.events(Outcome::Routed, None).inc_by(std::mem::take(&mut self.routed));
+    pub fn is_empty(&self) -> bool {
+        self.routed == 0 && self.others.is_empty()
+    }
+
+    /// All since the last call.
+    pub fn take(&mut self) -> Counts {
+        let mut counters = Vec::new();
+        for some in [&mut self.routes, &mut self.mappings] {
+            some.drain(|counter, count| counters.push((counter.clone(), count)));
         }
-        for other in self.others.drain(..) {
+        let (routed, others) = (std::mem::take(&mut self.routed), std::mem::take(&mut self.others));
+        Counts { routed, others, warnings: self.warnings.take(), counters }
+    }
+}
+
+impl Counts {
+    /// Adds the counts to the metrics, and logs what was held.
+    pub fn publish(self) {
+        static ROUTED: LazyLock<IntCounter> = LazyLock::new(|| METRICS.events(Outcome::Routed, None));
+        if self.routed > 0 {
+            ROUTED.inc_by(self.routed);
+        }
+        for other in self.others {
             METRICS.events(other.outcome, Some(other.finding.reason)).inc_by(other.count);
             if other.outcome != Outcome::Ignored {
                 other.log(other.outcome.code());
             }
         }
-        if let Some(warnings) = self.warnings.take() {
+        if let Some(warnings) = self.warnings {
             METRICS.schema_warnings.inc_by(warnings.count);
             warnings.log("let through");
         }
-        self.routes.drain(IntCounter::inc_by);
-        self.mappings.drain(IntCounter::inc_by);
-    }
-
-    /// Forgets the counts of records that will be read again.
-    pub fn discard(&mut self) {
-        (self.routed, self.warnings) = (0, None);
-        self.others.clear();
-        self.routes.drain(|_, _| {});
-        self.mappings.drain(|_, _| {});
+        self.counters.iter().for_each(|(counter, count)| counter.inc_by(*count));
     }
 }
 

@@ -5,11 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Moment, Worker};
+use super::{Lane, Moment, Worker};
 use crate::{
     decision::{Options, decide},
     ids::Outcome,
-    kafka::{Error, Kind, Position},
+    kafka::{Error, Kind, Partition, Position},
     router::goal::Goal,
     telemetry,
 };
@@ -31,10 +31,12 @@ impl Worker<'_> {
         self.settle();
         self.notice_failure();
         self.try_to_recover();
-        let moment = self.moment();
+        self.hand_out_jobs();
+        let (is_same_topics, has_room_aside, moment) = (self.check_topic_ids(), self.has_room_aside(), self.moment());
         let is_backed_up = self.writer.outlet().is_full() && self.unsettled_for() > PAUSE_AFTER;
         for place in 0..self.lanes.len() {
-            if is_backed_up || self.writer.outlet().failure().is_some() {
+            let lacks_room = !has_room_aside && self.lanes[place].detour.is_some();
+            if is_backed_up || lacks_room || !is_same_topics || self.writer.outlet().failure().is_some() {
                 self.lanes[place].pause(self.consumer);
             } else {
                 self.retry_parked(place, &moment);
@@ -49,7 +51,7 @@ impl Worker<'_> {
             self.next_report = moment.instant + Duration::from_millis(500);
             self.report();
             self.review_causes(&moment);
-            self.writer.tidy();
+            self.bookmark_what_is_due(moment.instant);
         }
         Ok(())
     }
@@ -59,8 +61,8 @@ impl Worker<'_> {
         let is_transactional = self.writer.outlet().is_transactional();
         self.writer.outlet().poll(Duration::ZERO);
         if is_transactional {
-            let pending = self.lanes.iter().filter(|lane| lane.has_pending());
-            let positions: Vec<_> = pending.map(|lane| lane.partition.at(lane.next)).collect();
+            let pending = self.lanes.iter().filter_map(|lane| Some(lane.partition.at(lane.pending_end()?)));
+            let positions: Vec<_> = pending.collect();
             if positions.is_empty() || self.writer.commit(Some((self.consumer, &positions))).is_err() {
                 return;
             }
@@ -71,7 +73,13 @@ impl Worker<'_> {
                 moved.push(lane.partition.at(lane.done));
             }
         }
+        while let Some((_, counts)) = self.unsettled_counts.pop_front_if(|(batch, _)| ledger.has_settled(*batch)) {
+            counts.publish();
+        }
         let is_outstanding = ledger.load().0 > 0;
+        if self.unsettled_counts.is_empty() && !is_outstanding {
+            self.tally.take().publish();
+        }
         self.unsettled_since =
             is_outstanding.then(|| self.unsettled_since.filter(|_| moved.is_empty()).unwrap_or_else(Instant::now));
         if !is_transactional {
@@ -80,39 +88,39 @@ impl Worker<'_> {
         if !moved.is_empty() && self.writer.outlet().failure().is_none() {
             self.outage = None;
         }
-        self.tally.publish();
     }
 
-    /// Settles all that it can, and commits it at once.
-    pub(super) fn wind_up(&mut self) {
+    /// Settles all that it can, and commits it at once, before these partitions are given up.
+    pub(super) fn wind_up(&mut self, leaving: &[Partition]) {
+        let deadline = Instant::now() + LAST_WAIT;
+        let is_leaving = |lane: &&Lane| leaving.contains(&lane.partition);
         let is_acknowledged = self.writer.outlet().wait(LAST_WAIT);
+        while self.lanes.iter().filter(is_leaving).any(Lane::is_away) && Instant::now() < deadline {
+            self.collect_progress(Duration::from_millis(50));
+        }
         if is_acknowledged || !self.writer.outlet().is_transactional() {
             self.settle();
         } else {
             let silence = self.writer.outlet().silence();
             self.writer.outlet().spoil(silence);
         }
-        if self.lanes.iter().any(|lane| lane.has_pending()) {
+        if self.lanes.iter().filter(is_leaving).any(|lane| lane.has_pending() || lane.is_away()) {
             tracing::warn!(
                 "some events are not known to be written: the next owner of their partitions reads them again"
             );
         }
-        if let Err(error) = self.commit_now(&self.done()) {
-            tracing::warn!("{error}. Some events may be routed again");
+        let committed = self.commit_now(&self.done(&|_| true));
+        match committed {
+            Ok(()) => self.bookmark_leaving(leaving),
+            Err(error) => tracing::warn!("{error}. Some events may be routed again"),
         }
         self.notice_failure();
     }
 
-    fn done(&self) -> Vec<Position> {
-        // A partition that is out of range is left for an operator to move.
-        let is_sound =
-            |lane: &&super::Lane| lane.stuck.as_ref().is_none_or(|stuck| stuck.error.kind != Kind::OutOfRange);
-        self.lanes
-            .iter()
-            .filter(|lane| lane.done >= 0)
-            .filter(is_sound)
-            .map(|lane| lane.partition.at(lane.done))
-            .collect()
+    /// Of the wanted partitions, but for those whose offset is left for an operator to move.
+    pub(super) fn done(&self, is_wanted: &dyn Fn(&Lane) -> bool) -> Vec<Position> {
+        let sound = self.lanes.iter().filter(|lane| lane.done >= 0 && !lane.is_halted() && is_wanted(lane));
+        sound.map(|lane| lane.partition.at(lane.done)).collect()
     }
 
     /// Under exactly-once, what is done has been committed already.
@@ -121,7 +129,8 @@ impl Worker<'_> {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.crew.goal.is_none() && self.lanes.iter().all(|lane| lane.is_fetching && !lane.has_pending())
+        self.crew.goal.is_none()
+            && self.lanes.iter().all(|lane| lane.is_fetching && !lane.has_pending() && !lane.has_work_aside())
     }
 
     fn unsettled_for(&self) -> Duration {
@@ -185,10 +194,11 @@ impl Worker<'_> {
         let mut arrived = Vec::new();
         for lane in self.lanes.iter().filter(|lane| remaining.binary_search(&lane.partition).is_ok()) {
             let hopeless = lane.stuck.as_ref().filter(|stuck| {
-                matches!(stuck.error.kind, Kind::OutOfRange | Kind::Refused | Kind::Fatal)
+                matches!(stuck.error.kind, Kind::OutOfRange | Kind::Fatal)
+                    || stuck.error.kind.is_refusal()
                     || is_too_long(stuck.since.elapsed())
             });
-            if lane.done >= lane.end {
+            if lane.done >= lane.end && !lane.is_halted() {
                 arrived.push(lane.partition.at(lane.done));
             } else if let Some(stuck) = hopeless.filter(|_| lane.is_settled_up_to_trouble()) {
                 goal.give_up(&lane.partition, stuck.error.to_string());

@@ -5,10 +5,10 @@ mod instance;
 mod ledger;
 mod outlet;
 mod outputs;
-
-use std::time::{Duration, Instant};
+mod probe;
 
 pub use entries::{entry_of, held_by};
+use jiff::Timestamp;
 pub(super) use ledger::BatchNumber;
 use outlet::{Inherited, Outlet, TargetId};
 
@@ -18,7 +18,7 @@ use crate::{
     decision::Decision,
     ids::Finding,
     kafka::{Consumer, Kind, Outgoing, Placement, Position, Received, Result},
-    record::{Origin, OwnedRecord, Record, held::Entry},
+    record::{OwnedRecord, held::Entry},
     store::InForce,
 };
 
@@ -34,18 +34,10 @@ pub struct Refusal {
     pub finding: Finding,
 }
 
-/// What a broker said when it was given one output alone.
-struct Learnt {
-    origin: Origin<'static>,
-    route: String,
-    cause: String,
-    at: Instant,
-}
-
 /// One thread's writer. Write, then `commit`; `write_all` does both and deals with refusals.
 ///
 /// After an error, call `recover` and write everything since the last commit again. If it was `commit` that failed,
-/// other than with `Kind::Refused`, it may have taken effect all the same: read back what counts before writing again.
+/// other than with a refusal, it may have taken effect all the same: read back what counts before writing again.
 pub struct Writer {
     topics: Topics,
     outlet: Outlet,
@@ -55,16 +47,38 @@ pub struct Writer {
     route_targets: Vec<Option<TargetId>>,
     /// The text of `held_by` for one generation of the policy.
     held_by: Option<(u64, String)>,
-    learnt: Vec<Learnt>,
     afterwards: Vec<(Side, OwnedRecord)>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Occasion<'a> {
-    /// The event has just been read. The headers of the record that it came in may be moved.
-    Live(&'a InForce, Option<&'a Received<'a>>),
+    /// The event has just been read. The headers of `source`, the record that it came in, may be moved.
+    Live {
+        in_force: &'a InForce,
+        now: Timestamp,
+        source: Option<&'a Received<'a>>,
+    },
     Later(&'a InForce),
     LaterOutputsOnly,
+}
+
+impl<'a> Occasion<'a> {
+    /// The policy under which entries are held, if they are to be written.
+    fn in_force(self) -> Option<&'a InForce> {
+        match self {
+            Self::Live { in_force, .. } | Self::Later(in_force) => Some(in_force),
+            Self::LaterOutputsOnly => None,
+        }
+    }
+
+    fn source(self) -> Option<&'a Received<'a>> {
+        if let Self::Live { source, .. } = self { source } else { None }
+    }
+
+    /// In milliseconds. Only a live event's copies keep its timestamp.
+    fn read_at(self) -> Option<i64> {
+        if let Self::Live { now, .. } = self { Some(now.as_millisecond()) } else { None }
+    }
 }
 
 impl Writer {
@@ -74,41 +88,30 @@ impl Writer {
         let quarantine = outlet.target(config.quarantine.cluster, &config.quarantine_topic());
         let dead_letter = outlet.target(config.dead_letter.cluster, &config.dead_letter_topic());
         outlet.reconnect()?;
-        let (route_targets, learnt, afterwards) = Default::default();
-        Ok(Self {
-            topics: topics.clone(),
-            outlet,
-            quarantine,
-            dead_letter,
-            route_targets,
-            held_by: None,
-            learnt,
-            afterwards,
-        })
+        let (route_targets, afterwards) = Default::default();
+        Ok(Self { topics: topics.clone(), outlet, quarantine, dead_letter, route_targets, held_by: None, afterwards })
     }
 
     /// Writes the outputs of these decisions, and an entry for each that is quarantined or dead-lettered.
     /// This is for events that are released, redriven or replayed, so the outputs get a fresh timestamp.
     pub fn write(&mut self, in_force: &InForce, decisions: &[Decision<'_>]) -> Result<Vec<Refusal>> {
-        self.make_room()?;
         self.write_decisions(Occasion::Later(in_force), decisions)
     }
 
     /// Writes the outputs alone, for a caller that deals with the entry itself. Refused ones are still dead-lettered.
     pub fn write_outputs(&mut self, decisions: &[Decision<'_>]) -> Result<Vec<Refusal>> {
-        self.make_room()?;
         self.write_decisions(Occasion::LaterOutputsOnly, decisions)
     }
 
     /// Writes an entry to the quarantine if it has `held_by`, and else to the dead-letter topic.
     pub fn hold(&mut self, entry: &Entry<'_>) -> Result<()> {
-        self.make_room()?;
-        self.write_entry(entry)
+        let target = if entry.held_by.is_some() { self.quarantine } else { self.dead_letter };
+        self.outlet.open(target)?;
+        entries::send_entry(&mut self.outlet, target, entry, None)
     }
 
     /// Writes any other record.
     pub fn send(&mut self, side: Side, record: &Outgoing<'_>) -> Result<()> {
-        self.make_room()?;
         let target = self.outlet.target(side, record.topic);
         self.outlet.open(target)?;
         self.outlet.send(target, record, Inherited::NONE, record.size(&[]))
@@ -130,7 +133,11 @@ impl Writer {
         }
         self.outlet.drain()?;
         match fence.filter(|(_, positions)| !positions.is_empty()) {
-            fence if self.outlet.is_transactional() => self.outlet.commit(fence),
+            None if self.outlet.is_transactional() => self.outlet.commit(None),
+            Some((consumer, positions)) if self.outlet.is_transactional() => {
+                let member = consumer.member().inspect_err(|error| self.outlet.spoil(error.clone()))?;
+                self.outlet.commit(Some((&member, positions)))
+            }
             Some((consumer, positions)) => consumer.commit(positions),
             None => Ok(()),
         }
@@ -142,8 +149,8 @@ impl Writer {
         self.outlet.reconnect()
     }
 
-    /// Calls `write` and commits. While a topic refuses records it starts over, and each time has learnt of one more to
-    /// dead-letter, so `write` has to be fit to repeat. After an error the writer has been recovered, if it could be.
+    /// Calls `write` and commits. If a topic refuses a batch it starts over, and then finds the record at fault,
+    /// so `write` has to be fit to repeat. After an error the writer has been recovered, if it could be.
     pub fn write_all<T>(
         &mut self,
         fence: Option<Fence<'_>>,
@@ -152,40 +159,19 @@ impl Writer {
         if self.outlet.failure().is_some() {
             self.recover()?;
         }
-        let mut tries_in_vain = 0;
+        let mut tries = 0;
         loop {
-            let started = Instant::now();
             let error = match write(self).and_then(|written| self.commit(fence).map(|()| written)) {
                 Ok(written) => return Ok(written),
                 Err(error) if error.kind == Kind::Purged => self.outlet.root_failure(),
                 Err(error) => error,
             };
-            let has_learnt = self.learnt.last().is_some_and(|learnt| learnt.at >= started);
-            tries_in_vain = if has_learnt { 0 } else { tries_in_vain + 1 };
-            if self.recover().is_err() || error.kind != Kind::Refused || tries_in_vain > 4 {
+            tries += 1;
+            let was_a_batch = error.kind.is_refusal() && self.outlet.failure().is_some();
+            if self.recover().is_err() || !was_a_batch || tries > 4 {
                 return Err(error);
             }
         }
-    }
-
-    fn make_room(&mut self) -> Result<()> {
-        if self.outlet.is_full() { self.outlet.drain() } else { Ok(()) }
-    }
-
-    pub(super) fn write_entry(&mut self, entry: &Entry<'_>) -> Result<()> {
-        let target = if entry.held_by.is_some() { self.quarantine } else { self.dead_letter };
-        self.outlet.open(target)?;
-        entries::send_entry(&mut self.outlet, target, entry, None)
-    }
-
-    /// Whether the last error came with the discovery of an output to dead-letter, so that writing again gets further.
-    pub(super) fn has_learnt_of(&self, record: &Record<'_>, since: Instant) -> bool {
-        self.learnt.last().is_some_and(|learnt| learnt.at >= since && learnt.origin.offset == record.offset)
-    }
-
-    /// Forgets refusals that were dead-lettered long ago.
-    pub(super) fn tidy(&mut self) {
-        self.learnt.retain(|learnt| learnt.at.elapsed() < Duration::from_secs(120));
     }
 
     pub(super) fn abandon(&mut self) {

@@ -1,11 +1,11 @@
 //! Writing decisions: which outputs their topics will take, and in which order all goes out.
 
-use std::time::Instant;
+use std::sync::LazyLock;
 
 use smallvec::SmallVec;
 
 use super::{
-    Learnt, Occasion, Refusal, Writer,
+    Occasion, Refusal, Writer,
     entries::{bare_entry, cached_held_by, entry_of, is_held, send_entry},
     outlet::{Inherited, TargetId},
 };
@@ -13,82 +13,178 @@ use crate::{
     config::Side,
     decision::{Decision, Output},
     ids::{Outcome, Reason},
-    kafka::{Kind, Outgoing, Placement, Received, Result},
+    kafka::{Error, Kind, Outgoing, Placement, Received, Result},
+    policy::OutputTimestamp,
     record::{
-        Record,
+        Header, Record, TIMESTAMP_HEADER,
         held::{Entry, Owes},
     },
+    router::timestamps::TimestampFit,
+    telemetry::{Throttle, routing::METRICS},
 };
+
+/// More than an entry's own headers take.
+const ENTRY_OVERHEAD: usize = 8 << 10;
 
 /// One output, and what is to become of it.
 struct Planned<'a> {
     decision: usize,
     output: &'a Output<'a>,
     target: TargetId,
-    timestamp: Option<i64>,
+    timestamp: Timestamp,
     size: usize,
+    /// Only the broker can say whether it takes this one.
+    is_doubtful: bool,
     refused: Option<String>,
 }
 
+#[derive(Clone, Copy)]
+enum Timestamp {
+    Fresh,
+    /// The input's, and how far that lies ahead of now.
+    Original {
+        millis: i64,
+        ahead: i64,
+    },
+    /// The topic refuses the input's, which goes into a header.
+    Replaced {
+        millis: i64,
+    },
+}
+
+type Plan<'a> = SmallVec<[Planned<'a>; 4]>;
+
 impl Writer {
-    /// Writes nothing unless every topic that it needs is ready.
+    /// As `write_decisions`, unless that would wait for the broker or risk a refusal: then it writes nothing.
+    pub(in crate::router) fn write_if_plain(
+        &mut self,
+        occasion: Occasion<'_>,
+        decisions: &[Decision<'_>],
+    ) -> Result<Option<Vec<Refusal>>> {
+        let plan = self.plan_all(occasion, decisions)?;
+        let mut bytes = plan.iter().map(|planned| planned.size).sum::<usize>();
+        let mut is_plain = plan.iter().all(|planned| !planned.is_doubtful && !self.outlet.is_careful(planned.target));
+        for (target, record) in self.entries_due(occasion, decisions, &plan) {
+            let size = Outgoing::of(record).size(&[]) + ENTRY_OVERHEAD;
+            is_plain &= !self.outlet.is_careful(target) && !self.outlet.is_over_limit(target, size);
+            bytes += size;
+        }
+        if !is_plain || !self.outlet.takes_at_once(bytes) {
+            return Ok(None);
+        }
+        self.carry_out(occasion, decisions, plan).map(Some)
+    }
+
+    /// Writes nothing unless every topic that it needs is ready. It may wait for acknowledgements.
     pub(in crate::router) fn write_decisions(
         &mut self,
         occasion: Occasion<'_>,
         decisions: &[Decision<'_>],
     ) -> Result<Vec<Refusal>> {
-        let (holding_under, source) = match occasion {
-            Occasion::Live(in_force, source) => (Some(in_force), source),
-            Occasion::Later(in_force) => (Some(in_force), None),
-            Occasion::LaterOutputsOnly => (None, None),
-        };
-        let mut plan = SmallVec::<[Planned<'_>; 4]>::new();
+        let plan = self.plan_all(occasion, decisions)?;
+        for (target, _) in self.entries_due(occasion, decisions, &plan) {
+            self.outlet.open(target)?;
+        }
+        plan.iter().try_for_each(|planned| self.outlet.open(planned.target))?;
+        self.carry_out(occasion, decisions, plan)
+    }
+
+    fn plan_all<'a>(&mut self, occasion: Occasion<'_>, decisions: &'a [Decision<'a>]) -> Result<Plan<'a>> {
+        let mut plan = Plan::new();
         for (place, decision) in decisions.iter().enumerate() {
-            let timestamp = decision.record.timestamp.filter(|_| matches!(occasion, Occasion::Live(..)));
             for output in &decision.outputs {
-                plan.push(Planned { timestamp, ..self.plan(place, &decision.record, output)? });
-            }
-            match decision.outcome {
-                Outcome::Quarantined if holding_under.is_some() => self.outlet.open(self.quarantine)?,
-                Outcome::DeadLettered if holding_under.is_some() => self.outlet.open(self.dead_letter)?,
-                _ => {}
+                plan.push(self.plan(occasion, place, &decision.record, output)?);
             }
         }
-        // What is likeliest to fail goes first, so that trying again repeats as little as it can.
-        let source = source.filter(|_| matches!(decisions, [only] if only.record.element.is_none()));
+        for (target, _) in self.entries_due(occasion, decisions, &plan) {
+            self.outlet.open_unless_careful(target)?;
+        }
+        Ok(plan)
+    }
+
+    /// The holding topic of each entry that is known to be needed, and the record to be held.
+    fn entries_due<'d, 'a>(
+        &self,
+        occasion: Occasion<'_>,
+        decisions: &'d [Decision<'a>],
+        plan: &[Planned<'_>],
+    ) -> SmallVec<[(TargetId, &'d Record<'a>); 2]> {
+        let held = decisions.iter().filter(|decision| is_held(decision) && occasion.in_force().is_some());
+        let shelf = |outcome| if outcome == Outcome::Quarantined { self.quarantine } else { self.dead_letter };
+        let refused = plan.iter().filter(|planned| planned.refused.is_some());
+        (held.map(|decision| (shelf(decision.outcome), &decision.record)))
+            .chain(refused.map(|planned| (self.dead_letter, &decisions[planned.decision].record)))
+            .collect()
+    }
+
+    /// What is likeliest to fail goes first, so that trying again repeats as little as it can.
+    fn carry_out(
+        &mut self,
+        occasion: Occasion<'_>,
+        decisions: &[Decision<'_>],
+        mut plan: Plan<'_>,
+    ) -> Result<Vec<Refusal>> {
+        let source = occasion.source().filter(|_| matches!(decisions, [only] if only.record.element.is_none()));
         for decision in decisions.iter().filter(|decision| is_held(decision)) {
-            let Some(in_force) = holding_under else { break };
+            let Some(in_force) = occasion.in_force() else { break };
             let (owner, held_by) = (self.topics.owner(), cached_held_by(&mut self.held_by, in_force));
             let entry = entry_of(owner, decision, held_by).expect("a held decision has a finding");
             let target = if entry.held_by.is_some() { self.quarantine } else { self.dead_letter };
             send_entry(&mut self.outlet, target, &entry, source.filter(|_| plan.is_empty()))?;
         }
-        let refusals = self.dead_letter_refused(decisions, &plan)?;
-        if plan.len() > 1 {
-            plan.sort_by_key(|planned| !self.outlet.is_careful(planned.target));
+        // All that goes to one topic goes in one round, and so keeps its order.
+        let mut risky = SmallVec::<[TargetId; 4]>::new();
+        for Planned { target, is_doubtful, .. } in &plan {
+            if (*is_doubtful || self.outlet.is_careful(*target)) && !risky.contains(target) {
+                risky.push(*target);
+            }
         }
-        for (place, planned) in plan.iter().enumerate().filter(|(_, planned)| planned.refused.is_none()) {
-            let movable_from = source.filter(|_| place + 1 == plan.len());
-            self.send_output(&decisions[planned.decision].record, planned, movable_from)?;
+        for planned in plan.iter_mut().filter(|planned| planned.refused.is_none() && risky.contains(&planned.target)) {
+            planned.refused = self.send_warily(&decisions[planned.decision].record, planned)?;
+        }
+        if plan.iter().any(|planned| planned.refused.is_some()) {
+            self.outlet.open(self.dead_letter)?;
+        }
+        let refusals = self.dead_letter_refused(decisions, &plan)?;
+        for (place, planned) in plan.iter().enumerate() {
+            if planned.refused.is_none() && !risky.contains(&planned.target) {
+                let movable_from = source.filter(|_| place + 1 == plan.len());
+                self.send_output(&decisions[planned.decision].record, planned, movable_from)?;
+            }
         }
         Ok(refusals)
     }
 
-    fn plan<'a>(&mut self, decision: usize, input: &Record<'_>, output: &'a Output<'a>) -> Result<Planned<'a>> {
+    fn plan<'a>(
+        &mut self,
+        occasion: Occasion<'_>,
+        decision: usize,
+        input: &Record<'_>,
+        output: &'a Output<'a>,
+    ) -> Result<Planned<'a>> {
         let target = self.target_of(output);
-        self.outlet.open(target)?;
+        self.outlet.open_unless_careful(target)?;
         let size = outgoing(input, output).size(if output.message.keeps_headers { input.headers } else { &[] });
-        let mut refused = self.foreseen_refusal(target, output, size);
-        if refused.is_some() {
+        let original = input.timestamp.filter(|_| output.route.timestamp == OutputTimestamp::Original);
+        let original = original.zip(occasion.read_at()).map(|(millis, now)| (millis, millis.saturating_sub(now)));
+        let judge = |outlet: &super::Outlet| {
+            let fit = original.map_or(TimestampFit::Taken, |(_, ahead)| outlet.timestamps(target).fit(ahead));
+            (fit, outlet.is_over_limit(target, size), output.key.is_none() && outlet.info(target).is_compacted())
+        };
+        if judge(&self.outlet) != (TimestampFit::Taken, false, false) {
             self.outlet.describe_again(target);
-            refused = self.foreseen_refusal(target, output, size);
         }
-        let is_this = |learnt: &&Learnt| learnt.origin == input.origin() && learnt.route == output.route.name;
-        let refused = refused.or_else(|| self.learnt.iter().find(is_this).map(|learnt| learnt.cause.clone()));
-        if refused.is_some() {
-            self.outlet.open(self.dead_letter)?;
-        }
-        Ok(Planned { decision, output, target, timestamp: None, size, refused })
+        let (fit, is_large, lacks_key) = judge(&self.outlet);
+        let timestamp = match original {
+            None => Timestamp::Fresh,
+            Some((millis, _)) if fit == TimestampFit::Refused => Timestamp::Replaced { millis },
+            Some((millis, ahead)) => Timestamp::Original { millis, ahead },
+        };
+        let topic = &output.route.topic;
+        let refused = lacks_key.then(|| format!("The record has no key, and the topic {topic} is compacted"));
+        // The limit applies to the record as it is compressed.
+        let is_doubtful = !lacks_key && (is_large || fit == TimestampFit::Doubtful);
+        Ok(Planned { decision, output, target, timestamp, size, is_doubtful, refused })
     }
 
     fn target_of(&mut self, Output { route, route_index, .. }: &Output<'_>) -> TargetId {
@@ -98,17 +194,6 @@ impl Writer {
         let known = self.route_targets[*route_index].filter(|target| self.outlet.name(*target) == route.topic);
         *self.route_targets[*route_index]
             .insert(known.unwrap_or_else(|| self.outlet.target(Side::Destination, &route.topic)))
-    }
-
-    fn foreseen_refusal(&self, target: TargetId, output: &Output<'_>, size: usize) -> Option<String> {
-        let (info, topic) = (self.outlet.info(target), &output.route.topic);
-        if let Some(limit) = info.max_message_bytes.filter(|limit| size > *limit) {
-            return Some(format!(
-                "The record is {size} bytes as routed, and the topic {topic} has max.message.bytes={limit}"
-            ));
-        }
-        (output.key.is_none() && info.is_compacted())
-            .then(|| format!("The record has no key, and the topic {topic} is compacted"))
     }
 
     /// One dead letter for each decision with refused outputs, which owes their routes.
@@ -136,6 +221,41 @@ impl Writer {
         Ok(refusals)
     }
 
+    /// Gives the cause if the broker refuses the output itself.
+    fn send_warily(&mut self, input: &Record<'_>, planned: &mut Planned<'_>) -> Result<Option<String>> {
+        let target = planned.target;
+        if planned.is_doubtful {
+            self.outlet.take_care(target);
+        }
+        let mut sent = self.send_output(input, planned, None);
+        if let Timestamp::Original { millis, ahead } = planned.timestamp {
+            match &sent {
+                Ok(()) => self.outlet.timestamps(target).note_taken(ahead),
+                Err(Error { kind: Kind::Timestamp, .. }) => {
+                    planned.timestamp = Timestamp::Replaced { millis };
+                    self.outlet.take_care(target);
+                    // If the present time is refused too, a clock is wrong, and there is nothing to learn.
+                    sent = self.send_output(input, planned, None);
+                    sent.iter().for_each(|()| self.outlet.timestamps(target).note_refused(ahead));
+                }
+                Err(_) => {}
+            }
+        }
+        let (size, topic) = (planned.size, &planned.output.route.topic);
+        match (sent, self.outlet.info(target).max_message_bytes) {
+            (Ok(()), _) => Ok(None),
+            (Err(Error { kind: Kind::TooLarge, .. }), Some(limit)) if size > limit => Ok(Some(format!(
+                "The record is {size} bytes as routed, and too large even when compressed for the topic {topic}, which \
+                 has max.message.bytes={limit}"
+            ))),
+            // `send` reports a refusal only when it is this record's own.
+            (Err(error @ Error { kind: Kind::TooLarge | Kind::Refused, .. }), _) => {
+                Ok(Some(format!("The broker refused the record ({error})")))
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
     fn send_output(
         &mut self,
         input: &Record<'_>,
@@ -148,16 +268,55 @@ impl Writer {
         } else {
             Inherited::NONE
         };
-        self.outlet.send(target, &Outgoing { timestamp, ..outgoing(input, output) }, inherited, size).inspect_err(
-            |error| {
-                // `send` reports a refusal only when it is this record's own.
-                if error.kind == Kind::Refused {
-                    let cause = format!("The broker refused the record ({error})");
-                    let (origin, route) = (input.origin().into_owned(), output.route.name.clone());
-                    self.learnt.push(Learnt { origin, route, cause, at: Instant::now() });
+        let record = outgoing(input, output);
+        match timestamp {
+            Timestamp::Fresh => self.outlet.send(target, &record, inherited, size)?,
+            Timestamp::Original { millis, ahead } => {
+                self.outlet.send(target, &Outgoing { timestamp: Some(millis), ..record }, inherited, size)?;
+                let info = self.outlet.info(target);
+                if info.retention_ms < Some(-ahead) && !info.stamps_on_append {
+                    info.expiry_ms().inspect(|expiry| report_past_retention(input, output, *expiry));
                 }
-            },
-        )
+            }
+            Timestamp::Replaced { millis } => {
+                let original = Header::text(TIMESTAMP_HEADER, millis.to_string());
+                let headers: Vec<_> = record.headers.iter().map(Header::borrowed).chain([original]).collect();
+                self.outlet.send(target, &Outgoing { headers: &headers, ..record }, inherited, size)?;
+                report_replaced(input, output);
+            }
+        }
+        Ok(())
+    }
+}
+
+static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::default);
+
+#[cold]
+fn report_past_retention(input: &Record<'_>, Output { route, .. }: &Output<'_>, expiry_ms: i64) {
+    METRICS.past_retention.with_label_values(&[&route.name]).inc();
+    if let Some(left_out) = THROTTLE.admit(&route.name) {
+        tracing::warn!(
+            route = route.name,
+            origin = input.origin().text(),
+            left_out,
+            "a copy is older than the retention.ms={expiry_ms} of {}, so the broker may delete it at once: raise that \
+             retention, or give the route `timestamp: now`",
+            route.topic
+        );
+    }
+}
+
+#[cold]
+fn report_replaced(input: &Record<'_>, Output { route, .. }: &Output<'_>) {
+    METRICS.timestamps_replaced.with_label_values(&[&route.name]).inc();
+    if let Some(left_out) = THROTTLE.admit(&format!("{} replaced", route.name)) {
+        tracing::warn!(
+            route = route.name,
+            origin = input.origin().text(),
+            left_out,
+            "{} refuses the record's timestamp, so the copy has the present time, and the original in {TIMESTAMP_HEADER}",
+            route.topic
+        );
     }
 }
 

@@ -1,0 +1,153 @@
+//! What a topic that semroute creates takes from the inputs, so that a copy is as safe as its original.
+
+use crate::{
+    config::TopicsConfig,
+    kafka::{NewTopic, TopicInfo},
+};
+
+/// Kafka's default `max.message.bytes`.
+pub const USUAL_LIMIT: usize = 1_048_588;
+/// Kafka's default `retention.ms`.
+const USUAL_RETENTION: i64 = 7 * 24 * 3600 * 1000;
+/// What semroute's own headers and attributes may add to a record.
+const HEADROOM: usize = 64 << 10;
+/// An input's limit applies to compressed batches, so its records can be far larger.
+const HOLDING_LIMIT: usize = 64 << 20;
+const FOREVER: i64 = -1;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    Quarantine,
+    DeadLetter,
+    Audit,
+    State,
+    Route,
+}
+
+impl Purpose {
+    /// What nothing overrides.
+    pub fn settings(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Quarantine | Self::State => &[("cleanup.policy", "compact")],
+            Self::DeadLetter => &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")],
+            Self::Audit | Self::Route => &[],
+        }
+    }
+}
+
+/// The most that any input has. What is `None` is left to the broker.
+#[derive(Clone, Debug, Default)]
+pub struct InputShape {
+    partitions: Option<i32>,
+    max_message_bytes: Option<usize>,
+    replication: Option<usize>,
+    min_insync_replicas: Option<usize>,
+    retention_ms: Option<i64>,
+    has_unlimited_size: bool,
+    /// The inputs whose retention could not be read.
+    pub undescribed: Vec<String>,
+}
+
+impl InputShape {
+    /// `shares_defaults` says whether new topics are made on the input's own cluster.
+    pub fn add(&mut self, topic: &str, info: &TopicInfo, replication: Option<usize>, shares_defaults: bool) {
+        self.partitions = self.partitions.max(Some(info.partitions));
+        self.max_message_bytes = self.max_message_bytes.max(info.max_message_bytes);
+        self.replication = self.replication.max(replication);
+        self.min_insync_replicas = self.min_insync_replicas.max(info.min_insync_replicas);
+        if info.retention_ms.is_none() {
+            return self.undescribed.push(topic.to_owned());
+        }
+        // An input that is emptied quickly is no reason to cut short the time that a route's consumers have.
+        let floor = if shares_defaults && !info.has_own_retention { 0 } else { USUAL_RETENTION };
+        self.retention_ms = self.retention_ms.max(Some(info.expiry_ms().map_or(i64::MAX, |expiry| expiry.max(floor))));
+        self.has_unlimited_size |= info.retention_bytes == Some(FOREVER);
+    }
+
+    /// The topic as it should be, and then what to ask for if the cluster refuses that: hosted ones cap the size of
+    /// a record, and fix the replication. `brokers` counts the cluster's.
+    pub fn wishes(&self, name: &str, purpose: Purpose, asked: &TopicsConfig, brokers: usize) -> Vec<NewTopic> {
+        let with_headroom = self.max_message_bytes.unwrap_or_default().max(USUAL_LIMIT) + HEADROOM;
+        let limits = match purpose {
+            Purpose::Quarantine | Purpose::DeadLetter => {
+                vec![Some(with_headroom.max(HOLDING_LIMIT)), Some(with_headroom)]
+            }
+            Purpose::Route => vec![(self.max_message_bytes > Some(USUAL_LIMIT)).then_some(with_headroom)],
+            Purpose::Audit | Purpose::State => vec![None],
+        };
+        let wish = |inherits: bool, limit: Option<usize>| {
+            let partitions = if matches!(purpose, Purpose::Audit | Purpose::State) { Some(1) } else { self.partitions };
+            let mut topic = NewTopic { name: name.to_owned(), partitions, ..NewTopic::default() };
+            if inherits {
+                self.hand_down(&mut topic, purpose, asked, brokers);
+            }
+            topic.settings.extend(limit.map(|limit| ("max.message.bytes".to_owned(), limit.to_string())));
+            asked.apply_to(&mut topic.replication, &mut topic.settings);
+            topic.settings.extend(purpose.settings().iter().map(|(name, value)| (name.to_string(), value.to_string())));
+            topic
+        };
+        [true, false].into_iter().flat_map(|inherits| limits.iter().map(move |limit| wish(inherits, *limit))).collect()
+    }
+
+    fn hand_down(&self, topic: &mut NewTopic, purpose: Purpose, asked: &TopicsConfig, brokers: usize) {
+        // The broker's default is never less than one replica, and may be more.
+        topic.replication = self.replication.map(|replicas| replicas.min(brokers)).filter(|replicas| *replicas > 1);
+        let mut set = |name: &str, value: i64| drop(topic.settings.insert(name.to_owned(), value.to_string()));
+        let replicas = asked.replication.map(|replicas| replicas.get().into()).or(topic.replication);
+        if let Some((in_sync, replicas)) = self.min_insync_replicas.zip(replicas) {
+            set("min.insync.replicas", in_sync.min(replicas) as i64);
+        }
+        if let Some(retention) = self.retention_ms.filter(|_| purpose == Purpose::Route) {
+            set("retention.ms", if retention == i64::MAX { FOREVER } else { retention });
+        }
+        if self.has_unlimited_size && purpose == Purpose::Route {
+            set("retention.bytes", FOREVER);
+        }
+        if purpose == Purpose::State {
+            // Only closed segments are compacted, and every start reads the whole topic.
+            set("segment.ms", USUAL_RETENTION / 7);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: i64 = 3_600_000;
+
+    fn input(policy: &str, retention_ms: i64, has_own_retention: bool) -> TopicInfo {
+        let (cleanup_policy, retention_ms) = (Some(policy.to_owned()), Some(retention_ms));
+        TopicInfo {
+            cleanup_policy,
+            retention_ms,
+            has_own_retention,
+            min_insync_replicas: Some(3),
+            ..TopicInfo::default()
+        }
+    }
+
+    fn route_topic(inputs: &[TopicInfo], brokers: usize) -> NewTopic {
+        let mut shape = InputShape::default();
+        inputs.iter().for_each(|info| shape.add("in", info, Some(5), true));
+        shape.wishes("out", Purpose::Route, &TopicsConfig::default(), brokers).remove(0)
+    }
+
+    #[test]
+    fn a_routes_topic_keeps_records_as_long_as_any_input() {
+        let retention = |inputs: &[TopicInfo]| route_topic(inputs, 9).settings["retention.ms"].parse::<i64>().unwrap();
+        assert_eq!(retention(&[input("delete", 900 * HOUR, true), input("delete", HOUR, true)]), 900 * HOUR);
+        assert_eq!(retention(&[input("delete", FOREVER, true), input("delete", HOUR, true)]), FOREVER);
+        assert_eq!(retention(&[input("compact", HOUR, false)]), FOREVER);
+        assert_eq!([true, false].map(|is_own| retention(&[input("delete", HOUR, is_own)])), [USUAL_RETENTION, HOUR]);
+    }
+
+    #[test]
+    fn a_smaller_cluster_gets_as_many_replicas_as_it_can_have() {
+        let replicas = |brokers| {
+            let topic = route_topic(&[input("delete", HOUR, false)], brokers);
+            (topic.replication, topic.settings.get("min.insync.replicas").map(|count| count.parse().unwrap()))
+        };
+        assert_eq!([9, 2, 1].map(replicas), [(Some(5), Some(3)), (Some(2), Some(2)), (None, None)]);
+    }
+}

@@ -1,0 +1,104 @@
+//! Under `--until-end`: when each trigger has finished its topics, or never will.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use super::{offsets::Clerk, running::Running};
+use crate::kafka::{At, Partition, Position, Result};
+
+/// Joining a group can take this long after a crash, however short `waitFor` is.
+const LEAST_PATIENCE: Duration = Duration::from_secs(60);
+
+/// What is left of one trigger's drain.
+pub struct Drain {
+    /// None until they have been looked up.
+    ends: Option<Vec<Position>>,
+    /// When this instance last had something to do for the trigger.
+    busy_at: Instant,
+    last_error: Option<String>,
+}
+
+impl Drain {
+    pub fn new() -> Self {
+        Self { ends: None, busy_at: Instant::now(), last_error: None }
+    }
+
+    /// Other instances' partitions are done when they have committed them. `known` has the ends of the topics so far.
+    pub fn survey(&mut self, running: &Running, clerk: &mut Clerk, known: &mut BTreeMap<String, Vec<Position>>) {
+        if let Err(error) = self.try_survey(running, clerk, known) {
+            running.report("drain", &error);
+            self.last_error = Some(error.message);
+        }
+    }
+
+    fn try_survey(
+        &mut self,
+        running: &Running,
+        clerk: &mut Clerk,
+        known: &mut BTreeMap<String, Vec<Position>>,
+    ) -> Result<()> {
+        let Some(ends) = &mut self.ends else {
+            for topic in running.itinerary.topics().filter(|topic| !known.contains_key(*topic)).collect::<Vec<_>>() {
+                let partitions = clerk.admin.partitions(topic)?;
+                let ends = partitions.iter().zip(clerk.admin.offsets(&partitions, At::End)?);
+                known.insert(topic.to_owned(), ends.map(|(partition, end)| partition.at(end)).collect());
+            }
+            let own = known.iter().filter(|(topic, _)| running.reads(topic));
+            self.ends = Some(own.flat_map(|(_, ends)| ends).cloned().collect());
+            return Ok(());
+        };
+        let is_others =
+            |partition: &Partition| !running.open.contains_key(partition) && !running.shut.contains_key(partition);
+        let others: Vec<_> = ends.iter().map(|end| end.partition.clone()).filter(is_others).collect();
+        if !others.is_empty() && self.busy_at.elapsed() > Duration::from_secs(1) {
+            let layouts = clerk.admin.layouts(others.iter().map(|partition| partition.topic.as_str()))?;
+            let highest = clerk.admin.offsets(&others, At::HighWatermark)?;
+            let committed = clerk.offsets.read(&[(&running.group, &others)]).pop().transpose()?.unwrap_or_default();
+            for ((partition, highest), committed) in others.iter().zip(highest).zip(committed) {
+                // An offset from before the topic was made anew would pass for "finished".
+                let is_sound = |at: &crate::kafka::Committed| {
+                    at.offset <= highest
+                        && !crate::kafka::TopicId::differ(at.topic_id.as_ref(), layouts.id(&partition.topic))
+                };
+                let reached = committed.filter(is_sound).map(|at| at.offset);
+                ends.retain(|end| end.partition != *partition || reached < Some(end.offset));
+            }
+        }
+        Ok(())
+    }
+
+    /// How the drain ends, once it does.
+    pub fn verdict(&mut self, running: &Running) -> Option<std::result::Result<(), String>> {
+        let is_past_patience = |waited| running.courier.context.config.wait_for.0.is_some_and(|limit| waited > limit);
+        if running.shares().any(|share| share.state().is_busy()) {
+            self.busy_at = Instant::now();
+        }
+        if let Some(ends) = &mut self.ends {
+            let is_finished = |end: &Position| {
+                let state = running.open.get(&end.partition).map(|open| open.share.state());
+                state.is_some_and(|state| state.obstacle.is_none() && state.finished_to() >= end.offset)
+            };
+            ends.retain(|end| running.reads(&end.partition.topic) && !is_finished(end));
+            if ends.is_empty() {
+                return Some(Ok(()));
+            }
+        }
+        let idle = self.busy_at.elapsed();
+        let stopped = || running.stoppages().pop().filter(|_| idle > Duration::from_secs(1)).map(|error| error.message);
+        let stuck = || {
+            let (_, cause) = running.courier.stuck().filter(|(waited, _)| is_past_patience(*waited))?;
+            Some(format!("events have waited for longer than `waitFor`: {cause}"))
+        };
+        let late = || {
+            let shut = running.shut.values().next().map(|shut| shut.error.message.clone());
+            let cause = shut.or(self.last_error.clone()).map(|cause| format!(": {cause}")).unwrap_or_default();
+            let what =
+                self.ends.iter().flatten().next().map_or("its topic".to_owned(), |end| end.partition.to_string());
+            (idle > LEAST_PATIENCE && is_past_patience(idle))
+                .then(|| format!("{what} was not read to its end within `waitFor`{cause}"))
+        };
+        stopped().or_else(stuck).or_else(late).map(Err)
+    }
+}

@@ -1,0 +1,172 @@
+//! Brings the triggers' histories on the state topic in line with a config.
+
+use std::{cell::RefCell, collections::BTreeMap};
+
+use jiff::Timestamp;
+
+use super::history::{Edit, History, Itinerary, Offsets};
+use crate::{
+    config::{Config, Side, Start, TriggerConfig},
+    kafka::{Admin, At, GroupOffsets, Result, Starts, StateView},
+    router::{Readership, Reading, StateRecords, StateStore, Topics, state_value},
+};
+
+/// Looks up each topic's ends once, so that all triggers change over at the same place.
+pub struct Ends<'a> {
+    admin: &'a Admin,
+    known: RefCell<BTreeMap<String, Offsets>>,
+}
+
+impl<'a> Ends<'a> {
+    pub fn new(admin: &'a Admin) -> Self {
+        Self { admin, known: RefCell::default() }
+    }
+
+    /// A topic that does not exist has none.
+    pub fn of(&self, topic: &str) -> Result<Offsets> {
+        if let Some(known) = self.known.borrow().get(topic) {
+            return Ok(known.clone());
+        }
+        let offsets = self.admin.offsets(&self.admin.partitions(topic)?, At::HighWatermark)?;
+        let ends = Offsets { topic_id: self.admin.layouts([topic])?.id(topic).cloned(), offsets };
+        self.known.borrow_mut().insert(topic.to_owned(), ends.clone());
+        Ok(ends)
+    }
+}
+
+pub struct Change<'a> {
+    pub config: &'a Config,
+    /// The config that was in force until a moment ago. None at the start.
+    pub before: Option<&'a Config>,
+}
+
+fn has_route(config: &Config, name: &str, topic: &str) -> bool {
+    config.routes.iter().any(|route| route.name == name && route.topic == topic)
+}
+
+impl Change<'_> {
+    /// Writes the histories that change, and gives each trigger's itinerary, in the config's order.
+    pub fn record(&self, topics: &Topics, store: &StateStore) -> Result<Vec<Itinerary>> {
+        let (ends, mut records, mut itineraries) =
+            (Ends::new(topics.admin(Side::Destination)), StateRecords::new(), Vec::new());
+        let state = store.read()?;
+        for trigger in &self.config.triggers {
+            let (key, topic) = (History::key(&trigger.name), self.config.topic_of(trigger));
+            let stored = state.get::<History>(&key)?;
+            let history = match stored.clone() {
+                Some(history) => self.follow(history, trigger, &ends)?,
+                None => History::begin(&trigger.route, topic, self.first_start(trigger, &state, &ends)?),
+            };
+            if stored.as_ref() != Some(&history) {
+                records.insert(key, state_value(&history));
+            }
+            itineraries.extend(history.seen_from(&trigger.route, topic));
+        }
+        let is_gone = |name: &&str| self.config.triggers.iter().all(|trigger| trigger.name != *name);
+        let mut removed = Vec::new();
+        for name in state.names_under("trigger/").filter(is_gone) {
+            if let Ok(Some(history @ History { is_removed: false, .. })) = state.get(&History::key(name)) {
+                records.insert(History::key(name), state_value(&history.clone().removed()));
+                removed.push((name.to_owned(), history));
+            }
+        }
+        drop(state);
+        store.write(&records)?;
+        // A trigger that was running has told of its own backlog.
+        if self.before.is_none() {
+            removed.iter().for_each(|(name, history)| warn_of_backlog(topics, &ends, name, history));
+        }
+        Ok(itineraries)
+    }
+
+    /// A route that comes with a reload has been writing since a moment ago, and all of that is new.
+    fn brings_route_of(&self, trigger: &TriggerConfig) -> bool {
+        self.before.is_some_and(|before| !has_route(before, &trigger.route, self.config.topic_of(trigger)))
+    }
+
+    fn first_start(&self, trigger: &TriggerConfig, state: &StateView, ends: &Ends<'_>) -> Result<Offsets> {
+        let topic = self.config.topic_of(trigger);
+        if trigger.start == Start::Earliest {
+            return Ok(Offsets::default());
+        }
+        // Where a release without histories had it start. An empty one is of a trigger that came with its route.
+        let recorded = state.get::<Starts>(&format!("start/trigger/{}", trigger.name))?;
+        match recorded.filter(|starts| starts.is_empty() || starts.of_topic(topic).is_some()) {
+            Some(starts) => {
+                Ok(Offsets { topic_id: None, offsets: starts.of_topic(topic).unwrap_or_default().to_vec() })
+            }
+            None if self.brings_route_of(trigger) => Ok(Offsets::default()),
+            None => ends.of(topic),
+        }
+    }
+
+    fn follow(&self, mut history: History, trigger: &TriggerConfig, ends: &Ends<'_>) -> Result<History> {
+        let (route, topic) = (trigger.route.as_str(), self.config.topic_of(trigger));
+        // An instance with an older config may have taken the trigger for removed.
+        history.is_removed &=
+            !self.before.is_some_and(|before| before.triggers.iter().any(|old| old.name == trigger.name));
+        // While no router ran, a release or a redrive may have written under the new name, or to the new topic.
+        let is_same_route = self.before.is_none()
+            && !history.is_removed
+            && history.sources.last().is_some_and(|last| {
+                (last.route == route || last.topic == topic) && !has_route(self.config, &last.route, &last.topic)
+            });
+        history.follow(&Edit {
+            route,
+            topic,
+            takes_all: trigger.start == Start::Earliest || is_same_route || self.brings_route_of(trigger),
+            has_route: &|name, topic| has_route(self.config, name, topic),
+            ends_of: &|topic| ends.of(topic),
+            now: Timestamp::now(),
+        })?;
+        Ok(history)
+    }
+}
+
+/// What each of the config's triggers has to read.
+pub fn readings(topics: &Topics, store: &StateStore) -> Result<Vec<Reading>> {
+    let (state, mut readings) = (store.read()?, Vec::new());
+    for trigger in &topics.config().triggers {
+        let topic = topics.config().topic_of(trigger);
+        let history = state.get::<History>(&History::key(&trigger.name))?;
+        let history = history.unwrap_or_else(|| History::begin(&trigger.route, topic, Offsets::default()));
+        let itinerary = Itinerary { own: history.sources.len().saturating_sub(1), history };
+        let topics: std::collections::BTreeSet<_> = itinerary.topics().map(str::to_owned).collect();
+        readings.push(Reading {
+            trigger: Some(trigger.name.clone()),
+            topics: topics.into_iter().collect(),
+            start_of: Box::new(move |partition, id| itinerary.start(&partition.topic, partition.number, id)),
+        });
+    }
+    Ok(readings)
+}
+
+/// For a trigger that was taken out while no router ran.
+fn warn_of_backlog(topics: &Topics, ends: &Ends<'_>, name: &str, history: &History) {
+    let (admin, group) = (topics.admin(Side::Destination), Readership::Trigger(name).group(topics.config()));
+    let mut offsets = GroupOffsets::new(admin.cluster());
+    let mut lag_on = |topic: &str| {
+        let (partitions, ends) = (admin.partitions(topic).ok().filter(|all| !all.is_empty())?, ends.of(topic).ok()?);
+        let committed = offsets.read(&[(&group, &partitions)]).pop()?.ok()?;
+        Some(
+            committed
+                .iter()
+                .zip(ends.offsets)
+                .filter_map(|(at, end)| Some((end - at.as_ref()?.offset).max(0)))
+                .sum::<i64>(),
+        )
+    };
+    let open: std::collections::BTreeSet<_> =
+        history.sources.iter().filter(|source| !source.is_done()).map(|source| source.topic.as_str()).collect();
+    warn_if_behind(name, open.into_iter().filter_map(&mut lag_on).sum());
+}
+
+pub fn warn_if_behind(trigger: &str, lag: i64) {
+    if lag > 0 {
+        tracing::warn!(
+            trigger,
+            "the config no longer has this trigger, which leaves a backlog of up to {lag} events undelivered. Put it \
+             back under the same name and route to deliver them"
+        );
+    }
+}

@@ -1,0 +1,154 @@
+//! One trigger that runs: its courier, what it has to read, and its shares of this instance's partitions.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use super::{
+    courier::Courier,
+    history::{Itinerary, Offsets},
+    share::{Load, Share},
+    supervisor::Spec,
+};
+use crate::{
+    kafka::{Error, Partition},
+    router::{BookmarkSchedule, Readership},
+};
+
+pub struct Running {
+    pub spec: Spec,
+    pub courier: Arc<Courier>,
+    pub load: Arc<Load>,
+    /// Its offsets are kept under this group's name.
+    pub group: String,
+    pub itinerary: Itinerary,
+    pub changeover: Changeover,
+    pub open: BTreeMap<Partition, OpenShare>,
+    /// The partitions that it cannot read, until they are tried again.
+    pub shut: BTreeMap<Partition, Shut>,
+}
+
+pub struct OpenShare {
+    pub share: Arc<Share>,
+    pub committed: i64,
+    pub committed_at: Instant,
+    pub bookmarks: BookmarkSchedule,
+}
+
+pub struct Shut {
+    pub error: Error,
+    pub retry_at: Instant,
+}
+
+/// How far a trigger has come with the backlogs of its former sources.
+pub struct Changeover {
+    /// The place of the first source that may have a backlog.
+    pub unfinished: usize,
+    /// The ends that the source at that place has to be delivered to, once they are known.
+    pub ends: Option<Offsets>,
+    pub since: Instant,
+}
+
+impl Changeover {
+    fn of(itinerary: &Itinerary) -> Self {
+        let unfinished = itinerary.former_sources().next().map_or(itinerary.own, |(place, _)| place);
+        Self { unfinished, ends: None, since: Instant::now() }
+    }
+}
+
+impl Running {
+    pub fn new(spec: Spec, courier: Arc<Courier>, itinerary: Itinerary) -> Self {
+        let (group, changeover) =
+            (Readership::Trigger(courier.name()).group(&courier.context.config), Changeover::of(&itinerary));
+        let (load, open, shut) = Default::default();
+        Self { spec, courier, load, group, itinerary, changeover, open, shut }
+    }
+
+    pub fn name(&self) -> &str {
+        self.courier.name()
+    }
+
+    pub fn readership(&self) -> Readership<'_> {
+        Readership::Trigger(self.name())
+    }
+
+    pub fn shares(&self) -> impl Iterator<Item = &Arc<Share>> {
+        self.open.values().map(|open| &open.share)
+    }
+
+    pub fn reads(&self, topic: &str) -> bool {
+        self.itinerary.topics().any(|read| read == topic)
+    }
+
+    pub fn set_courier(&mut self, spec: Spec, courier: Arc<Courier>) {
+        self.shares().for_each(|share| share.state().set_courier(&courier));
+        self.spec = spec;
+        retire(std::mem::replace(&mut self.courier, courier));
+    }
+
+    pub fn set_itinerary(&mut self, itinerary: Itinerary) {
+        if itinerary == self.itinerary {
+            return;
+        }
+        // That a source is done changes nothing of what is known of the others.
+        let names = |one: &Itinerary| {
+            (
+                one.own,
+                one.history
+                    .sources
+                    .iter()
+                    .map(|source| (source.route.clone(), source.topic.clone()))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let fresh = Changeover::of(&itinerary);
+        if names(&itinerary) != names(&self.itinerary) || fresh.unfinished > self.changeover.unfinished {
+            self.changeover = fresh;
+        }
+        self.itinerary = itinerary;
+        self.brief_shares();
+    }
+
+    /// Tells each share which records are the trigger's, and how far it may read.
+    pub fn brief_shares(&self) {
+        for share in self.shares() {
+            let (Partition { topic, number }, id, mut state) =
+                (&share.partition, share.topic_id.as_ref(), share.state());
+            state.cursor.set_filter(self.itinerary.filter(topic, *number, id));
+            state.limit = self.itinerary.limit(self.changeover.unfinished, topic, *number, id);
+        }
+    }
+
+    /// Why each partition that needs an operator has stopped.
+    pub fn stoppages(&self) -> Vec<Error> {
+        let config = &self.courier.context.config;
+        let halted = self
+            .shares()
+            .filter_map(|share| Some(self.readership().explain(config, &share.partition, share.state().obstacle?)));
+        let shut =
+            self.shut.values().map(|shut| &shut.error).filter(|error| error.kind == crate::kafka::Kind::OutOfRange);
+        halted.chain(shut.cloned()).collect()
+    }
+
+    pub fn lag(&self) -> i64 {
+        self.shares().map(|share| share.state()).map(|state| (state.end - state.finished_to()).max(0)).sum()
+    }
+
+    pub fn report(&self, topic: &str, trouble: &dyn std::fmt::Display) {
+        if let Some(left_out) = self.courier.throttle.admit(topic) {
+            tracing::error!(trigger = self.name(), left_out, "{trouble}");
+        }
+    }
+}
+
+/// Closes a courier's target once its last call has ended.
+pub fn retire(courier: Arc<Courier>) {
+    courier.context.runtime.clone().spawn(async move {
+        while Arc::strong_count(&courier) > 1 {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        courier.target.close().await;
+    });
+}
