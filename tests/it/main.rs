@@ -23,6 +23,7 @@ mod layers;
 mod limits;
 mod manual;
 mod operational;
+mod operations;
 mod packs;
 mod payloads;
 mod producers;

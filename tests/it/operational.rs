@@ -6,10 +6,10 @@ use crate::run::numbered::{FAN_OUT, ids, orders, repeats_with_nothing_lost, unde
 use crate::run::{orders_on_kafka, set_properties, wait_for_partitions};
 use crate::support::{Kafka, Record, eventually, java, order, run_with_input};
 
-const GUARANTEES: [&str; 2] = ["at-least-once", "exactly-once"];
+pub const GUARANTEES: [&str; 2] = ["at-least-once", "exactly-once"];
 
 /// An order of about `size` bytes that do not compress.
-fn large_order(topic: &str, number: usize, size: usize) -> Record {
+pub fn large_order(topic: &str, number: usize, size: usize) -> Record {
     let (order, mut random) = (order(topic, number), fastrand::Rng::with_seed(number as u64));
     let mut event = order.json();
     event["data"]["note"] = json!("");
@@ -72,27 +72,6 @@ fn a_record_that_can_never_be_written_is_dead_lettered_once_and_its_neighbours_a
             assert_eq!(entry.header_text("semroute.owes-route").as_deref(), Some(route));
             assert!(entry.header_text("__dlq.errors.message").unwrap().contains(cause), "{entry:?}");
         }
-    }
-}
-
-#[test]
-#[ignore = "needs Kafka: run scripts/test"]
-fn a_record_that_only_the_broker_knows_to_refuse_is_found_within_its_batch() {
-    for guarantee in GUARANTEES {
-        let (kafka, workspace, input) = orders_on_kafka(1);
-        workspace.configure(&format!("guarantee: {guarantee}"));
-        kafka.create_topic_with(&workspace.topic("out"), 1, &[("message.timestamp.before.max.ms", "86400000")]);
-        let mut inputs = orders(&input, 0..30);
-        for too_old in [10, 20] {
-            inputs[too_old].timestamp = Some(1000);
-        }
-        kafka.produce(&inputs);
-        workspace.run(&["run", "--until-end"]);
-        let expected: Vec<_> = (0..30).filter(|number| ![10, 20].contains(number)).collect();
-        assert_eq!(ids(&kafka.read(&workspace.topic("out"))), expected, "{guarantee}");
-        let dead = kafka.read(&workspace.topic("dead-letter"));
-        assert_eq!(ids(&dead), [10, 20], "{guarantee}");
-        assert!(dead[0].header_text("__dlq.errors.message").unwrap().contains("timestamp"), "{:?}", dead[0]);
     }
 }
 

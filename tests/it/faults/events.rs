@@ -6,8 +6,13 @@ pub const PARTITIONS: usize = 6;
 const KEYS: usize = 600;
 pub const AUTHORITY: &str = "urn:example:registry:shop";
 
-/// Each route has a topic of its own name.
-pub const ROUTES: [&str; 3] = ["all", "some", "rare"];
+/// Each route starts with a topic of its own name. A new name or topic adds a hyphen and a number.
+pub const ROUTES: [&str; 4] = ["all", "some", "rare", "side"];
+/// The route that is renamed and moved, and that the trigger `steady` reads.
+pub const EDITED_ROUTE: usize = 1;
+/// The trigger `roving` is pointed from the edited route to this one, and back.
+pub const SIDE_ROUTE: usize = 3;
+pub const TRIGGERS: [&str; 2] = ["steady", "roving"];
 pub const RARE_ROUTE: usize = 2;
 
 /// What has to become of an event. Each input says so in its header `fate`, which semroute does not read.
@@ -17,6 +22,7 @@ pub enum Fate {
     FanOut,
     /// Fans out to the topic that gets deleted.
     Rare,
+    Side,
     /// Fans out once the mapping for its wave is signed, and is held until then.
     Late(u32),
     Ignored,
@@ -32,6 +38,7 @@ impl Fate {
             15..35 => Self::Late(wave),
             35..65 => Self::Ignored,
             65..265 => Self::FanOut,
+            265..315 => Self::Side,
             _ => Self::Single,
         }
     }
@@ -43,6 +50,7 @@ impl Fate {
             Self::Single => "single",
             Self::FanOut => "fan-out",
             Self::Rare => "rare",
+            Self::Side => "side",
             Self::Ignored => "ignored",
             Self::Unmapped => "unmapped",
             Self::Malformed => "malformed",
@@ -55,6 +63,7 @@ impl Fate {
             "single" => Self::Single,
             "fan-out" => Self::FanOut,
             "rare" => Self::Rare,
+            "side" => Self::Side,
             "ignored" => Self::Ignored,
             "unmapped" => Self::Unmapped,
             "malformed" => Self::Malformed,
@@ -68,6 +77,7 @@ impl Fate {
             Self::Single => &[0],
             Self::FanOut | Self::Late(_) => &[0, 1],
             Self::Rare => &[0, RARE_ROUTE],
+            Self::Side => &[0, SIDE_ROUTE],
             Self::Ignored | Self::Unmapped | Self::Malformed => &[],
         }
     }
@@ -81,6 +91,7 @@ impl Fate {
 pub fn event(topic: &str, number: usize, fate: Fate) -> Record {
     let (key, name) = (number % KEYS, fate.name());
     let record = Record::to(topic).partition((key % PARTITIONS) as i32).key(format!("k{key}")).header("fate", &*name);
+    let record = record.header("number", number.to_string());
     let data = format!(r#"{{"amount": {number}.10}}"#);
     match fate {
         Fate::Malformed => record.value(format!("event {number}")),
@@ -98,7 +109,7 @@ pub fn event(topic: &str, number: usize, fate: Fate) -> Record {
 /// A signed workspace that reads the topic `in`, and maps no wave yet.
 pub fn workspace() -> Workspace {
     let workspace = Workspace::orders();
-    let concepts = [Fate::Single, Fate::FanOut, Fate::Rare].map(|fate| {
+    let concepts = [Fate::Single, Fate::FanOut, Fate::Rare, Fate::Side].map(|fate| {
         let (id, name) = (fate.concept(), fate.name());
         format!(
             "  - {{id: '{id}', notation: event.{name}, kind: event, status: stable, labels: {{en: {name}}}, \
@@ -106,19 +117,25 @@ pub fn workspace() -> Workspace {
         )
     });
     workspace.write("catalog/fates.yaml", &format!("concepts:\n{}", concepts.concat()));
-    workspace.configure(
-        "routes:
-  - {name: all, concept: [shop:event/single, shop:event/fan-out, shop:event/rare], topic: $PREFIX.all}
-  - {name: some, concept: shop:event/fan-out, topic: $PREFIX.some}
-  - {name: rare, concept: shop:event/rare, topic: $PREFIX.rare}",
-    );
+    workspace.configure(&routes(ROUTES[EDITED_ROUTE], ROUTES[EDITED_ROUTE]));
     sign_waves(&workspace, 0);
     workspace
 }
 
+/// With this name and topic for the edited route.
+pub fn routes(name: &str, topic: &str) -> String {
+    format!(
+        "routes:
+  - {{name: all, concept: [shop:event/single, shop:event/fan-out, shop:event/rare, shop:event/side], topic: $PREFIX.all}}
+  - {{name: {name}, concept: shop:event/fan-out, topic: $PREFIX.{topic}}}
+  - {{name: rare, concept: shop:event/rare, topic: $PREFIX.rare}}
+  - {{name: side, concept: shop:event/side, topic: $PREFIX.side}}"
+    )
+}
+
 /// Signs the next snapshot, which maps this many waves.
 pub fn sign_waves(workspace: &Workspace, waves: u32) {
-    let mapped = [Fate::Single, Fate::FanOut, Fate::Rare].into_iter().chain((0..waves).map(Fate::Late));
+    let mapped = [Fate::Single, Fate::FanOut, Fate::Rare, Fate::Side].into_iter().chain((0..waves).map(Fate::Late));
     let mut text = "mappings:\n  - {id: ignored, match: {type: ignored}, ignore: true}\n".to_owned();
     for (name, concept) in mapped.map(|fate| (fate.name(), fate.concept())) {
         text += &format!("  - {{id: {name}, match: {{type: {name}}}, concept: '{concept}', relation: exactMatch}}\n");

@@ -23,9 +23,18 @@ pub enum Fault {
     DeleteTopic,
     WithdrawAcl,
     OutOfRange,
+    RenameRoute,
+    MoveRoute,
+    RepointTrigger,
+    RotateKey,
+    RecreateInput,
 }
 
-/// How often each comes in 25 faults.
+/// What operators do.
+const EDITS: [Fault; 5] =
+    [Fault::RenameRoute, Fault::MoveRoute, Fault::RepointTrigger, Fault::RotateKey, Fault::RecreateInput];
+
+/// How often each of the others comes in 35 faults.
 const SHARES: [(Fault, usize); 10] = [
     (Fault::Kill, 4),
     (Fault::Pause, 2),
@@ -39,7 +48,7 @@ const SHARES: [(Fault, usize); 10] = [
     (Fault::OutOfRange, 1),
 ];
 
-/// An endless order of faults. Of every 25, the first ten are one of each kind.
+/// An endless order of faults. Of every 35, the first and the second ten each have every edit, and half of the other kinds.
 pub fn schedule(seed: u64) -> impl Iterator<Item = Fault> {
     let mut random = fastrand::Rng::with_seed(seed);
     let deal = move || {
@@ -47,7 +56,9 @@ pub fn schedule(seed: u64) -> impl Iterator<Item = Fault> {
         let mut rest: Vec<_> = SHARES.iter().flat_map(|&(fault, share)| vec![fault; share - 1]).collect();
         random.shuffle(&mut first);
         random.shuffle(&mut rest);
-        [first, rest].concat()
+        let mut hands: Vec<_> = first.chunks(5).map(|half| [half, &EDITS].concat()).collect();
+        hands.iter_mut().for_each(|hand| random.shuffle(hand));
+        [hands.concat(), rest].concat()
     };
     std::iter::repeat_with(deal).flatten()
 }
@@ -86,10 +97,15 @@ impl Run<'_> {
             Fault::DeleteTopic => self.delete_topic(),
             Fault::WithdrawAcl => self.withdraw_acl(),
             Fault::OutOfRange => self.put_offset_out_of_range(),
+            Fault::RenameRoute => self.rename_route(),
+            Fault::MoveRoute => self.move_route(),
+            Fault::RepointTrigger => self.repoint_trigger(),
+            Fault::RotateKey => self.rotate_key(),
+            Fault::RecreateInput => self.recreate_input(),
         }
     }
 
-    fn rest(&mut self, millis: std::ops::Range<u64>) {
+    pub fn rest(&mut self, millis: std::ops::Range<u64>) {
         sleep(Duration::from_millis(self.random.u64(millis)));
     }
 
@@ -134,10 +150,10 @@ impl Run<'_> {
 
     /// A resource with no ACL is open to all. One with these is open for them alone.
     fn withdraw_acl(&mut self) {
-        let (topic, group) = (|name| self.workspace.topic(name), self.workspace.group().to_owned());
+        let (topic, group) = (|name: &str| self.workspace.topic(name), self.workspace.group().to_owned());
         let mut choices = vec![
             ("topic", topic("in"), "Write"),
-            ("topic", topic("some"), "Read"),
+            ("topic", topic(self.edits.topic()), "Read"),
             ("topic", topic("quarantine"), "Read"),
             ("topic", topic("dead-letter"), "Read"),
             ("group", format!("{group}*"), "Describe"),
@@ -153,7 +169,7 @@ impl Run<'_> {
         administer(&self.brokers.kafka, "withdraw", &acls);
     }
 
-    /// As after an input was recreated. The partition has to stop and say so, until an operator moves its offset.
+    /// The partition has to stop and say so, until an operator moves its offset.
     fn put_offset_out_of_range(&mut self) {
         const BEYOND: i64 = 1 << 40;
         let (hosts, partition) = (self.fleet.hosts(true), self.random.usize(..PARTITIONS));

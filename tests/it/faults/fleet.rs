@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::support::{Service, Workspace, eventually};
+use crate::support::{Output, Service, Workspace, eventually, run};
 
 pub struct Fleet<'w> {
     workspace: &'w Workspace,
@@ -76,6 +76,28 @@ impl<'w> Fleet<'w> {
             self.forget(host);
             assert!(status.success(), "after SIGTERM, an instance ended with {status}");
         }
+    }
+
+    /// The log of each instance that runs, by host, once all route.
+    pub fn logs(&mut self) -> Vec<String> {
+        self.hosts(true).into_iter().map(|host| self.started(host).log()).collect()
+    }
+
+    /// Makes a change, and waits until every instance has logged each of these once more.
+    pub fn change(&mut self, wanted: &[&str], change: impl FnOnce()) {
+        let counts = |logs: Vec<String>| {
+            Vec::from_iter(logs.iter().flat_map(|log| wanted.iter().map(|one| log.matches(one).count())))
+        };
+        let before = counts(self.logs());
+        change();
+        eventually(&format!("{wanted:?} in every log"), || {
+            counts(self.logs()).iter().zip(&before).all(|(now, then)| now > then)
+        });
+    }
+
+    /// Runs one of semroute's commands.
+    pub fn command(&self, arguments: &[&str]) -> Output {
+        run(Command::new(&self.binary).args(arguments).current_dir(self.workspace.dir()).env("HOST", "operator"))
     }
 
     /// Waits until any instance has logged this.

@@ -2,6 +2,7 @@
 
 mod brokers;
 mod checker;
+mod edits;
 mod events;
 mod fault;
 mod fleet;
@@ -9,6 +10,7 @@ mod memory;
 mod relay;
 mod run;
 mod traffic;
+mod webhook;
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -26,7 +28,7 @@ fn setting<T: FromStr>(name: &str, default: T) -> T {
     text.parse().unwrap_or_else(|_| panic!("SEMROUTE_FAULTS_{name} cannot be {text:?}"))
 }
 
-/// By default, the two guarantees have one fault of each kind between them.
+/// By default, each guarantee has every operator's fault, and the two have one of each other kind between them.
 #[test]
 #[ignore = "needs Kafka and Python: run scripts/test"]
 fn the_guarantees_hold_through_faults() {
@@ -41,7 +43,7 @@ fn the_guarantees_hold_through_faults() {
     }
     let (mut brokers, mut schedule) = (brokers::Brokers::start(), fault::schedule(settings.seed));
     for guarantee in setting("GUARANTEES", "exactly-once at-least-once".to_owned()).split(' ') {
-        let faults: Vec<_> = schedule.by_ref().take(setting("FAULTS", 5)).collect();
+        let faults: Vec<_> = schedule.by_ref().take(setting("FAULTS", 10)).collect();
         run::run(&mut brokers, &settings, guarantee, &faults);
     }
 }

@@ -7,10 +7,12 @@ use std::time::Instant;
 use super::Settings;
 use super::brokers::{Brokers, LOGIN};
 use super::checker::{Checker, Verdict};
-use super::events::{self, Fate, PARTITIONS, RARE_ROUTE, ROUTES};
+use super::edits::{Edits, SECOND_INPUT};
+use super::events::{self, EDITED_ROUTE, Fate, PARTITIONS, RARE_ROUTE, ROUTES, TRIGGERS};
 use super::fault::Fault;
 use super::fleet::Fleet;
 use super::traffic::{Feed, Offsets, scan};
+use super::webhook::Webhook;
 use crate::support::{Record, Workspace, eventually};
 
 /// Under KIP-848 it is a property of the brokers, with the same value.
@@ -30,6 +32,8 @@ pub struct Run<'r> {
     pub rare_ends: Vec<i64>,
     /// What that topic had, each time that it was deleted.
     pub deleted: Vec<Record>,
+    pub webhook: Webhook,
+    pub edits: Edits,
 }
 
 /// Prints the figures, and fails unless the checker passes.
@@ -42,12 +46,12 @@ pub fn run(brokers: &mut Brokers, settings: &Settings, guarantee: &str, faults: 
     };
     workspace.configure(&format!(
         "kafka: {{brokers: '{}', properties: {{{LOGIN}, {group}, transaction.timeout.ms: {TRANSACTION_MS}, reconnect.backoff.max.ms: 500}}}}\n\
-         guarantee: {guarantee}\nworkers: 2",
+         guarantee: {guarantee}\nworkers: 2\ninputs: [{{topic: {input}}}, {{topic: $PREFIX.{SECOND_INPUT}}}]",
         brokers.relays.brokers()
     ));
     brokers.kafka.create_topic(&input, PARTITIONS as i32);
     // Fewer than semroute would create, since the brokers' work is in proportion to them.
-    for (topic, partitions) in [("all", 3), ("some", 2), ("dead-letter", 1)] {
+    for (topic, partitions) in [("all", 3), ("some", 2), ("side", 1), ("dead-letter", 1)] {
         brokers.kafka.create_topic(&workspace.topic(topic), partitions);
     }
     let share = settings.events.div_ceil(faults.len().max(1));
@@ -61,7 +65,11 @@ pub fn run(brokers: &mut Brokers, settings: &Settings, guarantee: &str, faults: 
         brokers,
         rare_ends: Vec::new(),
         deleted: Vec::new(),
+        webhook: Webhook::start(),
+        edits: Edits::new(),
     };
+    run.write_config();
+    run.fill_second_input();
     (0..2).for_each(|host| run.fleet.start(host));
     run.send_rare();
     run.wait_until_at(&run.rare_ends.clone());
@@ -87,16 +95,31 @@ pub fn run(brokers: &mut Brokers, settings: &Settings, guarantee: &str, faults: 
     eprintln!("{:.0} {guarantee}: checking", jiff::Timestamp::now());
     let verdict = run.check();
 
-    let Verdict { events, routed_copies, dead_letters, still_held, released, repeats, violations } = &verdict;
+    let Verdict {
+        events,
+        routed_copies,
+        dead_letters,
+        still_held,
+        released,
+        repeats,
+        calls,
+        repeated_calls,
+        violations,
+    } = &verdict;
     println!("{guarantee}, {} protocol, seed {}: {:.0?}", settings.protocol, settings.seed, started.elapsed());
     println!(
         "  {events} events: {routed_copies} routed copies, {dead_letters} dead letters, {released} released, {still_held} still held"
     );
+    println!("  {calls} calls of triggers, {repeated_calls} more repeated");
     println!("  {} faults: {counts:?}", faults.len());
     println!("  {} snapshot swaps, {} failed starts", run.feed.lock().unwrap().wave, run.fleet.failed_starts);
     println!("  {repeats} repeated records, {} violations", violations.values().map(|(count, _)| count).sum::<usize>());
     assert!(violations.is_empty(), "{violations:#?}");
-    assert_eq!(*events, run.feed.lock().unwrap().sent, "the checker has seen every event");
+    assert_eq!(
+        *events,
+        run.feed.lock().unwrap().sent + run.edits.second_input.len(),
+        "the checker has seen every event"
+    );
 }
 
 impl Run<'_> {
@@ -123,7 +146,7 @@ impl Run<'_> {
         self.feed.lock().unwrap().wave = waves;
     }
 
-    /// Ends with no lag, no late event held and no instance running.
+    /// Ends with no lag, nothing held that is mapped, nothing undelivered and no instance running.
     fn heal(&mut self, events: usize) {
         self.brokers.wait_until_whole();
         let ends = {
@@ -142,23 +165,50 @@ impl Run<'_> {
             let mut is_late = BTreeMap::new();
             scan(&self.brokers.kafka, &self.workspace.topic("quarantine"), &mut |entry| {
                 let fate = entry.value.as_ref().and_then(|_| Fate::named(&entry.header_text("fate")?));
-                is_late.insert(entry.key, matches!(fate, Some(Fate::Late(_))));
+                is_late.insert(entry.key, fate.is_some_and(|fate| fate != Fate::Unmapped));
             });
             !is_late.into_values().any(|is_late| is_late)
         });
+        self.finish_second_input();
+        self.wait_for_triggers();
         self.fleet.stop(&self.fleet.hosts(true));
     }
 
+    /// For as long as calls keep coming. A trigger comes to the end of its topic only after its former ones.
+    fn wait_for_triggers(&mut self) {
+        for (trigger, (_, topic)) in TRIGGERS.into_iter().zip(self.edits.sources()) {
+            let (group, topic) = (format!("{}.trigger.{trigger}", self.workspace.group()), self.workspace.topic(topic));
+            let is_done = || {
+                let ends = self.brokers.kafka.end_offsets(&topic).into_iter().map(Some);
+                self.brokers.kafka.committed(&group, &topic).into_iter().eq(ends)
+            };
+            while !is_done() {
+                let calls = self.webhook.call_count();
+                eventually(&format!("{trigger} to go on"), || is_done() || self.webhook.call_count() > calls + 1000);
+            }
+        }
+    }
+
     fn check(&self) -> Verdict {
-        let read = |name, visit: &mut dyn FnMut(Record)| scan(&self.brokers.kafka, &self.workspace.topic(name), visit);
+        let read =
+            |name: &str, visit: &mut dyn FnMut(Record)| scan(&self.brokers.kafka, &self.workspace.topic(name), visit);
         let mut checker = Checker::new(self.exactly_once);
+        (checker.rotations, checker.eras) = (self.edits.rotations.clone(), self.edits.eras.clone());
         read("in", &mut |record| checker.input(record));
+        self.edits.second_input.iter().for_each(|record| checker.input(record.clone()));
         read("quarantine", &mut |record| checker.quarantined(&record));
         read("dead-letter", &mut |record| checker.dead_lettered(&record));
         self.deleted.iter().for_each(|record| checker.routed(RARE_ROUTE, record));
         for (route, name) in ROUTES.into_iter().enumerate() {
             read(name, &mut |record| checker.routed(route, &record));
         }
+        for topic in &self.edits.topics[1..] {
+            // No instance may have loaded the config that named it.
+            if self.brokers.kafka.partitions(&self.workspace.topic(topic)) > 0 {
+                read(topic, &mut |record| checker.routed(EDITED_ROUTE, &record));
+            }
+        }
+        self.webhook.calls().into_iter().for_each(|(trigger, number)| checker.called(trigger, number));
         checker.finish()
     }
 }

@@ -72,9 +72,7 @@ fn start_latest_skips_the_backlog_once_even_if_the_offsets_are_lost() {
     kafka.produce(&orders(&input, 0..3));
     workspace.run(&["run", "--until-end"]).expect_text("0 routed");
     kafka.produce(&orders(&input, 3..5));
-    eventually("the group to be deleted", || {
-        finish(admin(&kafka).delete_groups(&[workspace.group()], &AdminOptions::new())).unwrap().remove(0).is_ok()
-    });
+    kafka.delete_group(workspace.group());
     workspace.run(&["run", "--until-end"]);
     assert_eq!(ids(&kafka.read(&workspace.topic("out"))), [3, 4]);
 }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
-use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
 use rdkafka::error::KafkaError;
 use rdkafka::message::{BorrowedMessage, Header, Headers, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, DeliveryResult, ProducerContext};
@@ -54,7 +54,12 @@ impl Kafka {
     /// Returns once every partition has a leader. The broker chooses the number of replicas.
     #[track_caller]
     pub fn create_topic_with(&self, topic: &str, partitions: i32, configs: &[(&str, &str)]) {
-        let mut new = NewTopic::new(topic, partitions, TopicReplication::Fixed(-1));
+        self.create_replicated_topic(topic, partitions, -1, configs);
+    }
+
+    #[track_caller]
+    pub fn create_replicated_topic(&self, topic: &str, partitions: i32, replicas: i32, configs: &[(&str, &str)]) {
+        let mut new = NewTopic::new(topic, partitions, TopicReplication::Fixed(replicas));
         new.config.extend(configs);
         finish(self.admin.create_topics([&new], &options())).unwrap().remove(0).unwrap();
         eventually(&format!("{topic} to have leaders"), || self.end_offsets(topic).len() == partitions as usize);
@@ -64,6 +69,40 @@ impl Kafka {
     pub fn delete_topic(&self, topic: &str) {
         finish(self.admin.delete_topics(&[topic], &options())).unwrap().remove(0).unwrap();
         eventually(&format!("{topic} to be gone"), || self.partitions(topic) == 0);
+    }
+
+    /// Does to a group what `offsets.retention.minutes` does, once its members have left.
+    #[track_caller]
+    pub fn delete_group(&self, group: &str) {
+        eventually(&format!("{group} to be deleted"), || {
+            finish(self.admin.delete_groups(&[group], &options())).unwrap().remove(0).is_ok()
+        });
+    }
+
+    /// Sets an offset as `kafka-consumer-groups.sh` does, without metadata, once the group's members have left.
+    #[track_caller]
+    pub fn set_offset(&self, group: &str, topic: &str, partition: i32, offset: i64) {
+        let (consumer, mut offsets) = (self.consumer(group), TopicPartitionList::new());
+        offsets.add_partition_offset(topic, partition, Offset::Offset(offset)).unwrap();
+        eventually(&format!("{group} to be empty"), || consumer.commit(&offsets, CommitMode::Sync).is_ok());
+    }
+
+    /// Replaces all of a topic's own settings.
+    #[track_caller]
+    pub fn set_topic_configs(&self, topic: &str, configs: &[(&str, &str)]) {
+        let mut altered = rdkafka::admin::AlterConfig::new(rdkafka::admin::ResourceSpecifier::Topic(topic));
+        altered.entries.extend(configs.iter().copied());
+        finish(self.admin.alter_configs([&altered], &options())).unwrap().remove(0).unwrap();
+        eventually("the settings", || {
+            configs.iter().all(|(name, value)| self.topic_config(topic, name).unwrap() == *value)
+        });
+    }
+
+    /// The number of replicas of a topic's first partition.
+    #[track_caller]
+    pub fn replication(&self, topic: &str) -> usize {
+        let metadata = eventually("metadata", || self.admin.inner().fetch_metadata(Some(topic), ATTEMPT).ok());
+        metadata.topics()[0].partitions()[0].replicas().len()
     }
 
     /// A topic's setting, its own or the broker's default.

@@ -6,10 +6,6 @@ use rdkafka::{
 use super::*;
 use crate::support::Response;
 
-fn to(receiver: &StandIn, path: &str) -> Vec<usize> {
-    sorted(numbers(&receiver.requests().into_iter().filter(|request| request.url == path).collect::<Vec<_>>()))
-}
-
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
 fn a_new_trigger_starts_at_the_end_once_and_takes_only_its_own_route() {

@@ -1,7 +1,9 @@
 //! The delivery engine, through webhook triggers.
 
 mod delivery;
+mod edits;
 mod lifecycle;
+mod offsets;
 mod refusals;
 
 use std::{collections::BTreeMap, ops::Range};
@@ -38,6 +40,11 @@ fn number(event: &Value) -> usize {
 
 fn numbers(requests: &[Request]) -> Vec<usize> {
     requests.iter().map(|request| number(&request.json_body())).collect()
+}
+
+/// The orders that were posted to this path, sorted.
+fn to(receiver: &StandIn, path: &str) -> Vec<usize> {
+    sorted(numbers(&receiver.requests().into_iter().filter(|request| request.url == path).collect::<Vec<_>>()))
 }
 
 fn sorted(mut numbers: Vec<usize>) -> Vec<usize> {

@@ -1,15 +1,17 @@
 //! Judges a run by the records on its topics alone. It does no I/O, and shares no code with the product.
 //!
-//! Give it the input, then the quarantine, then the other topics: each partition in order of offset.
+//! Give it the inputs, then the quarantine, then the other topics, each partition in order of offset; then the calls.
 
+mod calls;
 mod marks;
 mod tests;
 
 use std::collections::BTreeMap;
 
+pub use calls::{Era, Stretch};
 use marks::{Marks, header, is_copy};
 
-use super::events::{Fate, ROUTES};
+use super::events::{EDITED_ROUTE, Fate, ROUTES, TRIGGERS};
 use crate::support::Record;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,6 +27,8 @@ pub enum Violation {
     Misrouted,
     /// It is still in quarantine, though its mapping has been signed.
     Unreleased,
+    /// A trigger has not been called with an event of its route.
+    Uncalled,
 }
 
 #[derive(Debug, Default)]
@@ -36,6 +40,9 @@ pub struct Verdict {
     pub released: usize,
     /// Copies, dead letters and entries beyond the first.
     pub repeats: usize,
+    /// The first call of each trigger with each event, and the others.
+    pub calls: usize,
+    pub repeated_calls: usize,
     /// How often each was found, and the first few places.
     pub violations: BTreeMap<Violation, (usize, Vec<String>)>,
 }
@@ -65,6 +72,18 @@ struct Input {
     entries: u32,
     live_entries: i32,
     is_released: bool,
+    /// Whether it is of the input that is made anew.
+    is_second: bool,
+    /// The numbers of the edited route's topics that have a copy.
+    edited_topics: Vec<usize>,
+    calls: [u32; TRIGGERS.len()],
+}
+
+impl Input {
+    /// The second input is sent outside the stretches, but may be routed within one.
+    fn is_in(&self, rotations: &[Stretch]) -> bool {
+        rotations.iter().any(|rotation| self.is_second || rotation.has(self))
+    }
 }
 
 /// Where one key stands on one route's topic.
@@ -79,10 +98,21 @@ struct Progress {
 #[derive(Default)]
 pub struct Checker {
     exactly_once: bool,
-    /// By partition and offset.
+    /// Within these, any event may be held for a while.
+    pub rotations: Vec<Stretch>,
+    pub eras: Vec<Era>,
+    /// By the number of the partition, and by offset.
     inputs: Vec<Vec<Input>>,
+    /// Numbers for the inputs' partitions, by `TOPIC/PARTITION` and by which topic of that name it is.
+    partitions: BTreeMap<(String, Option<String>), usize>,
+    /// The first input's events, by their own numbers.
+    numbers: BTreeMap<usize, (usize, usize)>,
     keys: BTreeMap<Vec<u8>, usize>,
-    progress: Vec<[Progress; ROUTES.len()]>,
+    topics: BTreeMap<String, usize>,
+    /// By the numbers of the key, the route and the topic.
+    progress: BTreeMap<(usize, usize, usize), Progress>,
+    /// The latest offset that each trigger has been called with, by the numbers of the key and the topic.
+    called_to: BTreeMap<(usize, usize, usize), usize>,
     /// The input of each entry that no tombstone has ended, by the entry's partition and key.
     live_entries: BTreeMap<EntryKey, (usize, usize)>,
     marks: Marks,
@@ -95,14 +125,18 @@ impl Checker {
     }
 
     pub fn input(&mut self, record: Record) {
-        let (partition, known) = (record.partition.unwrap() as usize, self.keys.len());
-        if self.inputs.len() <= partition {
-            self.inputs.resize_with(partition + 1, Vec::new);
+        let generation = header(&record, "generation").map(str::to_owned);
+        let (is_second, name) = (generation.is_some(), format!("{}/{}", record.topic, record.partition.unwrap()));
+        let (partition, known) =
+            (*self.partitions.entry((name, generation)).or_insert(self.inputs.len()), self.keys.len());
+        if self.inputs.len() == partition {
+            self.inputs.push(Vec::new());
         }
         assert_eq!(record.offset, Some(self.inputs[partition].len() as i64), "the input has no gaps");
         let key = *self.keys.entry(record.key.clone().unwrap()).or_insert(known);
-        if key == known {
-            self.progress.push(Default::default());
+        if !is_second {
+            self.numbers
+                .insert(header(&record, "number").unwrap().parse().unwrap(), (partition, self.inputs[partition].len()));
         }
         self.inputs[partition].push(Input {
             fate: header(&record, "fate").and_then(Fate::named).expect("an input names its fate"),
@@ -114,6 +148,9 @@ impl Checker {
             entries: 0,
             live_entries: 0,
             is_released: false,
+            is_second,
+            edited_topics: Vec::new(),
+            calls: [0; TRIGGERS.len()],
         });
     }
 
@@ -121,9 +158,9 @@ impl Checker {
     fn origin(&mut self, record: &Record) -> Option<(usize, usize)> {
         let find = || {
             let (rest, offset) = header(record, "semroute.origin")?.rsplit_once('/')?;
-            let (topic, partition) = rest.rsplit_once('/')?;
-            let (partition, offset): (usize, usize) = (partition.parse().ok()?, offset.parse().ok()?);
-            (self.inputs.get(partition)?.get(offset)?.record.topic == topic).then_some((partition, offset))
+            let partition =
+                *self.partitions.get(&(rest.to_owned(), header(record, "generation").map(str::to_owned)))?;
+            Some((partition, offset.parse().ok().filter(|offset| *offset < self.inputs[partition].len())?))
         };
         let found = find();
         if found.is_none() {
@@ -145,7 +182,9 @@ impl Checker {
         let input = &mut self.inputs[partition][offset];
         input.entries += 1;
         input.live_entries += 1;
-        let is_due = matches!(input.fate, Fate::Unmapped | Fate::Late(_));
+        let is_in_rotation = input.is_in(&self.rotations);
+        let is_due =
+            matches!(input.fate, Fate::Unmapped | Fate::Late(_)) || is_in_rotation && input.fate != Fate::Malformed;
         let key = header(record, "semroute.key").map(str::as_bytes);
         self.judge_entry((partition, offset), record, key, is_due, "semantic_mapping_missing");
     }
@@ -176,7 +215,8 @@ impl Checker {
         let Some((partition, offset)) = self.origin(record) else { return };
         let (input, verdict) = (&mut self.inputs[partition][offset], &mut self.verdict);
         let mut note = |violation| verdict.note(violation, || format!("{record:?} from {:?}", input.record));
-        if !input.fate.routes().contains(&route) || header(record, "semroute.route") != Some(ROUTES[route]) {
+        let name = header(record, "semroute.route").and_then(|name| name.split('-').next());
+        if !input.fate.routes().contains(&route) || name != Some(ROUTES[route]) {
             return note(Violation::Misrouted);
         }
         let mark = self.marks.on(record, &input.record);
@@ -198,7 +238,12 @@ impl Checker {
         input.is_released |= is_released;
         input.copies[route] += 1;
 
-        let progress = &mut self.progress[input.key][route];
+        let known = self.topics.len();
+        let topic = *self.topics.entry(record.topic.clone()).or_insert(known);
+        if route == EDITED_ROUTE && !input.edited_topics.contains(&topic) {
+            input.edited_topics.push(topic);
+        }
+        let progress = self.progress.entry((input.key, route, topic)).or_default();
         if Some(*progress.partition.get_or_insert(record.partition.unwrap())) != record.partition {
             note(Violation::Reordered);
         }
@@ -230,6 +275,9 @@ impl Checker {
             let mut note = |violation| verdict.note(violation, || format!("{:?}", input.record));
             match input.fate {
                 Fate::Late(_) if is_held => note(Violation::Unreleased),
+                fate if is_held && fate != Fate::Unmapped && input.is_in(&self.rotations) => {
+                    note(Violation::Unreleased)
+                }
                 Fate::Unmapped if !is_held => note(Violation::Lost),
                 Fate::Malformed if input.dead_letters == 0 => note(Violation::Lost),
                 _ if served == routes.len() => {}
@@ -239,6 +287,14 @@ impl Checker {
             if self.exactly_once && (repeats > 0 || is_decided_twice) {
                 note(Violation::Duplicated);
             }
+            let is_owed = |trigger| calls::is_owed(&self.eras, trigger, input) == Some(true);
+            if (0..TRIGGERS.len()).any(|trigger| {
+                input.calls[trigger] == 0 && input.copies[1..].iter().any(|count| *count > 0) && is_owed(trigger)
+            }) {
+                note(Violation::Uncalled);
+            }
+            verdict.calls += input.calls.iter().filter(|count| **count > 0).count();
+            verdict.repeated_calls += input.calls.iter().map(|count| count.saturating_sub(1) as usize).sum::<usize>();
             verdict.events += 1;
             verdict.routed_copies += served;
             verdict.dead_letters += usize::from(input.dead_letters > 0);

@@ -14,7 +14,11 @@ struct History {
     inputs: Vec<Record>,
     quarantine: Vec<Record>,
     dead_letters: Vec<Record>,
-    routed: [Vec<Record>; 3],
+    routed: [Vec<Record>; ROUTES.len()],
+    /// The place of the trigger, and the event's offset.
+    calls: Vec<(usize, usize)>,
+    rotations: Vec<Stretch>,
+    eras: Vec<Era>,
 }
 
 impl History {
@@ -39,17 +43,21 @@ impl History {
             }
             history.inputs.push(input);
         }
+        history.calls = [FAN_OUT, LATE, LATE + 1].into_iter().flat_map(|offset| [(0, offset), (1, offset)]).collect();
+        history.eras = vec![Era { route: EDITED_ROUTE, stretch: vec![0].into() }];
         history
     }
 
     fn verdict(&self, exactly_once: bool) -> Verdict {
         let mut checker = Checker::new(exactly_once);
+        (checker.rotations, checker.eras) = (self.rotations.clone(), self.eras.clone());
         self.inputs.iter().for_each(|record| checker.input(record.clone()));
         self.quarantine.iter().for_each(|record| checker.quarantined(record));
         self.dead_letters.iter().for_each(|record| checker.dead_lettered(record));
         for (route, records) in self.routed.iter().enumerate() {
             records.iter().for_each(|record| checker.routed(route, record));
         }
+        self.calls.iter().for_each(|(trigger, offset)| checker.called(*trigger, offset * 600));
         checker.finish()
     }
 }
@@ -105,9 +113,9 @@ fn under_exactly_once(violation: Violation, spoil: impl FnOnce(&mut History)) {
 
 #[test]
 fn a_sound_history_passes_and_is_counted() {
-    let Verdict { events, routed_copies, dead_letters, still_held, released, repeats, violations } =
+    let Verdict { events, routed_copies, dead_letters, still_held, released, repeats, calls, violations, .. } =
         History::sound().verdict(true);
-    assert_eq!(violations, BTreeMap::new());
+    assert_eq!((violations, calls), (BTreeMap::new(), 6));
     assert_eq!([events, routed_copies, dead_letters, still_held, released, repeats], [8, 8, 1, 1, 2, 0]);
 }
 
@@ -184,4 +192,46 @@ fn an_invented_record_fails() {
 #[test]
 fn an_entry_that_outlasts_its_mapping_fails() {
     always(Unreleased, |history| _ = history.quarantine.remove(1));
+}
+
+#[test]
+fn a_trigger_is_owed_each_event_of_its_route_and_no_other() {
+    always(Uncalled, |history| history.calls.retain(|call| *call != (0, LATE)));
+    always(Uncalled, |history| history.calls.retain(|call| *call != (1, FAN_OUT)));
+    always(Misrouted, |history| history.calls.push((0, 0)));
+    always(Invented, |history| history.calls.push((0, 99)));
+    always(Misrouted, |history| history.eras[0].route = crate::faults::events::SIDE_ROUTE);
+    assert_eq!(found(|history| history.calls.push((0, FAN_OUT))), [[]; 2]);
+}
+
+#[test]
+fn a_keys_first_calls_keep_its_order() {
+    let with_a_later_event = |history: &mut History| {
+        let input = Record { offset: Some(8), ..event("in", 8 * 600, Fate::FanOut).timestamp(1000) };
+        (0..2).for_each(|route| history.routed[route].push(copy(&input, Fate::FanOut, route, false)));
+        history.inputs.push(input);
+        history.calls.extend([(0, 8), (1, 8)]);
+    };
+    assert_eq!(found(with_a_later_event), [[]; 2]);
+    always(Reordered, |history| {
+        with_a_later_event(history);
+        history.calls.reverse();
+    });
+}
+
+#[test]
+fn an_event_may_be_held_during_a_key_rotation_but_not_for_good() {
+    let hold_the_first = |history: &mut History, rotation: std::ops::Range<i64>, is_released: bool| {
+        let first = history.inputs[0].clone();
+        history.rotations.push(Stretch { from: vec![rotation.start], until: vec![rotation.end] });
+        history.quarantine.push(quarantined(&first));
+        history.routed[0].remove(0);
+        if is_released {
+            history.quarantine.push(Record::to("quarantine").partition(0).key(first.position()));
+            history.routed[0].push(copy(&first, Fate::Single, 0, true));
+        }
+    };
+    assert_eq!(found(|history| hold_the_first(history, 0..1, true)), [[]; 2]);
+    always(Misrouted, |history| hold_the_first(history, 1..5, true));
+    always(Unreleased, |history| hold_the_first(history, 0..1, false));
 }

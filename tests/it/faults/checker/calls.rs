@@ -1,0 +1,67 @@
+//! What the triggers have been called with, against what their routes had.
+
+use super::{Checker, Input, Violation};
+use crate::faults::events::{EDITED_ROUTE, Fate, SIDE_ROUTE, TRIGGERS};
+
+/// Offsets of the first input, by partition. Without `until`, it has no end.
+#[derive(Clone, Debug)]
+pub struct Stretch {
+    pub from: Vec<i64>,
+    pub until: Vec<i64>,
+}
+
+impl From<Vec<i64>> for Stretch {
+    fn from(from: Vec<i64>) -> Self {
+        Self { from, until: Vec::new() }
+    }
+}
+
+impl Stretch {
+    pub(super) fn has(&self, input: &Input) -> bool {
+        let (partition, offset) = (input.record.partition.unwrap() as usize, input.record.offset.unwrap());
+        !input.is_second
+            && offset >= self.from[partition]
+            && self.until.get(partition).is_none_or(|until| offset < *until)
+    }
+}
+
+/// While these events were routed, the trigger `roving` read this route.
+#[derive(Clone, Debug)]
+pub struct Era {
+    pub route: usize,
+    pub stretch: Stretch,
+}
+
+/// Whether the trigger has to be called with this event. None if it may be, or not.
+pub(super) fn is_owed(eras: &[Era], trigger: usize, input: &Input) -> Option<bool> {
+    let has = |route| input.fate.routes().contains(&route);
+    if TRIGGERS[trigger] == "steady" || !(has(EDITED_ROUTE) || has(SIDE_ROUTE)) {
+        return Some(has(EDITED_ROUTE));
+    }
+    // An event that was held or routed twice may have a copy in a later era.
+    let is_punctual = eras.len() == 1 || input.entries == 0 && input.copies.iter().all(|count| *count <= 1);
+    eras.iter().find(|era| is_punctual && era.stretch.has(input)).map(|era| has(era.route))
+}
+
+impl Checker {
+    /// A call that the webhook accepted, with the event of this number. Give them in the order of their arrival.
+    pub fn called(&mut self, trigger: usize, number: usize) {
+        let name = TRIGGERS[trigger];
+        let Some(&(partition, offset)) = self.numbers.get(&number) else {
+            return self.verdict.note(Violation::Invented, || format!("{name} was called with {number}"));
+        };
+        let input = &mut self.inputs[partition][offset];
+        input.calls[trigger] += 1;
+        if is_owed(&self.eras, trigger, input) == Some(false) {
+            return self.verdict.note(Violation::Misrouted, || format!("{name} was called with {:?}", input.record));
+        }
+        // A key's calls keep the order of the one topic that has the event.
+        let is_in_order = input.calls[trigger] == 1 && input.entries == 0 && input.edited_topics.len() == 1;
+        if is_in_order && input.fate != Fate::Side && (name == "steady" || self.eras.len() == 1) {
+            let last = self.called_to.entry((trigger, input.key, input.edited_topics[0])).or_default();
+            if std::mem::replace(last, offset.max(*last)) > offset {
+                self.verdict.note(Violation::Reordered, || format!("{name} was called late with {:?}", input.record));
+            }
+        }
+    }
+}

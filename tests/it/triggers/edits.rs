@@ -1,0 +1,239 @@
+//! Edits to a trigger and its route, with events under way.
+
+use std::sync::{
+    Arc, Mutex,
+    atomic::{AtomicBool, Ordering},
+};
+
+use super::*;
+use crate::support::Response;
+
+/// A receiver that answers 503 while it is down.
+struct Flaky {
+    receiver: StandIn,
+    is_down: Arc<AtomicBool>,
+    taken: Arc<Mutex<Vec<usize>>>,
+}
+
+impl Flaky {
+    fn down() -> Self {
+        let (is_down, taken) = (Arc::new(AtomicBool::new(true)), Arc::new(Mutex::new(Vec::new())));
+        let (refuses, takes) = (is_down.clone(), taken.clone());
+        let receiver = StandIn::start(move |request| {
+            if refuses.load(Ordering::SeqCst) {
+                return Response::new(503, "");
+            }
+            takes.lock().unwrap().push(number(&request.json_body()));
+            Response::new(200, "")
+        });
+        Self { receiver, is_down, taken }
+    }
+
+    fn recover(&self) {
+        self.is_down.store(false, Ordering::SeqCst);
+    }
+
+    fn taken(&self) -> Vec<usize> {
+        self.taken.lock().unwrap().clone()
+    }
+}
+
+/// The routes, by name and topic, and the trigger `hook` on the first of them.
+fn config(routes: &[(&str, &str)], url: &str) -> String {
+    let route = |(name, topic): &(&str, &str)| {
+        format!("{{name: {name}, concept: shop:event/order-placed, topic: $PREFIX.{topic}}}")
+    };
+    let trigger = hook("hook", url, "").replace("route: placed", &format!("route: {}", routes[0].0));
+    format!("routes: [{}]\ntriggers: [{trigger}]", routes.iter().map(route).collect::<Vec<_>>().join(", "))
+}
+
+fn reload(ws: &Workspace, service: &Service, config: &str) {
+    let reloads = || service.log().matches("config reloaded").count();
+    let before = reloads();
+    ws.configure(config);
+    eventually("the reload", || reloads() > before);
+}
+
+/// Two hundred events wait at each of the edits, which give the route these names and topics.
+fn the_backlog_comes_first(edits: &[(&str, &str)], is_running: bool, guarantee: &str) {
+    let (flaky, (ws, kafka)) = (Flaky::down(), orders_with(&[]));
+    let url = flaky.receiver.url("/");
+    ws.configure(&format!("guarantee: {guarantee}\n{}", config(&[("placed", "out")], &url)));
+    let mut service = ws.start();
+    let route = |round: usize| {
+        place(&ws, &kafka, round * 200..(round + 1) * 200);
+        kafka.wait_until_consumed(ws.group(), &ws.topic("in"));
+    };
+    route(0);
+    for (round, edit) in edits.iter().enumerate() {
+        if is_running {
+            reload(&ws, &service, &config(&[*edit], &url));
+            // Each edit takes effect by itself, and not with the next.
+            eventually("the history", || history(&ws, &kafka)["sources"].as_array().unwrap().len() == round + 2);
+        } else {
+            service.stop();
+            ws.configure(&config(&[*edit], &url));
+            service = ws.start();
+        }
+        route(round + 1);
+    }
+    flaky.recover();
+    let count = (edits.len() + 1) * 200;
+    wait_for_delivered(&service, "hook", count);
+    service.stop();
+    ws.run(&["run", "--until-end"]);
+    assert_each_key_in_order(&flaky.taken());
+    assert_eq!(sorted(flaky.taken()), Vec::from_iter(0..count));
+}
+
+fn history(ws: &Workspace, kafka: &Kafka) -> Value {
+    let is_history = |record: &&crate::support::Record| {
+        record.key_text().unwrap().ends_with(&format!("{}/trigger/hook", ws.group()))
+    };
+    kafka.live(&ws.topic("state")).iter().find(is_history).unwrap().json()
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_renamed_routes_backlog_is_delivered_first() {
+    the_backlog_comes_first(&[("sold", "out"), ("placed", "out")], true, "at-least-once");
+    the_backlog_comes_first(&[("sold", "out")], false, "exactly-once");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_moved_routes_backlog_is_delivered_first() {
+    the_backlog_comes_first(&[("placed", "new"), ("sold", "newer"), ("placed", "out")], true, "exactly-once");
+    the_backlog_comes_first(&[("placed", "new")], false, "at-least-once");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_rename_that_one_instance_loads_long_before_the_other_loses_and_repeats_nothing() {
+    let (receiver, (ws, kafka)) = (StandIn::start(|_| Response::new(200, "")), orders_with(&[]));
+    ws.configure(&format!("workers: 1\n{}", config(&[("placed", "out")], &receiver.url("/"))));
+    let behind = Workspace::new();
+    behind.copy(ws.dir(), ".");
+    let (mut first, mut second) = (ws.start(), behind.start());
+    let mut placed = 0;
+    let mut place_more = || {
+        place(&ws, &kafka, placed..placed + 100);
+        placed += 100;
+        wait_for_requests(&receiver, placed);
+    };
+    let is_at_work = |service: &Service| {
+        ["semroute_outputs_total", "semroute_trigger_events_total"].iter().all(|name| service.metric(name, &[]) > 0.0)
+    };
+    eventually("both instances to route and deliver", || {
+        place_more();
+        is_at_work(&first) && is_at_work(&second)
+    });
+    // With another key, a copy is delivered by the instance that has not routed it.
+    let renamed = config(&[("sold", "out")], &receiver.url("/")).replace(".out}", ".out, key: id}");
+    reload(&ws, &first, &renamed);
+    (0..3).for_each(|_| place_more());
+    second.stop();
+    first.stop();
+    ws.run(&["run", "--until-end"]);
+    assert_eq!(to(&receiver, "/"), Vec::from_iter(0..placed));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_trigger_that_is_pointed_at_another_route_finishes_its_backlog_and_starts_at_the_end() {
+    for (topic, is_running) in [("other", true), ("other", false), ("out", true)] {
+        let (flaky, (ws, kafka)) = (Flaky::down(), orders_with(&[]));
+        let (url, routes) = (flaky.receiver.url("/"), [("placed", "out"), ("other", topic)]);
+        ws.configure(&format!("{}\n", config(&routes, &url).lines().next().unwrap()));
+        place(&ws, &kafka, 0..50);
+        ws.run(&["run", "--until-end"]);
+        ws.configure(&config(&routes, &url));
+        let mut service = ws.start();
+        place(&ws, &kafka, 50..60);
+        kafka.wait_until_consumed(ws.group(), &ws.topic("in"));
+        if !is_running {
+            service.stop();
+        }
+        ws.configure(&config(&[routes[1], routes[0]], &url));
+        if !is_running {
+            service = ws.start();
+        }
+        service.wait_for_log("route=\"other\"");
+        place(&ws, &kafka, 60..70);
+        flaky.recover();
+        wait_for_delivered(&service, "hook", 20);
+        service.stop();
+        ws.run(&["run", "--until-end"]);
+        assert_eq!(sorted(flaky.taken()), Vec::from_iter(50..70), "{topic}");
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_trigger_that_is_taken_out_tells_of_its_backlog_and_delivers_it_when_it_is_put_back() {
+    let (flaky, (ws, kafka)) = (Flaky::down(), orders_with(&[]));
+    let trigger = hook("hook", &flaky.receiver.url("/"), "");
+    set_triggers(&ws, &[&trigger]);
+    let mut service = ws.start();
+    place(&ws, &kafka, 0..20);
+    eventually("the backlog", || service.metric("semroute_trigger_lag", &[]) == 20.0);
+    reload(&ws, &service, "triggers: []");
+    service.wait_for_log("a backlog of up to 20 events");
+    reload(&ws, &service, &format!("triggers: [{trigger}]"));
+    eventually("the backlog again", || service.metric("semroute_trigger_lag", &[]) == 20.0);
+    service.stop();
+
+    set_triggers(&ws, &[]);
+    ws.run(&["run", "--until-end"]).expect_text("a backlog of up to 20 events");
+    flaky.recover();
+    set_triggers(&ws, &[&trigger]);
+    ws.run(&["run", "--until-end"]);
+    assert_eq!(sorted(flaky.taken()), Vec::from_iter(0..20));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_former_topic_that_is_deleted_holds_up_the_new_one_no_longer() {
+    let (flaky, (ws, kafka)) = (Flaky::down(), orders_with(&[]));
+    ws.configure(&config(&[("placed", "out")], &flaky.receiver.url("/")));
+    let mut service = ws.start();
+    place(&ws, &kafka, 0..5);
+    kafka.wait_until_consumed(ws.group(), &ws.topic("in"));
+    service.stop();
+    ws.configure(&config(&[("placed", "new")], &flaky.receiver.url("/")));
+    kafka.delete_topic(&ws.topic("out"));
+    flaky.recover();
+    place(&ws, &kafka, 5..10);
+    ws.run(&["run", "--until-end"]).expect_text("has been deleted, with whatever the trigger had not delivered");
+    assert_eq!(sorted(flaky.taken()), Vec::from_iter(5..10));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn two_hundred_triggers_run_within_1024_descriptors_and_those_that_are_down_delay_no_other() {
+    let is_down = Arc::new(AtomicBool::new(true));
+    let refuses = is_down.clone();
+    let receiver = StandIn::start(move |request| {
+        Response::new(if request.url.ends_with('7') && refuses.load(Ordering::SeqCst) { 503 } else { 200 }, "")
+    });
+    let triggers: Vec<_> = (0..200)
+        .map(|n| hook(&format!("t{n}"), &receiver.url(&format!("/{n}")), &format!("window: {}", 2 + n % 9)))
+        .collect();
+    let (ws, kafka) = orders_with(&triggers.iter().map(String::as_str).collect::<Vec<_>>());
+    let mut limited = std::process::Command::new("bash");
+    limited.args(["-c", "ulimit -n 1024 && exec \"$0\" run", env!("CARGO_BIN_EXE_semroute")]).current_dir(ws.dir());
+    let mut service = Service::spawn(limited.env("NO_COLOR", "1"));
+    service.wait_until_ready();
+    place(&ws, &kafka, 0..30);
+    let delivered = || service.metric("semroute_trigger_events_total", &[("outcome", "delivered")]);
+    eventually("the triggers whose target is up", || delivered() == 180.0 * 30.0);
+    is_down.store(false, Ordering::SeqCst);
+    eventually("the others", || delivered() == 200.0 * 30.0);
+    service.stop();
+    assert!(!service.log().contains("Too many open files"), "{}", service.log());
+    assert_eq!(to(&receiver, "/123"), Vec::from_iter(0..30));
+    assert_eq!(
+        kafka.committed(&format!("{}.trigger.t7", ws.group()), &ws.topic("out")).into_iter().flatten().sum::<i64>(),
+        30
+    );
+}
