@@ -21,8 +21,8 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from confluent_kafka import Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, OffsetSpec
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
 CAP_MEBIBYTES = 512
@@ -51,6 +51,7 @@ class Stage:
     folder: Path
     group: str
     admin: AdminClient
+    reader: Consumer
 
     def create(self, name: str, partitions: int, config: dict[str, str] | None = None) -> None:
         topic = NewTopic(f"{self.group}.{name}", partitions, config=config or {})
@@ -98,13 +99,13 @@ class Stage:
             )
 
     def end_of(self, name: str) -> int:
-        partition = TopicPartition(f"{self.group}.{name}", 0)
-        return int(self.admin.list_offsets({partition: OffsetSpec.latest()})[partition].result().offset)
+        return self.reader.get_watermark_offsets(TopicPartition(f"{self.group}.{name}", 0), timeout=30)[1]
 
 
 @contextmanager
 def stage(semroute: Path, brokers: str) -> Iterator[Stage]:
     group, admin = f"bench-{uuid.uuid4().hex[:8]}", AdminClient({"bootstrap.servers": brokers})
+    reader = Consumer({"bootstrap.servers": brokers, "group.id": f"{group}.reader"})
     with tempfile.TemporaryDirectory() as name:
         catalog = Path(name, "catalog")
         catalog.mkdir()
@@ -114,8 +115,9 @@ def stage(semroute: Path, brokers: str) -> Iterator[Stage]:
         for command in ["keygen", "board"], ["sign", "catalog", "--key", "board.key", "--out", "snapshot.json"]:
             subprocess.run([semroute, *command], cwd=name, check=True, capture_output=True)
         try:
-            yield Stage(semroute, brokers, Path(name), group, admin)
+            yield Stage(semroute, brokers, Path(name), group, admin, reader)
         finally:
+            reader.close()
             own = [topic for topic in admin.list_topics(timeout=30).topics if topic.startswith(f"{group}.")]
             for deleted in admin.delete_topics(own).values():
                 deleted.result()
