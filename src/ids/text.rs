@@ -24,8 +24,12 @@ pub fn excerpt(text: &str) -> Cow<'_, str> {
     format!("{}…", printable(&text[..text.floor_char_boundary(MAX_BYTES)])).into()
 }
 
-/// A clause with its first letter in upper case.
+/// A clause with its first letter in upper case, unless that is the start of an id or a URL.
 pub fn sentence(clause: &str) -> String {
+    let starts_with_an_id = clause.split(' ').next().is_some_and(|word| word.trim_end_matches(':').contains(':'));
+    if starts_with_an_id {
+        return clause.to_owned();
+    }
     let mut letters = clause.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
@@ -49,6 +53,11 @@ pub fn without_bom(bytes: &[u8]) -> &[u8] {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sentence_leaves_an_id_as_it_is() {
+        assert_eq!(["urn:a:b has none", "écho: no"].map(sentence), ["urn:a:b has none", "Écho: no"]);
+    }
 
     #[test]
     fn terminal_controls_are_escaped_and_accents_kept() {

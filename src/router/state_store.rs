@@ -1,10 +1,11 @@
 //! A service's one way to the state topic: a view that is kept up to date, and writes that nobody has to wait for.
+//! If the topic is deleted, what the view has is written again.
 
 use std::{
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, mpsc},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use serde::Serialize;
@@ -18,6 +19,9 @@ use crate::{
 
 /// For one write, and for the last ones at a stop.
 const PATIENCE: Duration = Duration::from_secs(8);
+/// A producer takes a second or two to hear of a topic that has been created again.
+const LAST_TRIES: Duration = Duration::from_secs(3);
+const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// What a redrive has marked is left out: it can be millions of records.
 const KEPT: &[&str] = &["bookmark/", "start/", "trigger/"];
 
@@ -44,7 +48,9 @@ struct Output {
 
 enum Errand {
     Write(String, Vec<u8>),
-    /// Answer once all before has been tried.
+    /// Read what has just been written, so that it can be restored.
+    Look,
+    /// Answer once all before has been written, or tried for `LAST_TRIES`.
     Flush(mpsc::Sender<()>),
 }
 
@@ -52,22 +58,23 @@ impl StateStore {
     pub fn new(topics: &Topics) -> Result<Self> {
         let sender = Sender::new(topics.admin(Side::Destination).cluster(), PATIENCE)?;
         let (output, (later, errands)) = (Output { topics: topics.clone(), sender }, mpsc::channel());
-        let writer = output.clone();
-        (thread::Builder::new().name("state".into()).spawn(move || writer.keep_writing(&errands)))
+        let view = Arc::new(Mutex::new(StateView::new(topics.state(), KEPT)));
+        let keeper = Keeper { output: output.clone(), view: view.clone(), unwritten: StateRecords::new() };
+        (thread::Builder::new().name("state".into()).spawn(move || keeper.run(&errands)))
             .map_err(|error| Error::other(format!("cannot start a thread: {error}")))?;
-        Ok(Self { view: Arc::new(Mutex::new(StateView::new(topics.state(), KEPT))), output, later })
+        Ok(Self { view, output, later })
     }
 
     /// The topic as it is now. It blocks, and so does every other call until the view is dropped.
     pub fn read(&self) -> Result<MutexGuard<'_, StateView>> {
-        let mut view = self.view.lock().expect("no panic holds it");
-        view.refresh()?;
-        Ok(view)
+        refreshed(&self.view)
     }
 
     /// Waits for the acknowledgement.
     pub fn write(&self, records: &StateRecords) -> Result<()> {
-        self.output.write(records)
+        self.output.write(records)?;
+        let _ = self.later.send(Errand::Look);
+        Ok(())
     }
 
     /// Returns at once. The write is tried until it succeeds, or a later value of its key replaces it.
@@ -90,30 +97,62 @@ impl Output {
         }
         let state = self.topics.state();
         let records: Vec<_> = records.iter().map(|(key, value)| state.record(key, Some(value))).collect();
-        self.topics.ensure(Side::Destination, &records[0].topic)?;
+        // A write to a deleted topic would wait out all its patience.
+        self.topics.describe_anew(Side::Destination, &records[0].topic)?;
         self.sender.send_blocking(&records.iter().map(|record| Outgoing::of(&record.view())).collect::<Vec<_>>())
     }
+}
 
-    fn keep_writing(&self, errands: &mpsc::Receiver<Errand>) {
-        let (throttle, mut unwritten) = (Throttle::default(), StateRecords::new());
+fn refreshed(view: &Mutex<StateView>) -> Result<MutexGuard<'_, StateView>> {
+    let mut view = view.lock().expect("no panic holds it");
+    view.refresh()?;
+    Ok(view)
+}
+
+/// The thread that writes in the background, and restores a deleted topic.
+struct Keeper {
+    output: Output,
+    view: Arc<Mutex<StateView>>,
+    unwritten: StateRecords,
+}
+
+impl Keeper {
+    fn run(mut self, errands: &mpsc::Receiver<Errand>) {
+        let (throttle, mut flushes, mut rest) = (Throttle::default(), Vec::new(), LOOK_EVERY);
         loop {
-            let first = match errands.recv_timeout(Duration::from_secs(2)) {
+            let first = match errands.recv_timeout(rest) {
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
-            let mut waiting = Vec::new();
             for errand in first.into_iter().chain(errands.try_iter()) {
                 match errand {
-                    Errand::Write(key, value) => drop(unwritten.insert(key, value)),
-                    Errand::Flush(done) => waiting.push(done),
+                    Errand::Write(key, value) => drop(self.unwritten.insert(key, value)),
+                    Errand::Look => {}
+                    Errand::Flush(done) => flushes.push((done, Instant::now())),
                 }
             }
-            match self.write(&unwritten) {
-                Ok(()) => unwritten.clear(),
-                Err(error) if throttle.admit("").is_some() => tracing::warn!("the state topic lags: {error}"),
-                Err(_) => {}
+            let result = self.write_and_restore(&throttle);
+            if let Err(error) = &result
+                && throttle.admit("lag").is_some()
+            {
+                tracing::warn!("the state topic lags: {error}");
             }
-            waiting.into_iter().for_each(|done| _ = done.send(()));
+            for (done, _) in flushes.extract_if(.., |(_, asked)| result.is_ok() || asked.elapsed() > LAST_TRIES) {
+                let _ = done.send(());
+            }
+            rest = if result.is_ok() { LOOK_EVERY } else { Duration::from_secs(1) };
         }
+    }
+
+    fn write_and_restore(&mut self, throttle: &Throttle) -> Result<()> {
+        self.output.write(&self.unwritten)?;
+        self.unwritten.clear();
+        let lost = refreshed(&self.view)?.lost();
+        if !lost.is_empty() && throttle.admit("deleted").is_some() {
+            tracing::warn!(
+                "the state topic was deleted, so its bookmarks and the triggers' histories are written again"
+            );
+        }
+        self.output.write(&lost)
     }
 }

@@ -130,9 +130,11 @@ impl Topics {
     }
 
     pub(super) fn describe(&self, side: Side, topic: &str) -> Result<Described> {
-        if let Some(described) = self.last_described(side, topic).filter(|known| known.at.elapsed() < FRESH_FOR) {
-            return Ok(described);
-        }
+        let fresh = self.last_described(side, topic).filter(|known| known.at.elapsed() < FRESH_FOR);
+        fresh.map_or_else(|| self.describe_anew(side, topic), Ok)
+    }
+
+    pub(super) fn describe_anew(&self, side: Side, topic: &str) -> Result<Described> {
         let (admin, purpose) = (self.admin(side), self.purpose(side, topic));
         if admin.cluster_id() == self.source.cluster_id() && self.is_input(topic) {
             let message =

@@ -54,7 +54,14 @@ impl Change<'_> {
             let (key, topic) = (History::key(&trigger.name), self.config.topic_of(trigger));
             let stored = state.get::<History>(&key)?;
             let history = match stored.clone() {
-                Some(history) => self.follow(history, trigger, &ends)?,
+                Some(history) => {
+                    if history.sources.iter().any(|source| source.topic == topic && source.left.is_some()) {
+                        // A former topic may have been deleted, and the new start needs the id of its successor.
+                        // The routes' own check tells of a failure.
+                        let _ = topics.ensure(Side::Destination, topic);
+                    }
+                    self.follow(history, trigger, &ends)?
+                }
                 None => History::begin(&trigger.route, topic, self.first_start(trigger, &state, &ends)?),
             };
             if stored.as_ref() != Some(&history) {
@@ -111,6 +118,13 @@ impl Change<'_> {
             && history.sources.last().is_some_and(|last| {
                 (last.route == route || last.topic == topic) && !has_route(self.config, &last.route, &last.topic)
             });
+        let is_return = history.sources.last().is_some_and(|last| last.topic != topic);
+        let open = history.sources.iter().filter(|source| is_return && source.topic == topic && !source.is_done());
+        if let Some(left) = open.flat_map(|source| &source.left).next()
+            && left.has_lost_its_topic(&ends.of(topic)?)
+        {
+            warn_of_deletion(&trigger.name, topic);
+        }
         history.follow(&Edit {
             route,
             topic,
@@ -159,6 +173,10 @@ fn warn_of_backlog(topics: &Topics, ends: &Ends<'_>, name: &str, history: &Histo
     let open: std::collections::BTreeSet<_> =
         history.sources.iter().filter(|source| !source.is_done()).map(|source| source.topic.as_str()).collect();
     warn_if_behind(name, open.into_iter().filter_map(&mut lag_on).sum());
+}
+
+pub fn warn_of_deletion(trigger: &str, topic: &str) {
+    tracing::warn!(trigger, "{topic} has been deleted, with whatever the trigger had not delivered of it");
 }
 
 pub fn warn_if_behind(trigger: &str, lag: i64) {

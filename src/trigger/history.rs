@@ -41,12 +41,19 @@ pub struct Source {
 #[serde(rename_all = "camelCase")]
 pub struct Departure {
     pub at: Timestamp,
-    /// The topic's ends at that time.
+    /// The topic's ends at that time, or once the copies that were under way had landed.
     pub ends: Offsets,
     /// If so, copies past `ends` are not the trigger's. If not, they come from instances that have yet to reload.
     pub route_lives_on: bool,
     /// Whether all is delivered, and nothing more is expected.
     pub is_done: bool,
+}
+
+impl Departure {
+    /// Whether the topic, which has these ends now, has been deleted since.
+    pub fn has_lost_its_topic(&self, now: &Offsets) -> bool {
+        now.offsets.is_empty() || TopicId::differ(now.topic_id.as_ref(), self.ends.topic_id.as_ref())
+    }
 }
 
 impl Source {
@@ -100,10 +107,18 @@ impl History {
         let Edit { route, topic, has_route, ends_of, now, .. } = *edit;
         let was_removed = std::mem::take(&mut self.is_removed);
         if self.sources.last().is_none_or(|present| !present.is(route, topic)) {
+            let (present, mut is_recreated) = (ends_of(topic)?, false);
+            let departures =
+                self.sources.iter_mut().filter(|source| source.topic == topic).flat_map(|one| &mut one.left);
+            for left in departures.filter(|left| left.has_lost_its_topic(&present)) {
+                (left.is_done, is_recreated) = (true, true);
+            }
             let earlier = self.sources.iter().rfind(|source| source.is(route, topic));
             let start = match earlier.and_then(|source| Some((source, source.left.as_ref()?))) {
                 Some((source, left)) if !left.is_done && !left.route_lives_on => source.start.clone(),
-                _ if !edit.takes_all => ends_of(topic)?,
+                _ if !edit.takes_all => present,
+                // With the topic's id, this start outranks what the trigger had read of the deleted one.
+                _ if is_recreated => Offsets { offsets: vec![0; present.offsets.len()], ..present },
                 Some((_, left)) => left.ends.clone(),
                 None => Offsets::default(),
             };
@@ -182,6 +197,14 @@ impl Itinerary {
         start.unwrap_or((BEGINNING, false))
     }
 
+    /// Where a partition ended when the trigger last left its topic. None for the topic that it reads now.
+    pub fn left_at(&self, topic: &str, partition: i32, topic_id: Option<&TopicId>) -> Option<i64> {
+        let (place, source) =
+            self.history.sources[..=self.own].iter().enumerate().rfind(|(_, one)| one.topic == topic)?;
+        let left = source.left.as_ref().filter(|_| place != self.own)?;
+        Some(left.ends.get(partition, topic_id).unwrap_or(0))
+    }
+
     /// The offset up to which a partition may be read while the source at `unfinished` has a backlog.
     pub fn limit(&self, unfinished: usize, topic: &str, partition: i32, topic_id: Option<&TopicId>) -> i64 {
         let backlog = &self.history.sources[unfinished].topic;
@@ -245,6 +268,9 @@ mod tests {
         let mut history = on_a();
         edit(&mut history, ("a", "u"), true, 100, &[]);
         edit(&mut history, ("a", "t"), true, 40, &[]);
+        let left_at =
+            |own| ["t", "u"].map(|topic| history.clone().seen_from("a", own).unwrap().left_at(topic, 0, None));
+        assert_eq!([left_at("u"), left_at("t")], [[Some(100), None], [None, Some(40)]]);
         let itinerary = history.seen_from("a", "t").unwrap();
         let limits = |unfinished| ["t", "u"].map(|topic| itinerary.limit(unfinished, topic, 0, None));
         assert_eq!([0, 1, 2].map(limits), [[100, 0], [100, i64::MAX], [i64::MAX; 2]]);

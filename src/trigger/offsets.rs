@@ -71,9 +71,16 @@ impl Clerk {
                         Arc::new(Share::new(partition.clone(), topic_id, cursor, &running.courier, &running.load));
                     let (now, bookmarks) = (Instant::now(), BookmarkSchedule::new(before.as_ref(), Instant::now()));
                     running.shut.remove(&partition);
-                    running
-                        .open
-                        .insert(partition, OpenShare { share, committed: offset, committed_at: now, bookmarks });
+                    running.open.insert(
+                        partition,
+                        OpenShare {
+                            share,
+                            committed: offset,
+                            committed_at: now,
+                            bookmarks,
+                            horizon: Default::default(),
+                        },
+                    );
                 }
             }
             running.brief_shares();
@@ -217,7 +224,7 @@ impl Running {
             // It is told with the other stoppages.
             Kind::OutOfRange => {}
             Kind::GroupInUse => {
-                self.report("open", &format!("it waits for an earlier release of semroute to stop: {error}"))
+                self.warn("open", &format!("it waits for an earlier release of semroute to stop: {error}"))
             }
             _ => self.report("open", &error),
         }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use super::{
+    changeover::Horizon,
     courier::Courier,
     history::{Itinerary, Offsets},
     share::{Load, Share},
@@ -35,6 +36,7 @@ pub struct OpenShare {
     pub committed: i64,
     pub committed_at: Instant,
     pub bookmarks: BookmarkSchedule,
+    pub horizon: Horizon,
 }
 
 pub struct Shut {
@@ -49,12 +51,14 @@ pub struct Changeover {
     /// The ends that the source at that place has to be delivered to, once they are known.
     pub ends: Option<Offsets>,
     pub since: Instant,
+    /// When the finished sources' topics were last seen to be there.
+    pub topics_seen_at: Instant,
 }
 
 impl Changeover {
     fn of(itinerary: &Itinerary) -> Self {
         let unfinished = itinerary.former_sources().next().map_or(itinerary.own, |(place, _)| place);
-        Self { unfinished, ends: None, since: Instant::now() }
+        Self { unfinished, ends: None, since: Instant::now(), topics_seen_at: Instant::now() }
     }
 }
 
@@ -113,11 +117,12 @@ impl Running {
 
     /// Tells each share which records are the trigger's, and how far it may read.
     pub fn brief_shares(&self) {
-        for share in self.shares() {
+        for OpenShare { share, horizon, .. } in self.open.values() {
             let (Partition { topic, number }, id, mut state) =
                 (&share.partition, share.topic_id.as_ref(), share.state());
             state.cursor.set_filter(self.itinerary.filter(topic, *number, id));
-            state.limit = self.itinerary.limit(self.changeover.unfinished, topic, *number, id);
+            let sure_to = self.itinerary.left_at(topic, *number, id).map_or(i64::MAX, |end| end.max(horizon.sure_to));
+            state.limit = self.itinerary.limit(self.changeover.unfinished, topic, *number, id).min(sure_to);
         }
     }
 
@@ -134,6 +139,12 @@ impl Running {
 
     pub fn lag(&self) -> i64 {
         self.shares().map(|share| share.state()).map(|state| (state.end - state.finished_to()).max(0)).sum()
+    }
+
+    pub fn warn(&self, topic: &str, trouble: &dyn std::fmt::Display) {
+        if let Some(left_out) = self.courier.throttle.admit(topic) {
+            tracing::warn!(trigger = self.name(), left_out, "{trouble}");
+        }
     }
 
     pub fn report(&self, topic: &str, trouble: &dyn std::fmt::Display) {

@@ -16,7 +16,7 @@ use super::{
     courier::Courier,
     dead_letter::DeadLetters,
     drain::Drain,
-    edits::{Change, warn_if_behind},
+    edits::{Change, Ends, warn_if_behind},
     history::History,
     member::Member,
     offsets::{Clerk, Selection},
@@ -26,7 +26,7 @@ use super::{
 };
 use crate::{
     config::{Config, ProviderConfig, Side, TriggerConfig},
-    kafka::{self, At, GroupOffsets, Partition, Sender, TopicId},
+    kafka::{self, At, GroupOffsets, Partition, Sender},
     router::{Context, STACK_BYTES, StateStore, Topics, state_value},
     store::InForce,
     telemetry::Stop,
@@ -53,7 +53,6 @@ pub struct Supervisor {
     is_complete: bool,
     next_apply: Instant,
     state_read_at: Instant,
-    state_topic_id: Option<TopicId>,
 }
 
 struct Engine {
@@ -100,7 +99,6 @@ impl Supervisor {
             is_complete: true,
             next_apply: now,
             state_read_at: now,
-            state_topic_id: None,
         };
         let failures = supervisor.apply(&Change { config: &applied.config, before: None });
         match failures {
@@ -321,15 +319,11 @@ impl Supervisor {
 
     fn survey(&mut self) {
         let has_doubts = self.running.values().flat_map(Running::shares).any(|share| share.state().cursor.has_doubts());
-        let is_changing = self.running.values().any(|running| running.changeover.unfinished < running.itinerary.own);
+        let is_changing = self.running.values().any(Running::is_changing_over);
         let started = Instant::now();
         if !self.running.is_empty() && (has_doubts || is_changing || self.state_read_at.elapsed() > STATE_EVERY) {
             match self.read_histories() {
-                Ok(()) if self.is_config_applied() => self
-                    .running
-                    .values()
-                    .flat_map(Running::shares)
-                    .for_each(|share| share.state().cursor.confirm(started)),
+                Ok(()) if self.is_config_applied() => self.running.values_mut().for_each(|one| one.confirm(started)),
                 Ok(()) => {}
                 Err(error) => self.running.values().take(1).for_each(|running| running.report("state", &error)),
             }
@@ -338,8 +332,12 @@ impl Supervisor {
             self.clerk.commit_progress(self.running.values_mut());
         }
         let Clerk { admin, offsets, store } = &mut self.clerk;
+        let ends = Ends::new(admin);
         for running in self.running.values_mut() {
-            running.change_over(admin, offsets, store).unwrap_or_else(|error| running.report("changeover", &error));
+            running.note_late_copies(Instant::now());
+            running
+                .change_over(admin, &ends, offsets, store)
+                .unwrap_or_else(|error| running.report("changeover", &error));
             let stoppages = running.stoppages();
             running.courier.metrics.stopped_partitions.set(stoppages.len() as i64);
             stoppages.iter().for_each(|error| running.report(&error.message, error));
@@ -351,13 +349,11 @@ impl Supervisor {
     fn read_histories(&mut self) -> kafka::Result<()> {
         self.state_read_at = Instant::now();
         let state = self.clerk.store.read()?;
-        let before = std::mem::replace(&mut self.state_topic_id, state.topic_id().cloned());
-        let was_deleted = before.is_some() && before != self.state_topic_id;
         for (name, running) in &mut self.running {
             let own = &running.itinerary.history.sources[running.itinerary.own];
             let stored = state.get::<History>(&History::key(name))?;
             let itinerary = stored.and_then(|history| history.seen_from(&own.route, &own.topic));
-            if was_deleted || itinerary.is_none() {
+            if itinerary.is_none() {
                 self.clerk.store.write_later(History::key(name), state_value(&running.itinerary.history));
             }
             itinerary.into_iter().for_each(|itinerary| running.set_itinerary(itinerary));

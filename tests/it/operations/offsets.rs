@@ -61,6 +61,25 @@ fn an_input_that_is_recreated_while_no_router_runs_stops_until_it_is_resumed() {
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
+fn a_state_topic_that_is_deleted_under_a_router_gets_its_starts_and_bookmarks_back() {
+    let (kafka, workspace, input) = orders_on_kafka(1);
+    workspace.configure("guarantee: exactly-once\nstart: latest");
+    let mut service = workspace.start();
+    kafka.produce(&orders(&input, 0..20));
+    kafka.wait_until_consumed(workspace.group(), &input);
+    kafka.wait_for(&workspace.topic("state"), 2);
+    kafka.delete_topic(&workspace.topic("state"));
+    service.wait_for_log("the state topic was deleted");
+    kafka.wait_for(&workspace.topic("state"), 2);
+    service.stop();
+    recreate(&kafka, &input);
+    kafka.produce(&orders(&input, 20..120));
+    workspace.run(&["offsets", "resume"]).expect_text("on the recreated topic");
+    workspace.run(&["run", "--until-end"]).expect_text("100 routed");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
 fn a_group_whose_offsets_have_expired_stops_until_it_is_told_to_go_on_or_to_start_over() {
     for guarantee in GUARANTEES {
         let (kafka, workspace, input) = orders_on_kafka(1);

@@ -1,8 +1,11 @@
 //! Edits to a trigger and its route, with events under way.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicBool, Ordering},
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
 };
 
 use super::*;
@@ -206,6 +209,85 @@ fn a_former_topic_that_is_deleted_holds_up_the_new_one_no_longer() {
     place(&ws, &kafka, 5..10);
     ws.run(&["run", "--until-end"]).expect_text("has been deleted, with whatever the trigger had not delivered");
     assert_eq!(sorted(flaky.taken()), Vec::from_iter(5..10));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_route_can_move_back_to_a_topic_that_was_deleted_meanwhile() {
+    for is_running in [true, false] {
+        let (receiver, (ws, kafka)) = (StandIn::start(|_| Response::new(200, "")), orders_with(&[]));
+        let on = |topic| config(&[("placed", topic)], &receiver.url("/"));
+        ws.configure(&on("out"));
+        let mut service = ws.start();
+        let deliver = |round: usize| {
+            place(&ws, &kafka, round * 20..(round + 1) * 20);
+            wait_for_requests(&receiver, (round + 1) * 20);
+        };
+        deliver(0);
+        reload(&ws, &service, &on("new"));
+        deliver(1);
+        if is_running {
+            kafka.delete_topic(&ws.topic("out"));
+            eventually("the end of the wait for late copies", || {
+                history(&ws, &kafka)["sources"][0]["left"]["isDone"] == true
+            });
+            reload(&ws, &service, &on("out"));
+        } else {
+            service.stop();
+            kafka.delete_topic(&ws.topic("out"));
+            ws.configure(&on("out"));
+            service = ws.start();
+        }
+        deliver(2);
+        service.stop();
+        assert_eq!(to(&receiver, "/"), Vec::from_iter(0..60));
+    }
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_first_copies_of_a_route_that_moves_back_wait_for_the_topic_between() {
+    let (flaky, (ws, kafka)) = (Flaky::down(), orders_with(&[]));
+    let on = |topic| config(&[("placed", topic)], &flaky.receiver.url("/"));
+    ws.configure(&on("out"));
+    let (mut service, mut placed) = (ws.start(), 0);
+    let is_over = AtomicBool::new(false);
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !is_over.load(Ordering::SeqCst) && placed < 20_000 {
+                place(&ws, &kafka, placed..placed + 2);
+                placed += 2;
+                std::thread::sleep(Duration::from_millis(10));
+            }
+        });
+        for topic in ["new", "out"] {
+            std::thread::sleep(Duration::from_secs(6));
+            reload(&ws, &service, &on(topic));
+        }
+        eventually("the history", || history(&ws, &kafka)["sources"].as_array().unwrap().len() == 3);
+        is_over.store(true, Ordering::SeqCst);
+    });
+    flaky.recover();
+    wait_for_delivered(&service, "hook", placed);
+    service.stop();
+    assert_each_key_in_order(&flaky.taken());
+    assert_eq!(sorted(flaky.taken()), Vec::from_iter(0..placed));
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_state_topic_that_is_deleted_under_a_router_gets_its_histories_back() {
+    let (flaky, (ws, kafka)) = (Flaky::down(), orders_with(&[]));
+    ws.configure(&config(&[("placed", "out")], &flaky.receiver.url("/")));
+    let mut service = ws.start();
+    place(&ws, &kafka, 0..20);
+    eventually("the backlog", || service.metric("semroute_trigger_lag", &[]) == 20.0);
+    kafka.delete_topic(&ws.topic("state"));
+    service.stop();
+    ws.configure(&config(&[("sold", "new")], &flaky.receiver.url("/")));
+    flaky.recover();
+    ws.run(&["run", "--until-end"]);
+    assert_eq!(sorted(flaky.taken()), Vec::from_iter(0..20));
 }
 
 #[test]
