@@ -346,7 +346,12 @@ impl Admin {
                     let (doing, acl) = about(&partition.topic);
                     return Err(Error::new(element.err, &doing, &acl));
                 }
-                found.insert(partition, element.offset);
+                // Where a leader has not answered, librdkafka can give no error and an invalid offset. For a time,
+                // -1 says that no record is as late.
+                let lowest = if matches!(at, At::Time(_)) { -1 } else { 0 };
+                if element.offset >= lowest {
+                    found.insert(partition, element.offset);
+                }
             }
         }
         let offset = |partition| found.get(partition).copied().ok_or_else(|| Error::other(format!("cannot {doing}")));
