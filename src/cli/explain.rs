@@ -51,7 +51,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     for record in &records {
         let decisions = context.schemas.decide(&in_force.policy, &record.view(), &options);
         let mut wanted =
-            decisions.iter().filter(|decision| element.is_none() || decision.record.element == element).peekable();
+            decisions.iter().filter(|decision| element.is_none() || decision.record().element == element).peekable();
         if let (None, Some(index)) = (wanted.peek(), element) {
             bail!("the record at {} has no element {index}", record.view().origin());
         }

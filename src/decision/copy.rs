@@ -7,15 +7,15 @@ use smallvec::SmallVec;
 use super::{
     Output,
     meaning::Match,
-    normalize::{Properties, failed, unbound},
+    normalize::{Properties, bound, failed},
     trial::Trial,
 };
 use crate::{
     event::{Added, Change, Mode, NewData},
-    expr::Field,
+    expr::{Binding, text_of},
     policy::{Closeness, OutputMode, OutputPayload, OutputTimestamp, Reach, Route},
     record::{Header, ORIGIN_HEADER, ROUTE_HEADER, TIMESTAMP_HEADER},
-    schema::Trouble,
+    schema::{Trouble, names_key_schema},
 };
 
 impl<'a> Trial<'_, '_, 'a> {
@@ -45,16 +45,17 @@ impl<'a> Trial<'_, '_, 'a> {
         let mut message =
             self.event.rewrite(Change { mode, data, added: &self.attributes(reach, found) }).map_err(Trouble::Found)?;
 
-        let key = match route.key.as_ref().filter(|key| key.as_field() != Some(&Field::Key)) {
+        // A list goes on past a key that is absent.
+        let keeps_key =
+            |key: &Binding| key.gives_whole_key(fields) && (record.key.is_some() || key.as_field().is_some());
+        let key = match route.key.as_ref().filter(|key| !keeps_key(key)) {
             None => record.key.map(Cow::Borrowed),
             Some(binding) => {
-                let text = binding.text(fields).map_err(|error| unbound("The key", error))?;
-                let text =
-                    text.ok_or_else(|| failed(format!("The key cannot be bound: {}", binding.absence(fields))))?;
-                message.drop_headers(record.headers, |header| {
-                    header.is("__key_schema_id") || header.name.starts_with(b"apicurio.key.")
-                });
-                Some(text.into_owned().into_bytes().into())
+                let value = bound(format_args!("The key"), binding, fields, true)?;
+                let value =
+                    value.ok_or_else(|| failed(format!("The key cannot be bound: {}", binding.absence(fields))))?;
+                message.drop_headers(record.headers, names_key_schema);
+                Some(text_of(value).into_owned().into_bytes().into())
             }
         };
         message

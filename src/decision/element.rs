@@ -4,15 +4,16 @@ use std::borrow::Cow;
 
 use super::{
     Decision, Identity, Meaning, Options, Output,
+    each::Part,
     limits::{Budget, allocated, cost_of_output, cost_of_route},
-    trial::Trial,
+    trial::{Schemas, Trial},
     wrap::{Wrapped, is_plain},
 };
 use crate::{
     event::{Event, Message},
-    policy::{Intake, Policy, Wrapping},
+    policy::{Policy, Wrapping},
     record::{Header, ORIGIN_HEADER, ROUTE_HEADER},
-    schema::{Payload, SchemaRef, SchemaSource},
+    schema::{Carrier, SchemaRef},
 };
 
 /// What nearly every copy has in its headers.
@@ -34,22 +35,37 @@ const USUAL_TEXTS: [&str; 12] = [
 impl<'a> Wrapped<'a> {
     /// The decision is incomplete if `budget` is overspent afterwards.
     pub fn decide(
-        &self,
+        self,
         policy: &'a Policy,
-        schemas: &dyn SchemaSource,
-        intake: &Intake,
+        schemas: Schemas<'_>,
         wrapping: &'a Wrapping,
         options: &Options<'a>,
         budget: &Budget,
     ) -> Result<Decision<'a>, SchemaRef> {
+        let decision = self.decide_borrowed(policy, schemas, wrapping, options, budget)?;
+        Ok(Decision { part: self.part, ..decision })
+    }
+
+    /// The decision lacks what was unpacked of an element.
+    fn decide_borrowed(
+        &self,
+        policy: &'a Policy,
+        schemas: Schemas<'_>,
+        wrapping: &'a Wrapping,
+        options: &Options<'a>,
+        budget: &Budget,
+    ) -> Result<Decision<'a>, SchemaRef> {
+        let record = &self.part.borrowed;
         let headers = self.headers();
         let event = match Event::read(&self.as_event(&headers)) {
             Ok(event) => event,
-            Err(finding) => return Ok(Decision::unread(&self.record, finding, options)),
+            Err(finding) => return Ok(Decision::unread(record, finding, options)),
         };
-        let payload = Payload::new(&event, &policy.settings().registries, intake.registry, schemas);
+        let payload = schemas.payload(Carrier::Event(&event));
         let made =
             Trial { policy, options, budget, event: &event, payload: &payload, wrapping: Some(wrapping) }.decide()?;
+        // Each of many elements could unpack to the limit on one event.
+        budget.spend(record.element.map_or(0, |_| payload.unpacked_size()));
 
         let meaning = made.meaning.and_then(|Meaning { concept, mapping_index, relation, .. }| {
             let (concept, mapping) = (policy.node(concept)?.id.as_str(), &policy.rules()[mapping_index].name);
@@ -76,7 +92,7 @@ impl<'a> Wrapped<'a> {
         let causes = made.finding.iter().chain(&made.warning).map(|finding| allocated(finding.cause.len()));
         budget.spend(size_of::<Decision<'_>>() + routes.map(cost_of_route).chain(causes).sum::<usize>());
         let Decision { outcome, finding, warning, progress, steps, .. } = made;
-        Ok(Decision { record: self.record, outcome, finding, warning, event, meaning, outputs, progress, steps })
+        Ok(Decision { part: Part::whole(record), outcome, finding, warning, event, meaning, outputs, progress, steps })
     }
 
     /// `output` was made of an event with these headers.
@@ -89,13 +105,13 @@ impl<'a> Wrapped<'a> {
     ) -> Output<'a> {
         let Output { route_index, takes, key, message: Message { value, keeps_headers, headers }, .. } = output;
         let (record, route, takes) =
-            (&self.record, &policy.settings().routes[route_index], policy.node_at(takes.place));
+            (&self.part.borrowed, &policy.settings().routes[route_index], policy.node_at(takes.place));
         let digest = &policy.standing(policy.rules()[meaning.mapping_index].authority).digest;
         let texts = [&route.name, takes.id.as_str(), meaning.mapping, digest];
         let known =
             |bytes: Cow<'_, [u8]>| borrowed_from(USUAL_TEXTS.iter().chain(&texts).map(|text| text.as_bytes()), bytes);
 
-        let keeps_own = keeps_headers && record.headers.iter().all(is_plain);
+        let keeps_own = keeps_headers && self.part.record().headers.iter().all(|header| is_plain(record, header));
         let kept = match (keeps_own, keeps_headers) {
             (true, _) => &event_headers[record.headers.len()..],
             (false, true) => event_headers,

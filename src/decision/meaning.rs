@@ -1,20 +1,19 @@
 //! The `map` and `concept` steps: which mapping speaks for an event, and whether its concept stands.
 
-use std::sync::LazyLock;
-
 use smallvec::SmallVec;
 
-use super::trial::Trial;
+use super::{
+    doubts::Doubts,
+    trial::{NO_SCHEMAS, Trial},
+};
 use crate::{
     catalog::Relation,
     event::CLAIM,
-    expr::{Field, Fields, Verdict, shown},
+    expr::{AtFaceValue, Field, Fields, Verdict, shown},
     ids::{Finding, Pattern, Reason, excerpt},
     policy::{ConceptNode, Rule, RuleKind},
     schema::{Allowed, Trouble},
 };
-
-static NO_SCHEMAS: LazyLock<Allowed> = LazyLock::new(Allowed::default);
 
 /// A mapping, and the concept that it gives this event.
 pub(super) struct Match<'a> {
@@ -42,8 +41,13 @@ impl<'a> Trial<'_, '_, 'a> {
         rule.record().conditions.hold(&self.reading(&rule.allowed))
     }
 
-    fn first_match(&self, rules: impl Iterator<Item = &'a Rule>) -> Result<Option<&'a Rule>, Trouble> {
-        rules.map(|rule| Ok(self.matches(rule)?.then_some(rule))).find_map(Result::transpose).transpose()
+    fn first_match(
+        &self,
+        rules: impl Iterator<Item = &'a Rule>,
+        doubts: &Doubts<'a>,
+    ) -> Result<Option<&'a Rule>, Trouble> {
+        let matching = |rule| Ok(doubts.set_aside(rule, self.matches(rule))?.then_some(rule));
+        rules.map(matching).find_map(Result::transpose).transpose()
     }
 
     fn has_force(&self, rule: &Rule) -> bool {
@@ -64,8 +68,14 @@ impl<'a> Trial<'_, '_, 'a> {
         candidates
     }
 
-    /// A concept mapping or a `declared` record. The order of the questions is the order of precedence.
+    /// A concept mapping or a `declared` record.
     pub(super) fn find_mapping(&self) -> Result<&'a Rule, Trouble> {
+        let doubts = Doubts::default();
+        doubts.settle(self, self.search(&doubts))
+    }
+
+    /// The order of the questions is the order of precedence.
+    fn search(&self, doubts: &Doubts<'a>) -> Result<&'a Rule, Trouble> {
         if let Some(wrapping) = self.wrapping.filter(|wrapping| !self.is_covered_by(wrapping.authority)) {
             let cause = format!(
                 "Wrapper {} made the event, which lies outside its authority's `types` or `topics`",
@@ -78,11 +88,13 @@ impl<'a> Trial<'_, '_, 'a> {
             candidates.with_force.iter().copied().filter(move |rule| !rule.revoked && wanted(rule.kind))
         };
         if let Some(rule) =
-            self.concept_mapping(live(|kind| matches!(kind, RuleKind::Concept(..))), candidates.matching)?
+            self.concept_mapping(live(|kind| matches!(kind, RuleKind::Concept(..))), candidates.matching, doubts)?
         {
             return Ok(rule);
         }
-        if let Some(rule) = self.first_match(candidates.with_force.iter().copied().filter(|rule| rule.revoked))? {
+        if let Some(rule) =
+            self.first_match(candidates.with_force.iter().copied().filter(|rule| rule.revoked), doubts)?
+        {
             let why = self.policy.standing(rule.authority).revokes(&rule.record().id).filter(|why| !why.is_empty());
             let why = why.map(|why| format!(" ({})", excerpt(why))).unwrap_or_default();
             return Err(Trouble::Found(
@@ -95,15 +107,15 @@ impl<'a> Trial<'_, '_, 'a> {
             let may_map =
                 |rule: &&Rule| Pattern::any_matches(&self.policy.authorities()[rule.authority].scope.maps_to, claim);
             // One that lists the claim speaks for it. One that does not still matches, and the claim then conflicts.
-            let speaking = self.first_match(declared().filter(|rule| declares(rule, claim)).filter(may_map))?;
+            let speaking = self.first_match(declared().filter(|rule| declares(rule, claim)).filter(may_map), doubts)?;
             if speaking.is_none() {
-                overreaching = self.first_match(declared().filter(|rule| declares(rule, claim)))?;
+                overreaching = self.first_match(declared().filter(|rule| declares(rule, claim)), doubts)?;
             }
             match speaking {
                 Some(rule) => return Ok(rule),
                 None if overreaching.is_some() => {}
                 None => {
-                    if let Some(rule) = self.first_match(declared())? {
+                    if let Some(rule) = self.first_match(declared(), doubts)? {
                         return Ok(rule);
                     }
                 }
@@ -114,7 +126,7 @@ impl<'a> Trial<'_, '_, 'a> {
         }
         let mut unheeded = None;
         for rule in live(|kind| kind == RuleKind::Ignore) {
-            if self.matches(rule)? {
+            if doubts.set_aside(rule, self.matches(rule))? {
                 match self.obstacle_to_ignoring(rule)? {
                     None => {
                         return Err(Trouble::Found(
@@ -138,19 +150,20 @@ impl<'a> Trial<'_, '_, 'a> {
                 _ => {}
             }
         }
-        Err(Trouble::Found(self.missing(&candidates, unheeded)))
+        Err(Trouble::Found(self.missing(&candidates, doubts.first(|_| true).or(unheeded))))
     }
 
     fn concept_mapping(
         &self,
         rules: impl Iterator<Item = &'a Rule>,
         matching: Option<u32>,
+        doubts: &Doubts<'a>,
     ) -> Result<Option<&'a Rule>, Trouble> {
         let mut found: Option<&Rule> = None;
         let mut troubles = Vec::new();
         for rule in rules {
             let matches = if matching == Some(rule.index as u32) { Ok(true) } else { self.matches(rule) };
-            match (matches, found) {
+            match (doubts.set_aside(rule, matches), found) {
                 (Ok(false), _) => {}
                 (Err(needs @ Trouble::Needs(_)), _) => return Err(needs),
                 (Err(trouble), _) => troubles.push((rule.authority, trouble)),
@@ -191,12 +204,13 @@ impl<'a> Trial<'_, '_, 'a> {
             }
             let (fields, mut wanted) = (self.reading(&rule.allowed), None);
             for condition in rule.record().conditions.iter() {
-                match condition.judge(fields.get(&condition.field)?.as_ref()) {
-                    Verdict::Holds => {}
-                    Verdict::Unjudged | Verdict::Missing if is_unmentioned(&condition.field) => {
+                match condition.judge_in(&AtFaceValue(&fields)) {
+                    Ok(Verdict::Holds) | Err(Trouble::Unreadable(_)) => {}
+                    Ok(Verdict::Unjudged | Verdict::Missing) if is_unmentioned(&condition.field) => {
                         wanted = wanted.or(Some(&condition.field))
                     }
-                    _ => continue 'rules,
+                    Ok(_) => continue 'rules,
+                    Err(trouble) => return Err(trouble),
                 }
             }
             if let Some(field) = wanted {
@@ -220,7 +234,7 @@ impl<'a> Trial<'_, '_, 'a> {
         Reason::MappingUntrusted.because(format!("Mapping {} matches, and has no force: {limit}", rule.name))
     }
 
-    fn missing(&self, candidates: &Candidates<'a>, unheeded: Option<String>) -> Finding {
+    fn missing(&self, candidates: &Candidates<'a>, hint: Option<String>) -> Finding {
         let near_miss = || {
             candidates
                 .with_force
@@ -243,7 +257,7 @@ impl<'a> Trial<'_, '_, 'a> {
         let dead_end = || {
             candidates.dead_end.map(|field| format!("its `{field}` is {}", state_of(&self.reading(&NO_SCHEMAS), field)))
         };
-        let hint = unheeded.or_else(dead_end).or_else(near_miss).map(|hint| format!(": {hint}")).unwrap_or_default();
+        let hint = hint.or_else(dead_end).or_else(near_miss).map(|hint| format!(": {hint}")).unwrap_or_default();
         Reason::MappingMissing
             .because(format!("No mapping matches this event of type `{}`{hint}", excerpt(self.event.event_type())))
     }

@@ -1,6 +1,8 @@
 //! The one function: policy + record + now → decision. Routing, `explain`, previews, catalog tests, release and redrive all call it.
 
 mod copy;
+mod doubts;
+mod each;
 mod element;
 mod limits;
 mod meaning;
@@ -21,7 +23,11 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use self::{limits::Budget, trial::Trial};
+use self::{
+    each::Part,
+    limits::Budget,
+    trial::{Schemas, Trial},
+};
 pub use self::{limits::MAX_BYTES_MADE, renames::lacking_routes, samples::read_samples};
 use crate::{
     event::{Event, Message},
@@ -31,7 +37,7 @@ use crate::{
         OwnedRecord, Record,
         held::{KnownRoute, Progress},
     },
-    schema::{Payload, SchemaRef, SchemaSource},
+    schema::{Carrier, Payload, SchemaRef, SchemaSource, Trouble},
 };
 
 /// How to decide, apart from the policy and the record.
@@ -64,8 +70,7 @@ impl<'a> Options<'a> {
 }
 
 pub struct Decision<'a> {
-    /// What to hold, if it is held: the record itself, or one element of it under a wrapper's `each`.
-    pub record: Record<'a>,
+    part: Part<'a>,
     pub outcome: Outcome,
     /// Why, for every outcome but `routed`.
     pub finding: Option<Finding>,
@@ -170,9 +175,15 @@ impl<'a> std::ops::Deref for Decisions<'a> {
 }
 
 impl<'a> Decision<'a> {
+    /// What to hold, if it is held: the record itself, or one element of it under a wrapper's `each`.
+    #[inline]
+    pub fn record(&self) -> Record<'_> {
+        self.part.record()
+    }
+
     fn new(record: &Record<'a>) -> Self {
         Self {
-            record: *record,
+            part: Part::whole(record),
             outcome: Outcome::Routed,
             finding: None,
             warning: None,
@@ -222,9 +233,10 @@ pub fn decide<'a>(
         return Ok(Decisions::One(Decision::too_large(record, finding, options)));
     }
     let (intake, budget) = (policy.intake(record.topic), &Budget::default());
-    match wrap::read(intake, record, budget) {
+    let schemas = Schemas { registries: &policy.settings().registries, registry: intake.registry, source: schemas };
+    match wrap::read(intake, schemas, record, budget) {
         Ok(wrap::Read::Event(event)) => {
-            let payload = Payload::new(&event, &policy.settings().registries, intake.registry, schemas);
+            let payload = schemas.payload(Carrier::Event(&event));
             Trial { policy, options, budget, event: &event, payload: &payload, wrapping: None }
                 .decide()
                 .map(Decisions::One)
@@ -232,14 +244,14 @@ pub fn decide<'a>(
         Ok(wrap::Read::Wrapped(wrapping, elements)) => {
             let mut decisions = Vec::with_capacity(elements.len());
             for element in elements {
-                decisions.push(element.decide(policy, schemas, intake, wrapping, options, budget)?);
+                decisions.push(element.decide(policy, schemas, wrapping, options, budget)?);
                 if let Err(finding) = budget.check() {
                     return Ok(Decisions::One(Decision::unread(record, finding, options)));
                 }
             }
             Ok(Decisions::Each(decisions))
         }
-        Err(finding) => Ok(Decisions::One(Decision::unread(record, finding, options))),
+        Err(trouble) => Ok(Decisions::One(Decision::unread(record, trouble.into_finding()?, options))),
     }
 }
 
@@ -249,11 +261,11 @@ pub fn with_events(
     schemas: &dyn SchemaSource,
     record: &Record<'_>,
     visit: &mut dyn FnMut(&Event<'_>, &Payload<'_>),
-) -> Result<(), Finding> {
+) -> Result<(), Trouble> {
     let intake = policy.intake(record.topic);
-    let mut visit =
-        |event: &Event<'_>| visit(event, &Payload::new(event, &policy.settings().registries, intake.registry, schemas));
-    match wrap::read(intake, record, &Budget::default())? {
+    let schemas = Schemas { registries: &policy.settings().registries, registry: intake.registry, source: schemas };
+    let mut visit = |event: &Event<'_>| visit(event, &schemas.payload(Carrier::Event(event)));
+    match wrap::read(intake, schemas, record, &Budget::default())? {
         wrap::Read::Event(event) => visit(&event),
         wrap::Read::Wrapped(_, elements) => {
             for element in &elements {

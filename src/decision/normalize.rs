@@ -1,13 +1,13 @@
 //! A concept's properties, bound from an event.
 
-use super::{limits::Budget, meaning::Match, trial::Reading};
+use super::{limits::Budget, meaning::Match};
 use crate::{
     catalog::Property,
     event::push_json_string,
-    expr::{BindError, Field, Fields},
+    expr::{AtFaceValue, BindError, Binding, Field, Fields, Reading},
     ids::Reason,
     policy::{ConceptNode, RuleKind},
-    schema::{Trouble, Value},
+    schema::{Obstacle, Trouble, Value},
 };
 
 /// An event's fields, with the properties of the concept that a route names. Properties cross a link by name.
@@ -21,12 +21,29 @@ pub(super) fn failed(cause: String) -> Trouble {
     Trouble::Found(Reason::NormalizationFailed.because(cause))
 }
 
-/// `what` is the thing that was to be bound.
-pub(super) fn unbound(what: &str, error: BindError) -> Trouble {
-    match error {
-        BindError::Payload(trouble) => trouble,
-        BindError::Failed(cause) => failed(format!("{what} cannot be bound: {cause}")),
-    }
+/// The value of a binding. `what` is the thing that is bound.
+#[inline]
+pub(super) fn bound<'v>(
+    what: std::fmt::Arguments<'_>,
+    binding: &'v Binding,
+    fields: &'v dyn Fields,
+    is_required: bool,
+) -> Result<Option<Value<'v>>, Trouble> {
+    binding.value(fields).map_err(|error| {
+        let cause = format!("{what} cannot be bound: {error}");
+        match error {
+            BindError::Payload(Trouble::Unreadable(unreadable)) => {
+                let fails_anyway = match binding.value(&AtFaceValue(fields)) {
+                    _ if unreadable.obstacle == (Obstacle::NoText { is_utf8: false }) => true,
+                    Ok(value) => value.is_none() && is_required,
+                    Err(error) => matches!(error, BindError::Failed(_)),
+                };
+                if fails_anyway { failed(cause) } else { unreadable.obstacle.because(cause) }
+            }
+            BindError::Payload(trouble) => trouble,
+            BindError::Failed(_) => failed(cause),
+        }
+    })
 }
 
 impl Properties<'_, '_> {
@@ -65,20 +82,21 @@ impl Properties<'_, '_> {
         let binding = stated
             .or_else(|| concept.binding_by_name(name).filter(|_| rule.kind == RuleKind::Declared))
             .filter(|_| mapped.is_some());
-        let refuse = |error| unbound(&format!("The property `{name}`"), error);
-        match binding.map_or(Ok(None), |binding| binding.value(&self.reading)).map_err(refuse)? {
+        let what = format_args!("The property `{name}`");
+        let refuse = |cause: String| failed(format!("{what} cannot be bound: {cause}"));
+        match binding.map_or(Ok(None), |binding| bound(what, binding, &self.reading, property.required))? {
             Some(value) => {
                 let first = mapped.map(|mapped| mapped.property_type).filter(|first| *first != property.property_type);
                 let converted = first
                     .into_iter()
                     .chain([property.property_type])
                     .try_fold(value, |value, into| into.convert(value));
-                converted.map(Some).map_err(|cause| refuse(BindError::Failed(cause)))
+                converted.map(Some).map_err(refuse)
             }
-            None if property.required => Err(refuse(BindError::Failed(match binding {
+            None if property.required => Err(refuse(match binding {
                 Some(binding) => format!("it is required, and {}", binding.absence(&self.reading)),
                 None => format!("{} requires it, and mapping {} does not bind it", self.target.id, rule.name),
-            }))),
+            })),
             None => Ok(None),
         }
     }

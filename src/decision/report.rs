@@ -14,7 +14,7 @@ impl Decision<'_> {
     /// The object that `explain --json` prints.
     pub fn to_json(&self) -> Value {
         let outputs = self.outputs.iter().map(|output| {
-            let mut record = to_kcat(&output.to_record(&self.record).view());
+            let mut record = to_kcat(&output.to_record(&self.record()).view());
             record.shift_insert(0, "route".to_owned(), output.route.name.as_str().into());
             record
         });
@@ -25,7 +25,7 @@ impl Decision<'_> {
             "concept": self.meaning.map(|meaning| meaning.concept),
             "mapping": self.meaning.map(|meaning| meaning.mapping),
             "relation": self.meaning.map(|meaning| meaning.relation),
-            "origin": self.record.origin().text(),
+            "origin": self.record().origin().text(),
             "id": self.event.as_ref().map(|event| &event.id),
             "type": self.event.as_ref().map(|event| &event.event_type),
             "owes": self.owed(),
@@ -39,12 +39,12 @@ impl Decision<'_> {
     pub fn json_footprint(&self) -> usize {
         const OBJECT: usize = 512;
         let output = |Output { key, message, .. }: &Output<'_>| {
-            let kept = if message.keeps_headers { self.record.headers } else { &[] };
+            let kept = if message.keeps_headers { self.record().headers } else { &[] };
             let own = Record {
                 key: key.as_deref(),
                 value: message.value.as_deref(),
                 headers: &message.headers,
-                ..self.record
+                ..self.record()
             };
             2 * OBJECT + own.footprint() + kept.iter().map(Header::footprint).sum::<usize>()
         };

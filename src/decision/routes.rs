@@ -9,7 +9,7 @@ use super::{
     trial::Trial,
 };
 use crate::{
-    expr::Verdict,
+    expr::{AtFaceValue, Verdict},
     ids::{Finding, Outcome, Reason, excerpt, sentence},
     policy::{HoldOrSkip, Reach, Route},
     record::held::Progress,
@@ -156,6 +156,10 @@ impl<'a> Trial<'_, '_, 'a> {
                 Ok(Reason::NormalizationFailed
                     .because(format!("Route `{name}` cannot make its copy. {}", sentence(&cause))))
             }
+            Trouble::Unreadable(unreadable) => {
+                Ok(Reason::PayloadUnreadable
+                    .because(format!("Route `{name}` cannot make its copy. {}", unreadable.cause)))
+            }
             trouble => Err(trouble),
         };
 
@@ -176,6 +180,14 @@ impl<'a> Trial<'_, '_, 'a> {
                     Verdict::Unjudged => Answer::by(route.absent, Reason::FilterFieldMissing.because(cause)),
                     _ => Answer::Skips(Reason::Filtered.because(cause)),
                 });
+            }
+            Err(Trouble::Unreadable(unreadable)) => {
+                let reason = match route.filter.objection(&AtFaceValue(&fields)) {
+                    Ok(Some((Verdict::Unjudged, _))) => Reason::FilterFieldMissing,
+                    _ => Reason::PayloadUnreadable,
+                };
+                let cause = format!("Route `{name}` cannot judge its `where`. {}", unreadable.cause);
+                return Ok(Answer::by(route.absent, reason.because(cause)));
             }
             Err(trouble) => unfiltered = Some(own_failure(trouble)?),
         }

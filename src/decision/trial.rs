@@ -1,13 +1,17 @@
 //! One event's way through the steps: map, concept, schema, routes.
 
+use std::sync::LazyLock;
+
 use super::{Decision, Identity, Meaning, Options, Step, limits::Budget};
 use crate::{
     event::{Event, Mode},
-    expr::{Field, Fields, envelope_value},
+    expr::Reading,
     ids::{excerpt, sentence},
     policy::{Policy, Wrapping},
-    schema::{Allowed, Payload, SchemaRef, Trouble, Value},
+    schema::{Allowed, Carrier, Payload, Registries, SchemaRef, SchemaSource, Trouble},
 };
+
+pub(super) static NO_SCHEMAS: LazyLock<Allowed> = LazyLock::new(Allowed::default);
 
 /// `'a` is what a decision may borrow: the policy and the record.
 pub(super) struct Trial<'t, 'p, 'a> {
@@ -19,19 +23,18 @@ pub(super) struct Trial<'t, 'p, 'a> {
     pub wrapping: Option<&'a Wrapping>,
 }
 
-/// The event's fields, with the payload read as one mapping would read it.
-pub(super) struct Reading<'t, 'p> {
-    event: &'t Event<'t>,
-    payload: &'t Payload<'p>,
-    allowed: &'t Allowed,
+/// Where an input's payloads get their schemas.
+#[derive(Clone, Copy)]
+pub(super) struct Schemas<'s> {
+    pub registries: &'s Registries,
+    pub registry: Option<usize>,
+    pub source: &'s dyn SchemaSource,
 }
 
-impl Fields for Reading<'_, '_> {
-    fn get(&self, field: &Field) -> Result<Option<Value<'_>>, Trouble> {
-        match field {
-            Field::Data(path) => self.payload.get(path, self.allowed),
-            _ => Ok(envelope_value(self.event, field)),
-        }
+impl<'s> Schemas<'s> {
+    #[inline]
+    pub fn payload(self, carrier: Carrier<'s>) -> Payload<'s> {
+        Payload::new(carrier, self.registries, self.registry, self.source)
     }
 }
 
@@ -40,7 +43,7 @@ impl<'t, 'p, 'a> Trial<'t, 'p, 'a> {
     where
         't: 'r,
     {
-        Reading { event: self.event, payload: self.payload, allowed }
+        Reading { record: self.event.record(), payload: self.payload, allowed }
     }
 
     /// Whether the operator believes this authority about this event.
@@ -57,10 +60,8 @@ impl<'t, 'p, 'a> Trial<'t, 'p, 'a> {
     pub fn decide(&self) -> Result<Decision<'a>, SchemaRef> {
         let mut decision = Decision::new(self.event.record());
         decision.event = Some(Identity::of(self.event));
-        match self.take_steps(&mut decision) {
-            Ok(()) => {}
-            Err((step, Trouble::Found(finding))) => decision.stop(step, finding, self.options),
-            Err((_, Trouble::Needs(schema))) => return Err(schema),
+        if let Err((step, trouble)) = self.take_steps(&mut decision) {
+            decision.stop(step, trouble.into_finding()?, self.options);
         }
         Ok(decision)
     }

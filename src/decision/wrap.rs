@@ -1,22 +1,21 @@
 //! Wrappers: CloudEvents, in binary mode, made of records that are none.
 
-use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::{
-    limits::{Budget, allocated, check_elements},
+    each::{Part, SCHEMA_NOTES, Split, split},
+    limits::{Budget, allocated},
     meaning::unverified,
+    trial::{NO_SCHEMAS, Schemas},
 };
 use crate::{
     event::{self, Event, MAX_NESTING},
-    expr::{BindError, Binding, Field, Fields, PropertyType, RecordFields, json_value, text_of},
-    ids::{Finding, Reason, without_bom},
+    expr::{BindError, Binding, Field, Fields, PropertyType, Reading, text_of},
+    ids::{Finding, Reason, sentence, without_bom},
     policy::{Intake, Unverified, Wrapping},
     record::{Header, Record},
-    schema::{Path, Trouble, Value},
+    schema::{Carrier, Trouble, Value, layers_in, names_schema},
 };
-
-const MAX_ELEMENTS: usize = 10_000;
 
 pub(super) enum Read<'a> {
     Event(Event<'a>),
@@ -25,144 +24,185 @@ pub(super) enum Read<'a> {
 
 /// A record, or one element of it, and the attributes that its wrapper gives it.
 pub(super) struct Wrapped<'a> {
-    pub record: Record<'a>,
+    pub part: Part<'a>,
     attributes: Vec<Header<'static>>,
 }
 
 /// A record that is a CloudEvent already needs no wrapper, so one topic may carry both.
-pub(super) fn read<'a>(intake: &'a Intake, record: &Record<'a>, budget: &Budget) -> Result<Read<'a>, Finding> {
-    let (Some(wrapping), Some(value)) = (&intake.wrapping, record.value) else {
-        return Event::read(record).map(Read::Event);
+#[inline]
+pub(super) fn read<'a>(
+    intake: &'a Intake,
+    schemas: Schemas<'_>,
+    record: &Record<'a>,
+    budget: &Budget,
+) -> Result<Read<'a>, Trouble> {
+    let (Some(wrapping), Some(_)) = (&intake.wrapping, record.value) else {
+        return Event::read(record).map(Read::Event).map_err(Trouble::Found);
     };
     if let (None, Ok(event)) = (record.element, Event::read(record)) {
         return Ok(Read::Event(event));
     }
     event::check_size(record)?;
     let wrapping = wrapping.as_ref().map_err(|Unverified { authority, wrapper }| {
-        unverified(authority, &format!("may have this input's wrapper, `{wrapper}`"))
+        Trouble::Found(unverified(authority, &format!("may have this input's wrapper, `{wrapper}`")))
     })?;
     if wrapping.revoked {
-        return Err(Reason::MappingRevoked.because(format!("This input's wrapper, {}, is revoked", wrapping.name)));
+        return Err(Reason::MappingRevoked
+            .because(format!("This input's wrapper, {}, is revoked", wrapping.name))
+            .into());
     }
-    let json = match serde_json::from_slice::<&RawValue>(without_bom(value)) {
-        Ok(_) if event::nests_too_deep(value) => {
-            return Err(Reason::EventTooLarge.because(format!("The value nests deeper than {MAX_NESTING} levels")));
+    wrap(wrapping, schemas, record, budget).map(|all| Read::Wrapped(wrapping, all))
+}
+
+fn wrap<'a>(
+    wrapping: &Wrapping,
+    schemas: Schemas<'_>,
+    record: &Record<'a>,
+    budget: &Budget,
+) -> Result<Vec<Wrapped<'a>>, Trouble> {
+    let value = record.value.unwrap_or_default();
+    let json = serde_json::from_slice::<&RawValue>(without_bom(value)).ok().map(RawValue::get);
+    if json.is_some() && event::nests_too_deep(value) {
+        return Err(Reason::EventTooLarge.because(format!("The value nests deeper than {MAX_NESTING} levels")).into());
+    }
+    let has_schema = record.element.is_none()
+        && schemas.registry.is_some()
+        && record.headers.iter().any(|header| names_schema(&header.name));
+    let payload = schemas.payload(Carrier::Value(record, json.filter(|_| !has_schema)));
+    let bare =
+        Bare { wrapping, fields: Reading { record, payload: &payload, allowed: &NO_SCHEMAS }, is_json: json.is_some() };
+    let is_split = !wrapping.each.is_empty() && record.element.is_none();
+    match if is_split { split(&bare, record, budget)? } else { Split::Whole(None) } {
+        Split::Whole(unreadable) => match (bare.attributes(budget), unreadable) {
+            (Ok(attributes), _) => Ok(vec![Wrapped { part: Part::whole(record), attributes }]),
+            (Err(Trouble::Found(Finding { reason: Reason::EventMalformed, .. })), Some(trouble))
+            | (Err(trouble), _) => Err(trouble),
+        },
+        Split::Elements(parts) => {
+            let wrap = |part: Part<'a>| {
+                Ok(Wrapped { attributes: element_attributes(wrapping, schemas, &part.record(), budget)?, part })
+            };
+            parts.into_iter().map(wrap).collect()
         }
-        json => json.map(RawValue::get).map_err(|error| format!("the value is not JSON: {error}")),
-    };
-    let elements =
-        if wrapping.each.is_empty() || record.element.is_some() { None } else { elements(wrapping, json.clone())? };
-    let Some(elements) = elements else {
-        return Ok(Read::Wrapped(wrapping, vec![Wrapped::new(wrapping, *record, json, budget)?]));
-    };
-    check_elements(record, elements.len())?;
-    let wrap = |(index, element): (usize, &'a str)| {
-        Wrapped::new(
-            wrapping,
-            Record { element: Some(index as u32), value: Some(element.as_bytes()), ..*record },
-            Ok(element),
-            budget,
-        )
-    };
-    Ok(Read::Wrapped(wrapping, elements.into_iter().enumerate().map(wrap).collect::<Result<_, _>>()?))
+    }
 }
 
-/// Whether a wrapped event keeps this header of its record.
-pub(super) fn is_plain(header: &Header<'_>) -> bool {
-    event::attribute_name(&header.name).is_none() && !event::is_content_type(header)
+fn element_attributes(
+    wrapping: &Wrapping,
+    schemas: Schemas<'_>,
+    record: &Record<'_>,
+    budget: &Budget,
+) -> Result<Vec<Header<'static>>, Trouble> {
+    let json = record.value.and_then(|value| str::from_utf8(value).ok());
+    let payload = &schemas.payload(Carrier::Value(record, json));
+    let bare = Bare { wrapping, fields: Reading { record, payload, allowed: &NO_SCHEMAS }, is_json: true };
+    let attributes = bare.attributes(budget)?;
+    budget.spend(payload.unpacked_size());
+    Ok(attributes)
 }
 
-fn misfit(wrapping: &Wrapping, cause: impl std::fmt::Display) -> Finding {
+/// Whether a wrapped event keeps this header of its record. An element is JSON, whatever schema its record had.
+pub(super) fn is_plain(record: &Record<'_>, header: &Header<'_>) -> bool {
+    let tells_schema = || names_schema(&header.name) || SCHEMA_NOTES.iter().any(|(_, name)| header.is(name));
+    event::attribute_name(&header.name).is_none()
+        && !event::is_content_type(header)
+        && !(record.element.is_some() && tells_schema())
+}
+
+pub(super) fn misfit(wrapping: &Wrapping, cause: impl std::fmt::Display) -> Finding {
     Reason::EventMalformed
         .because(format!("The record does not fit wrapper {}: {cause}", wrapping.name))
         .mended_by("Mend the producer, or the wrapper. To `explain` an event with its headers, give it as a record.")
 }
 
-/// None if `each` leads to the whole value, and that is one object.
-fn elements<'a>(wrapping: &Wrapping, json: Result<&'a str, String>) -> Result<Option<Vec<&'a str>>, Finding> {
-    let json = json.map_err(|cause| misfit(wrapping, cause))?;
-    for path in &wrapping.each {
-        let Some(found) = path.find(json).map_err(|finding| misfit(wrapping, finding.cause))? else { continue };
-        if found.starts_with('{') {
-            return Ok((!path.0.is_empty()).then(|| vec![found]));
-        }
-        let no_list = |_| misfit(wrapping, format!("`{path}` is no list"));
-        // A list that could be too long is counted first, which allocates nothing.
-        let count = || serde_json::from_str::<Vec<IgnoredAny>>(found).map(|all| all.len()).map_err(no_list);
-        if found.len() > 1 << 20 {
-            check_count(path, count()?)?;
-        }
-        let elements: Vec<&RawValue> = serde_json::from_str(found).map_err(no_list)?;
-        check_count(path, elements.len())?;
-        return match elements.len() {
-            0 => Err(misfit(wrapping, format!("`{path}` is empty"))),
-            _ => Ok(Some(elements.into_iter().map(RawValue::get).collect())),
-        };
-    }
-    let paths: Vec<_> = wrapping.each.iter().map(|path| format!("`{path}`")).collect();
-    Err(misfit(wrapping, format!("it has no {}", paths.join(" or "))))
+/// A record, or an element, that is yet to be wrapped.
+pub(super) struct Bare<'t, 'p> {
+    pub wrapping: &'t Wrapping,
+    pub fields: Reading<'t, 'p>,
+    is_json: bool,
 }
 
-fn check_count(path: &Path, count: usize) -> Result<(), Finding> {
-    match count {
-        ..=MAX_ELEMENTS => Ok(()),
-        _ => {
-            Err(Reason::EventTooLarge
-                .because(format!("`{path}` has {count} elements, and the limit is {MAX_ELEMENTS}")))
-        }
-    }
-}
-
-/// A record's fields, with its JSON checked once.
-struct Unwrapped<'r> {
-    record: RecordFields<'r>,
-    json: &'r Result<&'r str, String>,
-}
-
-impl Fields for Unwrapped<'_> {
+impl Fields for Bare<'_, '_> {
     fn get(&self, field: &Field) -> Result<Option<Value<'_>>, Trouble> {
-        match (field, self.json) {
-            (Field::Data(path), Ok(json)) => json_value(json, path).map_err(Trouble::Found),
-            (Field::Data(_), Err(cause)) => Err(Trouble::Found(Reason::EventMalformed.because(cause))),
-            _ => self.record.get(field),
+        let record = self.fields.record;
+        match record.element.and_then(|_| SCHEMA_NOTES.into_iter().find(|(own, _)| own == field)) {
+            Some((_, name)) => {
+                Ok(record.header(name).and_then(Header::value_text).map(|text| Value::Text(text.into())))
+            }
+            None => self.fields.get(field),
         }
     }
 }
 
-fn attribute_text(name: &str, binding: &Binding, fields: &dyn Fields) -> Result<String, String> {
-    let value =
-        binding.value(fields).map_err(|error: BindError| error.to_string())?.ok_or_else(|| binding.absence(fields))?;
-    let converted = match name {
-        // A time that is RFC 3339 already keeps its spelling.
-        "time" => PropertyType::Timestamp.convert(value.clone()).map(|_| value)?,
-        _ => PropertyType::String.convert(value)?,
-    };
-    Some(text_of(converted).into_owned()).filter(|text| !text.is_empty()).ok_or("it would be empty".to_owned())
-}
+impl Bare<'_, '_> {
+    /// For a value that is text in which no path would find a field.
+    pub fn why_not_json(&self) -> Option<String> {
+        let text = event::plain_text(self.fields.record.value?).filter(|_| !self.is_json)?;
+        let error = serde_json::from_slice::<&RawValue>(without_bom(text.as_bytes())).err()?;
+        layers_in(&Value::Text(text.into())).is_none().then(|| format!("the value is not JSON: {error}"))
+    }
 
-impl<'a> Wrapped<'a> {
-    fn new(
-        wrapping: &Wrapping,
-        record: Record<'a>,
-        json: Result<&str, String>,
-        budget: &Budget,
-    ) -> Result<Self, Finding> {
-        let fields = Unwrapped { record: RecordFields(&record), json: &json };
-        let mut texts = vec![("specversion", "1.0".to_owned())];
+    /// What becomes of a record of which `what` cannot be made. With no event that `is_vital`, there is nothing to hold.
+    pub fn refusal(&self, what: &str, trouble: Trouble, is_vital: bool) -> Trouble {
+        match (trouble, self.why_not_json().filter(|_| is_vital)) {
+            (Trouble::Unreadable(_), Some(why)) => misfit(self.wrapping, why).into(),
+            (Trouble::Unreadable(unreadable), None) => self.held(what, &unreadable.cause),
+            (Trouble::Found(finding), _) if finding.reason == Reason::SchemaViolation && self.is_json => {
+                misfit(self.wrapping, finding.cause).into()
+            }
+            (trouble, _) => trouble,
+        }
+    }
+
+    fn held(&self, what: &str, cause: &str) -> Trouble {
+        let cause = format!("Wrapper {} cannot make the {what}. {}", self.wrapping.name, sentence(cause));
+        Reason::PayloadUnreadable.because(cause).into()
+    }
+
+    /// None if it is absent or empty.
+    fn attribute_text(&self, name: &str, binding: &Binding) -> Result<Option<String>, BindError> {
+        let Some(value) = binding.value(self)? else { return Ok(None) };
+        let converted = match name {
+            // A time that is RFC 3339 already keeps its spelling.
+            "time" => PropertyType::Timestamp.convert(value.clone()).map(|_| value),
+            _ => PropertyType::String.convert(value),
+        };
+        Ok(Some(text_of(converted.map_err(BindError::Failed)?).into_owned()).filter(|text| !text.is_empty()))
+    }
+
+    fn attributes(&self, budget: &Budget) -> Result<Vec<Header<'static>>, Trouble> {
+        let (wrapping, record) = (self.wrapping, self.fields.record);
+        let (mut texts, mut held) = (vec![("specversion", "1.0".to_owned())], None);
         for (name, binding) in wrapping.record.attributes.iter().filter(|(name, _)| *name != "specversion") {
-            match attribute_text(name, binding, &fields) {
-                Ok(text) => {
+            let is_vital = name == "type" || name == "source";
+            let what = || {
+                let element = record.element.map(|index| format!(" of element {index}")).unwrap_or_default();
+                format!("`{name}`{element}")
+            };
+            let misfit = |cause| Err(misfit(wrapping, format!("the {} cannot be made, as {cause}", what())).into());
+            match self.attribute_text(name, binding) {
+                Ok(Some(text)) => {
                     budget.spend(size_of::<Header<'_>>() + allocated(name.len()) + allocated(text.len()));
                     budget.check()?;
                     texts.push((name, text));
                 }
-                Err(cause) if name == "type" || name == "source" => {
-                    let element = record.element.map(|index| format!(" of element {index}")).unwrap_or_default();
-                    return Err(misfit(wrapping, format!("the `{name}`{element} cannot be made, as {cause}")));
+                Ok(None) if is_vital && matches!(binding.value(self), Ok(None)) => {
+                    return misfit(binding.absence(self));
                 }
-                Err(_) => {}
+                Ok(None) if is_vital => return misfit("it would be empty".to_owned()),
+                Err(BindError::Failed(cause)) if is_vital => return misfit(cause),
+                Err(BindError::Payload(trouble @ Trouble::Unreadable(_))) if !is_vital => {
+                    held.get_or_insert_with(|| self.refusal(&what(), trouble, false));
+                }
+                Err(BindError::Payload(trouble)) => return Err(self.refusal(&what(), trouble, is_vital)),
+                // Consumers tell repeats by the id, so the origin stands in only for one that the producer did not give.
+                Err(BindError::Failed(cause)) if name == "id" => {
+                    held = held.or_else(|| Some(self.held(&what(), &cause)))
+                }
+                Ok(None) | Err(BindError::Failed(_)) => {}
             }
         }
+        held.map_or(Ok(()), Err)?;
         let lacks = |texts: &[(&str, String)], wanted| !texts.iter().any(|(name, _)| *name == wanted);
         if lacks(&texts, "id") {
             texts.push(("id", record.origin().text()));
@@ -170,7 +210,7 @@ impl<'a> Wrapped<'a> {
         let own_type =
             record.header("content-type").and_then(Header::value_text).filter(|own| !own.contains("cloudevents"));
         if let Some(media_type) =
-            json.is_ok().then_some("application/json").or(own_type).filter(|_| lacks(&texts, "datacontenttype"))
+            self.is_json.then_some("application/json").or(own_type).filter(|_| lacks(&texts, "datacontenttype"))
         {
             texts.push(("datacontenttype", media_type.to_owned()));
         }
@@ -178,21 +218,19 @@ impl<'a> Wrapped<'a> {
             let name = if name == "datacontenttype" { "content-type".to_owned() } else { format!("ce_{name}") };
             Header { name: name.into_bytes().into(), value: Some(text.into_bytes().into()) }
         };
-        Ok(Self { record, attributes: texts.into_iter().map(header).collect() })
+        Ok(texts.into_iter().map(header).collect())
     }
+}
 
+impl Wrapped<'_> {
     /// The record's own headers, without any that would pass for attributes, and then the wrapper's.
     pub fn headers(&self) -> Vec<Header<'_>> {
-        self.record
-            .headers
-            .iter()
-            .filter(|header| is_plain(header))
-            .chain(&self.attributes)
-            .map(Header::borrowed)
-            .collect()
+        let record = &self.part.borrowed;
+        let own = record.headers.iter().filter(|header| is_plain(record, header));
+        own.chain(&self.attributes).map(Header::borrowed).collect()
     }
 
     pub fn as_event<'h>(&'h self, headers: &'h [Header<'h>]) -> Record<'h> {
-        Record { headers, ..self.record }
+        Record { headers, ..self.part.record() }
     }
 }

@@ -2,7 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::{Attribute, CLAIM, Place, json::string_content, strip_prefix_in_any_case};
+use super::{
+    Attribute, CLAIM, Place,
+    header_text::{amqp_scalar, amqp_string, came_by_amqp},
+    json::string_content,
+    strip_prefix_in_any_case,
+};
 use crate::{
     ids::{Finding, Reason},
     record::Header,
@@ -43,12 +48,17 @@ pub(super) struct Headers<'a> {
 
 pub(super) fn read<'a>(headers: &'a [Header<'a>]) -> Result<Headers<'a>, Finding> {
     let mut found = Headers { regular: true, ..Default::default() };
-    let mut quoted = false;
+    let (mut quoted, mut by_amqp) = (false, None);
     for (index, header) in headers.iter().enumerate() {
         let Some(value) = header.value.as_deref() else { continue };
         if let Some(name) = attribute_name(&header.name) {
             let (known, is_as_spelt) = known_name(name);
-            let (name, text) = match (known.or_else(|| str::from_utf8(name).ok()), text(value)) {
+            let may_be_typed = known.is_none_or(|known| known == "time");
+            let typed = may_be_typed.then(|| amqp_scalar(value)).flatten();
+            let typed = typed.filter(|_| *by_amqp.get_or_insert_with(|| came_by_amqp(headers)));
+            found.regular &= typed.is_none();
+            let text = typed.map(Cow::Owned).or_else(|| text(value).map(Cow::Borrowed));
+            let (name, text) = match (known.or_else(|| str::from_utf8(name).ok()), text) {
                 (Some(name), Some(text)) => (name, text),
                 (Some(name), None) if known.is_some() => {
                     return Err(Reason::EventMalformed.because(format!("The header of `{name}` is not UTF-8")));
@@ -60,11 +70,7 @@ pub(super) fn read<'a>(headers: &'a [Header<'a>]) -> Result<Headers<'a>, Finding
             if found.attributes.is_empty() {
                 found.attributes.reserve(headers.len().min(16));
             }
-            found.attributes.push(Attribute {
-                name: name.into(),
-                text: Some(text.into()),
-                place: Place::Header(index),
-            });
+            found.attributes.push(Attribute { name: name.into(), text: Some(text), place: Place::Header(index) });
         } else if is_content_type(header) {
             found.take_content_type(headers, index)?;
         } else {
@@ -121,12 +127,7 @@ pub(super) fn event_format(media_type: &str) -> Option<&[u8]> {
     rest.split(|byte| *byte == b';').next().map(<[u8]>::trim_ascii_end)
 }
 
-/// Event Hubs hands over AMQP strings with their type and length, and neither type byte can begin UTF-8.
+#[inline]
 fn text(value: &[u8]) -> Option<&str> {
-    let text = match value {
-        [0xa1, length, text @ ..] if usize::from(*length) == text.len() => text,
-        [0xb1, a, b, c, d, text @ ..] if u32::from_be_bytes([*a, *b, *c, *d]) as usize == text.len() => text,
-        text => text,
-    };
-    str::from_utf8(text).ok()
+    str::from_utf8(amqp_string(value).unwrap_or(value)).ok()
 }

@@ -2,6 +2,7 @@
 
 mod binary;
 mod data;
+mod header_text;
 mod json;
 mod read;
 mod skim;
@@ -15,6 +16,7 @@ use std::{borrow::Cow, ops::Range};
 
 pub use binary::{attribute_name, is_content_type};
 pub use data::{Data, is_json_type};
+pub use header_text::{header_text, plain_text};
 pub use json::{nests_too_deep, push_json_string};
 pub use read::check_size;
 pub use skim::{SKIM_DEPTH, Skim, plain_end};

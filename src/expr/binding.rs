@@ -43,6 +43,7 @@ impl fmt::Display for BindError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Payload(Trouble::Found(finding)) => f.write_str(&finding.cause),
+            Self::Payload(Trouble::Unreadable(unreadable)) => f.write_str(&unreadable.cause),
             Self::Payload(Trouble::Needs(_)) => f.write_str("the payload needs a schema from a registry"),
             Self::Failed(cause) => f.write_str(cause),
         }
@@ -56,6 +57,17 @@ impl From<Field> for Binding {
 }
 
 impl Binding {
+    /// Whether it gives the record's whole key: it is `kafka.key`, or a list that gets as far as that.
+    pub fn gives_whole_key(&self, fields: &dyn Fields) -> bool {
+        match &self.0 {
+            Form::Field(field) => matches!(field, Field::Key(path) if path.0.is_empty()),
+            Form::First(alternatives) => (alternatives.iter())
+                .find(|one| one.gives_whole_key(fields) || !matches!(one.value(fields), Ok(None)))
+                .is_some_and(|one| one.gives_whole_key(fields)),
+            _ => false,
+        }
+    }
+
     /// The field, if the binding is nothing more.
     pub fn as_field(&self) -> Option<&Field> {
         if let Form::Field(field) = &self.0 { Some(field) } else { None }
@@ -75,30 +87,55 @@ impl Binding {
     /// None if what it needs is absent.
     pub fn value<'a>(&'a self, fields: &'a dyn Fields) -> Result<Option<Value<'a>>, BindError> {
         match &self.0 {
-            Form::Field(field) => match fields.get(field).map_err(BindError::Payload)? {
-                // A key or header is copied only when bytes in it had to be replaced.
-                Some(Value::Text(Cow::Owned(_))) if matches!(field, Field::Key | Field::Header(_)) => {
-                    Err(BindError::Failed(format!("`{field}` is not UTF-8 text")))
-                }
-                value => Ok(value),
-            },
+            Form::Field(field) => fields.get(field).map_err(BindError::Payload),
             Form::Const(Value::Text(text)) => Ok(Some(Value::Text((&**text).into()))),
             Form::Const(value) => Ok(Some(value.clone())),
             Form::First(alternatives) => {
-                alternatives.iter().find_map(|binding| binding.value(fields).transpose()).transpose()
+                let mut unreadable = None;
+                for alternative in alternatives {
+                    match alternative.value(fields) {
+                        Ok(None) => {}
+                        // A fixed value stands in for what is absent, and an unreadable field may not be.
+                        Ok(Some(_)) if unreadable.is_some() && alternative.is_fixed(fields) => break,
+                        Err(error @ BindError::Payload(Trouble::Unreadable(_))) => {
+                            unreadable = unreadable.or(Some(error))
+                        }
+                        value => return value,
+                    }
+                }
+                unreadable.map_or(Ok(None), Err)
             }
             Form::Join(parts) => {
-                let mut joined = String::new();
+                let (mut joined, mut unreadable) = (String::new(), None);
                 for part in parts {
-                    let Some(text) = part.text(fields)? else { return Ok(None) };
-                    joined.push_str(&text);
+                    match part.text(fields) {
+                        Ok(Some(text)) => joined.push_str(&text),
+                        Ok(None) => return Ok(None),
+                        Err(error @ BindError::Payload(Trouble::Unreadable(_))) => {
+                            unreadable = unreadable.or(Some(error))
+                        }
+                        Err(error) => return Err(error),
+                    }
                 }
-                Ok(Some(Value::Text(joined.into())))
+                unreadable.map_or(Ok(Some(Value::Text(joined.into()))), Err)
             }
             Form::From(source, steps) => {
                 let Some(value) = source.value(fields)? else { return Ok(None) };
                 steps.iter().try_fold(value, |value, step| step.apply(value, fields)).map(Some)
             }
+        }
+    }
+
+    /// Whether no field has a part in the value that it gives.
+    fn is_fixed(&self, fields: &dyn Fields) -> bool {
+        match &self.0 {
+            Form::Field(_) => false,
+            Form::Const(_) => true,
+            Form::First(all) => {
+                all.iter().find(|one| matches!(one.value(fields), Ok(Some(_)))).is_some_and(|one| one.is_fixed(fields))
+            }
+            Form::Join(parts) => parts.iter().all(|part| part.is_fixed(fields)),
+            Form::From(source, _) => source.is_fixed(fields),
         }
     }
 

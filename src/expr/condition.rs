@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 use super::{Field, Fields, decimal::Decimal, witness};
 use crate::{
     ids::closest,
-    schema::{Trouble, Value},
+    schema::{Obstacle, Trouble, Value},
 };
 
 /// A value that a field may equal.
@@ -26,8 +26,7 @@ impl Literal {
         match value {
             Value::Bool(truth) => Some(Self::Bool(*truth)),
             Value::Number(digits) => Decimal::parse(digits).map(Self::Number),
-            Value::Text(_) | Value::Time(_) => as_text(value).map(|text| Self::Text(text.into())),
-            Value::Json(_) => None,
+            other => other.as_text().map(|text| Self::Text(text.into())),
         }
     }
 }
@@ -66,17 +65,9 @@ pub struct Condition {
 #[serde(try_from = "Map<String, Json>")]
 pub struct Conditions(Vec<Condition>);
 
-fn as_text<'v>(value: &'v Value<'_>) -> Option<Cow<'v, str>> {
-    match value {
-        Value::Text(text) => Some((&**text).into()),
-        Value::Time(instant) => Some(instant.to_string().into()),
-        _ => None,
-    }
-}
-
 impl Test {
-    /// `is_envelope` lets text that spells a number be compared as one.
-    fn judge(&self, value: Option<&Value<'_>>, is_envelope: bool) -> Verdict {
+    /// `is_text` lets text that spells a number be compared as one.
+    fn judge(&self, value: Option<&Value<'_>>, is_text: bool) -> Verdict {
         let Some(value) = value else {
             return match self {
                 Self::Exists(false) => Verdict::Holds,
@@ -87,16 +78,16 @@ impl Test {
         let holds = match self {
             Self::Exists(wanted) => Some(*wanted),
             Self::OneOf(literals) => is_one_of(value, literals),
-            Self::Prefix(starts) => as_text(value).map(|text| starts.iter().any(|start| text.starts_with(&**start))),
-            Self::Suffix(ends) => as_text(value).map(|text| ends.iter().any(|end| text.ends_with(&**end))),
+            Self::Prefix(starts) => value.any_text(|text| starts.iter().any(|start| text.starts_with(&**start))),
+            Self::Suffix(ends) => value.any_text(|text| ends.iter().any(|end| text.ends_with(&**end))),
             Self::Compare(order, or_equal, bound) => match value {
                 Value::Number(digits) => Decimal::parse(digits),
-                Value::Text(digits) if is_envelope => Decimal::parse(digits),
+                Value::Text(digits) if is_text => Decimal::parse(digits),
                 _ => None,
             }
             .map(|number| number.cmp(bound))
             .map(|found| found == *order || *or_equal && found.is_eq()),
-            Self::Not(tests) => match judge_all(tests, Some(value), is_envelope) {
+            Self::Not(tests) => match judge_all(tests, Some(value), is_text) {
                 Verdict::Unjudged => None,
                 verdict => Some(verdict != Verdict::Holds),
             },
@@ -107,38 +98,52 @@ impl Test {
 
 /// None if no literal has the value's type.
 fn is_one_of(value: &Value<'_>, literals: &[Literal]) -> Option<bool> {
-    if let Value::Text(text) = value {
-        let mut texts = literals
-            .iter()
-            .filter_map(|literal| if let Literal::Text(text) = literal { Some(text) } else { None })
-            .peekable();
-        return texts.peek().is_some().then(|| texts.any(|literal| **literal == **text));
+    let texts =
+        || literals.iter().filter_map(|literal| if let Literal::Text(text) = literal { Some(text) } else { None });
+    if let Some(is_listed) = value.any_text(|text| texts().any(|literal| **literal == *text)) {
+        return texts().next().map(|_| is_listed);
     }
     let value = Literal::of(value)?;
     let same_type = |literal: &Literal| std::mem::discriminant(literal) == std::mem::discriminant(&value);
     literals.iter().any(same_type).then(|| literals.contains(&value))
 }
 
-fn judge_all(tests: &[Test], value: Option<&Value<'_>>, is_envelope: bool) -> Verdict {
-    tests.iter().map(|test| test.judge(value, is_envelope)).max().unwrap_or(Verdict::Holds)
+fn judge_all(tests: &[Test], value: Option<&Value<'_>>, is_text: bool) -> Verdict {
+    tests.iter().map(|test| test.judge(value, is_text)).max().unwrap_or(Verdict::Holds)
 }
 
 impl Condition {
     pub fn judge(&self, value: Option<&Value<'_>>) -> Verdict {
-        judge_all(&self.tests, value, self.field.is_envelope())
+        judge_all(&self.tests, value, self.field.is_text())
+    }
+
+    #[inline]
+    pub fn judge_in(&self, fields: &dyn Fields) -> Result<Verdict, Trouble> {
+        match fields.get(&self.field) {
+            Ok(value) => Ok(self.judge(value.as_ref())),
+            // A header that is no text is there all the same.
+            Err(Trouble::Unreadable(unreadable))
+                if matches!(unreadable.obstacle, Obstacle::NoText { .. })
+                    && matches!(self.field, Field::Header(_))
+                    && matches!(self.tests[..], [Test::Exists(_)]) =>
+            {
+                Ok(self.judge(Some(&Value::Bytes(Cow::default()))))
+            }
+            Err(trouble) => Err(trouble),
+        }
     }
 
     fn parse(field: &str, written: &Json) -> Result<Self, String> {
         let field: Field = field.parse()?;
-        Ok(Self { tests: parse_tests(written, field.is_envelope())?, field })
+        Ok(Self { tests: parse_tests(written, field.is_text())?, field })
     }
 }
 
 const OPERATORS: [&str; 8] = ["not", "prefix", "suffix", "exists", "gt", "gte", "lt", "lte"];
 
-fn parse_tests(written: &Json, is_envelope: bool) -> Result<Vec<Test>, String> {
+fn parse_tests(written: &Json, is_text: bool) -> Result<Vec<Test>, String> {
     let Json::Object(operators) = written else {
-        let literals = listed(written)?.iter().map(|value| parse_literal(value, is_envelope));
+        let literals = listed(written)?.iter().map(|value| parse_literal(value, is_text));
         return Ok(vec![Test::OneOf(literals.collect::<Result<_, _>>()?)]);
     };
     if operators.is_empty() {
@@ -149,10 +154,10 @@ fn parse_tests(written: &Json, is_envelope: bool) -> Result<Vec<Test>, String> {
     }
     let mut operators: Vec<_> = operators.iter().collect();
     operators.sort_by_key(|(name, _)| *name);
-    operators.into_iter().map(|(name, operand)| parse_test(name, operand, is_envelope)).collect()
+    operators.into_iter().map(|(name, operand)| parse_test(name, operand, is_text)).collect()
 }
 
-fn parse_test(name: &str, operand: &Json, is_envelope: bool) -> Result<Test, String> {
+fn parse_test(name: &str, operand: &Json, is_text: bool) -> Result<Test, String> {
     let texts = || {
         let text =
             |value: &Json| value.as_str().map(Box::from).ok_or(format!("`{name}` takes text: put {value} in quotes"));
@@ -173,7 +178,7 @@ fn parse_test(name: &str, operand: &Json, is_envelope: bool) -> Result<Test, Str
         "not" if operand.get("exists").is_some() => {
             Err("`exists` cannot stand under `not`: use `exists: false` or `exists: true`".to_owned())
         }
-        "not" => parse_tests(operand, is_envelope).map(Test::Not),
+        "not" => parse_tests(operand, is_text).map(Test::Not),
         _ => Err(match closest(name, OPERATORS) {
             Some(near) => format!("`{name}` is no condition: did you mean `{near}`?"),
             None => format!(
@@ -192,16 +197,16 @@ fn listed(written: &Json) -> Result<&[Json], String> {
     }
 }
 
-fn parse_literal(written: &Json, is_envelope: bool) -> Result<Literal, String> {
+fn parse_literal(written: &Json, is_text: bool) -> Result<Literal, String> {
     match written {
         Json::String(text) => Ok(Literal::Text(text.as_str().into())),
         Json::Null => Err("null counts as absent: use `{exists: false}`".to_owned()),
         Json::Array(_) | Json::Object(_) => Err("a list holds text, numbers, `true` or `false`".to_owned()),
         // A snapshot spells 1.0 as 1, so the text that was meant would be lost.
-        Json::Number(number) if is_envelope && number.is_f64() => {
+        Json::Number(number) if is_text && number.is_f64() => {
             Err(format!("this field is compared as text: put {number} in quotes"))
         }
-        _ if is_envelope => Ok(Literal::Text(written.to_string().into())),
+        _ if is_text => Ok(Literal::Text(written.to_string().into())),
         Json::Bool(truth) => Ok(Literal::Bool(*truth)),
         Json::Number(number) => Ok(Literal::Number(number.into())),
     }
@@ -245,29 +250,37 @@ impl Conditions {
         witness::find(&[self]).is_some()
     }
 
-    /// Whether they all hold. The payload is read only if the envelope passes.
+    /// Whether they all hold. The payload is read only if the envelope passes. An unreadable field is trouble only if
+    /// all the other conditions hold.
     pub fn hold(&self, fields: &dyn Fields) -> Result<bool, Trouble> {
+        let mut unreadable = None;
         for condition in self.iter() {
-            if condition.judge(fields.get(&condition.field)?.as_ref()) != Verdict::Holds {
-                return Ok(false);
+            match condition.judge_in(fields) {
+                Ok(Verdict::Holds) => {}
+                Ok(_) => return Ok(false),
+                Err(trouble @ Trouble::Unreadable(_)) => unreadable = unreadable.or(Some(trouble)),
+                Err(trouble) => return Err(trouble),
             }
         }
-        Ok(true)
+        unreadable.map_or(Ok(true), Err)
     }
 
-    /// The worst verdict and the first condition to give it; none if all hold.
+    /// The worst verdict and the first condition to give it; none if all hold. An unreadable field is trouble unless
+    /// another condition declines the event.
     pub fn objection(&self, fields: &dyn Fields) -> Result<Option<(Verdict, &Condition)>, Trouble> {
-        let mut worst = None;
+        let (mut worst, mut unreadable) = (None, None);
         for condition in self.iter() {
-            let verdict = condition.judge(fields.get(&condition.field)?.as_ref());
-            if verdict > worst.map_or(Verdict::Holds, |(verdict, _)| verdict) {
-                worst = Some((verdict, condition));
-            }
-            if verdict == Verdict::Fails {
-                break;
+            match condition.judge_in(fields) {
+                Ok(Verdict::Fails) => return Ok(Some((Verdict::Fails, condition))),
+                Ok(verdict) if verdict > worst.map_or(Verdict::Holds, |(verdict, _)| verdict) => {
+                    worst = Some((verdict, condition));
+                }
+                Ok(_) => {}
+                Err(trouble @ Trouble::Unreadable(_)) => unreadable = unreadable.or(Some(trouble)),
+                Err(trouble) => return Err(trouble),
             }
         }
-        Ok(worst)
+        unreadable.filter(|_| !matches!(worst, Some((Verdict::Missing, _)))).map_or(Ok(worst), Err)
     }
 }
 

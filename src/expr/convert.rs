@@ -86,7 +86,7 @@ pub fn text_of(value: Value<'_>) -> Cow<'_, str> {
     match value {
         Value::Bool(truth) => if truth { "true" } else { "false" }.into(),
         Value::Number(text) | Value::Text(text) | Value::Json(text) => text,
-        Value::Time(instant) => instant.to_string().into(),
+        other => other.as_text().unwrap_or_default().into_owned().into(),
     }
 }
 
@@ -95,6 +95,7 @@ pub fn push_json(json: &mut Vec<u8>, value: &Value<'_>) {
         Value::Text(text) => push_json_string(json, text),
         Value::Number(text) | Value::Json(text) => json.extend_from_slice(text.as_bytes()),
         Value::Bool(truth) => json.extend_from_slice(if *truth { b"true" } else { b"false" }),
+        Value::Bytes(_) | Value::Aliases(_) => push_json_string(json, &value.as_text().unwrap_or_default()),
         Value::Time(instant) => {
             json.push(b'"');
             jiff::fmt::temporal::DateTimePrinter::new()
@@ -110,6 +111,7 @@ pub fn shown(value: &Value<'_>) -> String {
     match value {
         Value::Text(text) => format!("\"{}\"", excerpt(text)),
         Value::Number(text) | Value::Json(text) => excerpt(text).into_owned(),
+        Value::Bytes(_) | Value::Aliases(_) => shown(&Value::Text(text_of(value.borrowed()))),
         _ => text_of(value.clone()).into_owned(),
     }
 }

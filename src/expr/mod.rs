@@ -4,8 +4,10 @@ mod binding;
 mod condition;
 mod convert;
 mod decimal;
+mod example;
 mod field;
 mod overlap;
+mod reading;
 mod steps;
 mod witness;
 
@@ -15,5 +17,6 @@ mod tests;
 pub use binding::{BindError, Binding};
 pub use condition::{Condition, Conditions, Literal, Test, Verdict};
 pub use convert::{PropertyType, push_json, shown, text_of};
-pub use field::{EventFields, Field, Fields, RecordFields, envelope_value, json_value};
+pub use field::Field;
 pub use overlap::overlaps;
+pub use reading::{AtFaceValue, EventFields, Fields, Reading, RecordFields};

@@ -122,7 +122,7 @@ fn intervals(condition: Option<&Condition>, backwards: bool) -> Vec<(Point, Poin
             }
             Test::Prefix(starts) if !backwards => return starting(starts),
             Test::Suffix(ends) if backwards => return starting(ends),
-            Test::Compare(order, _, bound) if !condition.field.is_envelope() => {
+            Test::Compare(order, _, bound) if !condition.field.is_text() => {
                 *(if *order == Ordering::Greater { &mut low } else { &mut high }) =
                     Point::Value(Literal::Number(bound.clone()));
             }

@@ -5,6 +5,7 @@ use super::*;
 use crate::{
     event::Event,
     record::{OwnedRecord, from_kcat},
+    schema::{Trouble, Value, json_value},
 };
 
 fn record(attributes: &Json, data: &str) -> OwnedRecord {
@@ -171,16 +172,16 @@ fn universe() -> (Vec<String>, Vec<String>) {
 /// Whether some event of the universe meets both. The type and the payload are independent.
 fn meet_somewhere(pair: [&Conditions; 2]) -> bool {
     let (types, payloads) = universe();
-    let all_hold = |envelope: bool, value: &dyn Fn(&Field) -> Option<crate::schema::Value<'static>>| {
+    let all_hold = |envelope: bool, value: &dyn Fn(&Field) -> Result<Option<Value<'static>>, Trouble>| {
         let mut asked =
             pair.iter().flat_map(|conditions| conditions.iter()).filter(|one| one.field.is_envelope() == envelope);
-        asked.all(|one| one.judge(value(&one.field).as_ref()) == Verdict::Holds)
+        asked.all(|one| value(&one.field).is_ok_and(|value| one.judge(value.as_ref()) == Verdict::Holds))
     };
     let in_payload = |payload: &str, field: &Field| match field {
-        Field::Data(path) => json_value(payload, path).unwrap().map(|value| value.into_owned()),
-        _ => None,
+        Field::Data(path) => json_value(payload, path).map(|value| value.map(Value::into_owned)),
+        _ => Ok(None),
     };
-    types.iter().any(|text| all_hold(true, &|_| Some(crate::schema::Value::Text(text.clone().into()))))
+    types.iter().any(|text| all_hold(true, &|_| Ok(Some(Value::Text(text.clone().into())))))
         && payloads.iter().any(|payload| all_hold(false, &|field| in_payload(payload, field)))
 }
 

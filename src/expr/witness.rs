@@ -6,8 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
-use super::{Condition, Conditions, Field, Literal, Test, Verdict, decimal::Decimal, json_value, text_of};
-use crate::schema::{Path, Step, Value};
+use super::{Condition, Conditions, Field, Literal, Test, Verdict, decimal::Decimal, example::Example, text_of};
+use crate::schema::Value;
 
 /// A record in `kcat -J` form that meets them all.
 pub(super) fn find(all: &[&Conditions]) -> Option<Json> {
@@ -17,13 +17,19 @@ pub(super) fn find(all: &[&Conditions]) -> Option<Json> {
     }
     let mut event = json!({"specversion": "1.0", "id": "1", "source": "/example", "type": "example"});
     let mut record = json!({"topic": "example", "key": null, "headers": []});
-    let mut in_payload = Vec::new();
+    let (mut in_payload, mut in_key) = (Example::default(), Example::default());
     for (field, conditions) in &by_field {
         let holds =
             |value: Option<&Value<'_>>| conditions.iter().all(|condition| condition.judge(value) == Verdict::Holds);
         let is_required =
             matches!(field, Field::Topic) || matches!(field, Field::Attribute(name) if event.get(name).is_some());
+        let example = match field {
+            Field::Data(path) => Some((&mut in_payload, path)),
+            Field::Key(path) => Some((&mut in_key, path)),
+            _ => None,
+        };
         if holds(None) && !is_required {
+            example.into_iter().for_each(|(example, path)| example.add(path, None, conditions));
             continue;
         }
         let is_possible = |value: &Value<'_>| !(is_required && *value == Value::Text("".into()));
@@ -31,24 +37,21 @@ pub(super) fn find(all: &[&Conditions]) -> Option<Json> {
         match field {
             Field::Attribute(name) => event[name] = text_of(value).into(),
             Field::Topic => record["topic"] = text_of(value).into(),
-            Field::Key => record["key"] = text_of(value).into(),
+            Field::SchemaName => record["schema"]["name"] = text_of(value).into(),
+            Field::SchemaSubject => record["schema"]["subject"] = text_of(value).into(),
             Field::Header(name) => {
                 record["headers"].as_array_mut()?.extend([name.as_str().into(), text_of(value).into()])
             }
-            Field::Data(path) => in_payload.push((path, value)),
+            Field::Data(_) | Field::Key(_) => {
+                example.into_iter().for_each(|(example, path)| example.add(path, Some(value.clone()), conditions));
+            }
             Field::Property(_) => {}
         }
     }
-    if !in_payload.is_empty() {
-        event["data"] = payload(in_payload)?;
-        // Paths can contradict each other, as `data.a: 1` and `data.a.b: 2` do.
-        let text = event["data"].to_string();
-        for (field, conditions) in &by_field {
-            let Field::Data(path) = field else { continue };
-            let value = json_value(&text, path).ok()?;
-            conditions.iter().all(|condition| condition.judge(value.as_ref()) == Verdict::Holds).then_some(())?;
-        }
+    if let Some(data) = in_payload.payload()? {
+        event["data"] = data;
     }
+    record["key"] = in_key.key()?.into();
     record["payload"] = event.to_string().into();
     Some(record)
 }
@@ -124,7 +127,7 @@ fn candidates<'c>(field: &'c Field, conditions: &[&'c Condition]) -> Box<dyn Ite
         .collect();
 
     let mut middles = vec![String::new(), constants.filler().to_string()];
-    if field.is_envelope() && !constants.numbers.is_empty() {
+    if field.is_text() && !constants.numbers.is_empty() {
         // Text can have a start, an end and a size at once, and a number has many spellings.
         middles
             .extend(numbers.iter().flat_map(|number| ["", ".", ".0", "0", "e0"].map(|more| format!("{number}{more}"))));
@@ -140,56 +143,11 @@ fn candidates<'c>(field: &'c Field, conditions: &[&'c Condition]) -> Box<dyn Ite
             .collect::<Vec<_>>()
     });
     let texts = literals.into_iter().map(value).chain(texts);
-    if field.is_envelope() {
+    if field.is_text() {
         return Box::new(texts);
     }
     // An object stands for "anything", and gives way to what deeper paths need.
     let others =
         numbers.into_iter().map(|digits| Value::Number(digits.into())).chain([Value::Bool(true), Value::Bool(false)]);
     Box::new([Value::Json("{}".into())].into_iter().chain(texts).chain(others))
-}
-
-/// None if two paths need different things in one place.
-fn payload(mut values: Vec<(&Path, Value<'_>)>) -> Option<Json> {
-    // Fixed indexes take their places before a selection looks for an element, and "anything" comes last of all.
-    let selects = |path: &Path| path.0.iter().filter(|step| matches!(step, Step::Select { .. })).count();
-    values
-        .sort_by_key(|(path, value)| (matches!(value, Value::Json(_)), selects(path), std::cmp::Reverse(path.0.len())));
-    let mut root = Json::Null;
-    for (path, value) in values {
-        let place = path.0.iter().try_fold(&mut root, descend)?;
-        if place.is_null() {
-            let mut json = Vec::new();
-            super::push_json(&mut json, &value);
-            *place = serde_json::from_slice(&json).ok()?;
-        }
-    }
-    Some(root)
-}
-
-fn descend<'j>(json: &'j mut Json, step: &Step) -> Option<&'j mut Json> {
-    if json.is_null() {
-        *json = if matches!(step, Step::Member(_)) { json!({}) } else { json!([]) };
-    }
-    match step {
-        Step::Member(name) => Some(json.as_object_mut()?.entry(name).or_insert(Json::Null)),
-        Step::Index(index) => {
-            let elements = json.as_array_mut()?;
-            elements.resize(elements.len().max(index + 1), Json::Null);
-            elements.get_mut(*index)
-        }
-        Step::Select { member, equals } => {
-            let elements = json.as_array_mut()?;
-            let selected = |element: &Json| {
-                element
-                    .get(member)
-                    .is_some_and(|found| found.as_str().map_or_else(|| found.to_string(), str::to_owned) == *equals)
-            };
-            let place = elements.iter().position(selected).unwrap_or_else(|| {
-                elements.push(json!({member: equals}));
-                elements.len() - 1
-            });
-            elements.get_mut(place)
-        }
-    }
 }

@@ -124,7 +124,7 @@ fn framing(input: &[u8]) {
     }
     let (Ok(event), registries) = (Event::read(&record.view()), Registries::default()) else { return };
     for allowed in &*SCHEMAS {
-        let payload = Payload::new(&event, &registries, None, &NoSchemas);
+        let payload = Payload::new(crate::schema::Carrier::Event(&event), &registries, None, &NoSchemas);
         for steps in [".a", ".b[0].a", ".b.b", ".c", ".d", ".b[a=x].d"] {
             let _ = payload.get(&crate::schema::Path::parse(steps).unwrap(), allowed);
         }
@@ -157,15 +157,20 @@ fn paths(input: &[u8]) {
 
     let read = |json: &str| serde_json::from_str::<Json>(json).ok();
     if let (Field::Data(path), Some(tree)) = (&parsed, read(payload))
-        && let Ok(found) = path.find(payload)
-        && !path.0.iter().any(|step| matches!(step, Step::Select { .. }))
+        && let Ok(found) = crate::schema::json_value(payload, path)
+        && !path.0.iter().any(|step| matches!(step, Step::Select { .. } | Step::Open(_)))
     {
         let expected = path.0.iter().try_fold(&tree, |json, step| match step {
             Step::Member(name) => json.get(name),
             Step::Index(index) => json.get(index),
-            Step::Select { .. } => None,
+            Step::Select { .. } | Step::Open(_) => None,
         });
-        assert_eq!(found.map(|json| read(json).unwrap()).as_ref(), expected.filter(|json| !json.is_null()));
+        let as_json = |value| {
+            let mut json = Vec::new();
+            crate::expr::push_json(&mut json, &value);
+            serde_json::from_slice::<Json>(&json).unwrap()
+        };
+        assert_eq!(found.map(as_json).as_ref(), expected.filter(|json| !json.is_null()));
     }
 
     let record = OwnedRecord { value: Some(without_bom(payload.as_bytes()).to_vec()), ..OwnedRecord::default() };

@@ -81,6 +81,7 @@ reasons! {
     SchemaMismatch "schema_mismatch" Quarantined "Have the producer name the schema that it writes with."
     SchemaNotAllowed "schema_not_allowed" Quarantined "Review the schema, add it to `allowedSchemas` and sign."
     SchemaViolation "schema_violation" DeadLettered "Mend the producer; if the schema is what is wrong, mend that and redrive."
+    PayloadUnreadable "payload_unreadable" Quarantined "Use the path that reads the field, or mend the producer."
     RouteMissing "route_missing" Quarantined "Add a route for the concept, or set `unrouted: skip`."
     FilterFieldMissing "filter_field_missing" Quarantined "Mend the route's `where`, or set `absent: skip` on it."
     Filtered "filtered" Ignored "To route such events, widen the route's `where` or `since`."

@@ -107,13 +107,11 @@ impl Node {
                 let visit = |node: &'p Node| node.search(fields, counts, by_keys, found);
                 match value {
                     Some(Value::Text(text)) => split.for_text(&text).for_each(visit),
-                    Some(Value::Time(instant)) => split.for_text(&instant.to_string()).for_each(visit),
-                    value => value
-                        .as_ref()
-                        .and_then(Literal::of)
-                        .and_then(|literal| split.others.get(&literal))
-                        .into_iter()
-                        .for_each(visit),
+                    Some(Value::Aliases(names)) => names.iter().flat_map(|name| split.for_text(name)).for_each(visit),
+                    value => match value.as_ref().and_then(Literal::of) {
+                        Some(Literal::Text(text)) => split.for_text(&text).for_each(visit),
+                        literal => literal.and_then(|literal| split.others.get(&literal)).into_iter().for_each(visit),
+                    },
                 }
             }
             // Whether the trouble matters depends on the mapping that meets it.
@@ -194,7 +192,7 @@ struct Member<'r> {
 
 /// The whole of a payload that is not JSON reads differently with a mapping's schemas than it does in the tree.
 fn is_settled_by_key(condition: &Condition) -> bool {
-    condition.tests.len() == 1 && !matches!(&condition.field, Field::Data(path) if path.0.is_empty())
+    condition.tests.len() == 1 && !matches!(&condition.field, Field::Data(path) if path.outer_steps().is_empty())
 }
 
 impl Member<'_> {

@@ -157,7 +157,7 @@ fn foresee_held(held: &Held<'_>, next: &Setup<'_>, forecast: &mut Forecast) {
                 _ if !decision.outputs.is_empty() => Effect::PartlyReleased,
                 _ => Effect::HeldOtherwise,
             };
-            forecast.note(change(effect, fate(Some(decision))), &decision.record);
+            forecast.note(change(effect, fate(Some(decision))), &decision.record());
         }
     });
     if let Err(cause) = foreseen {
@@ -182,8 +182,8 @@ fn foresee_recent(record: &Record<'_>, now: &Setup<'_>, next: &Setup<'_>, foreca
         };
         let decisions = || after.into_iter().chain(before);
         let event_type = decisions().find_map(|decision| Some(decision.event.as_ref()?.event_type.to_string()));
-        let example = decisions().next().map_or(record, |decision| &decision.record);
-        forecast.note(Change { effect, event_type, before: old_fate, after: new_fate }, example);
+        let example = decisions().next().map_or(*record, |decision| decision.record());
+        forecast.note(Change { effect, event_type, before: old_fate, after: new_fate }, &example);
     }
 }
 
@@ -199,7 +199,7 @@ impl Setup<'_> {
         let Some(meaning) = decision.meaning else { return Vec::new() };
         let digest = &self.policy.standing(self.policy.rules()[meaning.mapping_index].authority).digest;
         let copy = |output: &Output<'_>| {
-            let record = output.to_record(&decision.record);
+            let record = output.to_record(&decision.record());
             let headers = record.headers.iter().flat_map(|header| [Some(&*header.name), header.value.as_deref()]);
             let parts: Vec<_> = headers.chain([record.key.as_deref(), record.value.as_deref()]).flatten().collect();
             Digest::of([digest, meaning.mapping].iter().fold(parts.join(&0), |bytes, name| without(&bytes, name)))

@@ -126,7 +126,7 @@ pub fn is_held_as_before(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool 
     let owed = if let Owes::Routes(routes) = &entry.owes { &routes[..] } else { &[] };
     let still_owed = decision.owed();
     matches!(decision.outcome, Outcome::Quarantined | Outcome::DeadLettered)
-        && decision.record.element == entry.record.element
+        && decision.record().element == entry.record.element
         && decision.outputs.is_empty()
         && decision.finding.as_ref().is_some_and(|finding| finding.reason.code() == entry.reason)
         && still_owed.len() == owed.len()

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use super::{
     Allowed, Answer, Entry, Payload, Question, Schema, SchemaRef, Schemas, Subject, Trouble, Validation, Versions,
-    payload::as_sentence, reading::Reading,
+    reading::Reading, trouble::as_sentence,
 };
 use crate::ids::{Finding, Reason, excerpt};
 
@@ -61,8 +61,8 @@ impl<'a> Payload<'a> {
                 let message = message.map(|name| format!(" as {}", excerpt(name)));
                 format!("it fits {}{}{}", listed.unwrap_or_default(), schema.label, message.unwrap_or_default())
             }
-            Ok(Verdict::Failed(finding)) | Err(Trouble::Found(finding)) => finding.cause,
-            Err(Trouble::Needs(wanted)) => format!("it needs {wanted}"),
+            Ok(Verdict::Failed(finding)) => finding.cause,
+            Err(trouble) => trouble.into_cause(),
         }
     }
 
@@ -115,7 +115,7 @@ impl<'a> Payload<'a> {
     }
 
     pub(super) fn named(&self, allowed: &Allowed) -> Named<'a> {
-        match self.event.attribute("dataschema") {
+        match self.carrier.dataschema() {
             None | Some("") => Named::Nothing,
             Some(name) if listing(allowed, name).next().is_some() => Named::Listed(name),
             Some(name) => self.registries.locate(name, self.registry).map_or(Named::Foreign(name), Named::Registered),

@@ -144,9 +144,9 @@ impl Schema {
     /// Whether a payload of this schema may have a value at the path. `message` narrows a Protobuf file to one type.
     pub fn has(&self, path: &Path, message: Option<&str>) -> bool {
         match &self.plan {
-            Plan::Avro(plan) => plan.has(&path.0),
-            Plan::Json(validator) => validator.has(&path.0),
-            Plan::Protobuf(plan) => plan.has(&path.0, message),
+            Plan::Avro(plan) => plan.has(path.outer_steps()),
+            Plan::Json(validator) => validator.has(path.outer_steps()),
+            Plan::Protobuf(plan) => plan.has(path.outer_steps(), message),
         }
     }
 

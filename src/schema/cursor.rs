@@ -2,7 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::{Step, Value};
+use super::{
+    Layer, Step, Value,
+    layers::{Stop, Walk, could_hide},
+};
 use crate::{
     event::{MAX_BYTES, MAX_NESTING},
     ids::{Finding, Reason, excerpt},
@@ -14,22 +17,60 @@ pub trait Cursor<'a>: Sized {
     /// The first element of a list that `wanted` takes, given its index.
     fn element(&self, wanted: &mut dyn FnMut(usize, &Self) -> Read<bool>) -> Read<Option<Self>>;
     fn value(&self) -> Read<Option<Value<'a>>>;
+    fn form(&self) -> Read<Form>;
 
-    fn follow(mut self, steps: &[Step]) -> Read<Option<Value<'a>>> {
-        for step in steps {
+    /// `steps` are followed from the one at `from`.
+    fn follow(mut self, steps: &[Step], from: usize) -> Read<Walk<'a>> {
+        for (at, step) in steps.iter().enumerate().skip(from) {
+            let mut hiding = None;
             let next = match step {
                 Step::Member(name) => self.member(name)?,
                 Step::Index(index) => self.element(&mut |at, _| Ok(at == *index))?,
-                Step::Select { member, equals } => self.element(&mut |_, element| {
-                    let Some(member) = element.member(member)? else { return Ok(false) };
-                    Ok(member.value()?.is_some_and(|value| value.spells(equals)))
-                })?,
+                Step::Select { member, equals } => {
+                    self.element(&mut |index, element| match element.member(member)? {
+                        Some(member) => Ok(member.value()?.is_some_and(|value| value.spells(equals))),
+                        None => {
+                            hiding = match element.stop(&Step::Member(member.clone()))? {
+                                Some(Stop::At(value)) if !could_hide(&value) => None,
+                                stop => stop.map(|_| index),
+                            };
+                            Ok(hiding.is_some())
+                        }
+                    })?
+                }
+                Step::Open(Layer::Json) if self.form()? != Form::Scalar => continue,
+                Step::Open(_) => {
+                    return Ok(self.value()?.map_or(Walk::Ends(None), |own| Walk::Stops(at, Stop::At(own))));
+                }
             };
-            let Some(next) = next else { return Ok(None) };
-            self = next;
+            match (hiding, next) {
+                (Some(index), _) => return Ok(Walk::Stops(at, Stop::Element(index))),
+                (None, Some(next)) => self = next,
+                (None, None) => return Ok(self.stop(step)?.map_or(Walk::Ends(None), |stop| Walk::Stops(at, stop))),
+            }
         }
-        self.value()
+        self.value().map(Walk::Ends)
     }
+
+    /// What kept a step from finding anything here; none if there is nothing to find.
+    fn stop(&self, step: &Step) -> Read<Option<Stop<'a>>> {
+        Ok(match self.form()? {
+            Form::Scalar => self.value()?.map(Stop::At),
+            Form::Packed => Some(Stop::Packed),
+            Form::List if matches!(step, Step::Member(_)) => self.element(&mut |_, _| Ok(true))?.map(|_| Stop::List),
+            Form::List | Form::Object => None,
+        })
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Form {
+    /// Null too.
+    Scalar,
+    Object,
+    List,
+    /// A Protobuf `Any`.
+    Packed,
 }
 
 /// The error is boxed so that the usual result fits in registers.

@@ -2,6 +2,7 @@
 
 mod allowed;
 mod avro;
+mod carrier;
 mod check;
 mod compiled;
 mod cursor;
@@ -9,6 +10,9 @@ mod files;
 mod fit;
 mod framing;
 mod json;
+mod key;
+mod layers;
+mod naming;
 mod path;
 mod payload;
 mod protobuf;
@@ -16,19 +20,23 @@ mod reading;
 mod registries;
 mod scalar;
 mod source;
+mod trouble;
 mod value;
 mod versions;
 
 pub use allowed::{Allowed, AllowedSchema, Entry, Schemas, Validation};
+pub use carrier::Carrier;
 pub use compiled::{Format, Identity, MAX_SCHEMA_BYTES, Reference, Schema, Source};
 pub use files::SchemaFiles;
 pub use framing::{Frame, Framing, names_schema, read_frame};
-pub use json::value_of;
-pub use path::{Path, Step};
-pub use payload::{Payload, Trouble};
+pub use key::{key_value, names_key_schema};
+pub use layers::layers_in;
+pub use path::{Layer, Path, Step};
+pub use payload::{Payload, json_value};
 pub use registries::{Registries, Registry};
 pub use scalar::{parse_uuid, uuid};
 pub use source::{Answer, Artifact, NoSchemas, Question, SchemaRef, SchemaSource};
+pub use trouble::{Obstacle, Trouble, Unreadable};
 pub use value::Value;
 pub use versions::{Subject, Versions};
 

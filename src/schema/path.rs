@@ -15,17 +15,52 @@ pub enum Step {
         member: String,
         equals: String,
     },
+    /// What lies inside text or bytes.
+    Open(Layer),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Layer {
+    Json,
+    Base64,
+    Gzip,
+}
+
+impl Layer {
+    const ALL: [Self; 3] = [Self::Json, Self::Base64, Self::Gzip];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Json => "json",
+            Self::Base64 => "base64",
+            Self::Gzip => "gzip",
+        }
+    }
 }
 
 impl Path {
     /// Reads what follows `data` in a field: nothing, or steps such as `.a.b[0]`.
     pub fn parse(steps: &str) -> Result<Self, String> {
+        Self::parse_after("data", steps)
+    }
+
+    pub fn parse_after(root: &str, steps: &str) -> Result<Self, String> {
         let mut rest = steps;
         let mut path = Vec::new();
         while !rest.is_empty() {
-            path.push(step(&mut rest).map_err(|flaw| format!("`data{}` is no path: {flaw}", excerpt(steps)))?);
+            path.push(step(&mut rest).map_err(|flaw| format!("`{root}{}` is no path: {flaw}", excerpt(steps)))?);
         }
         Ok(Self(path))
+    }
+
+    /// As they are written after the field that the path starts at.
+    pub fn steps(&self) -> String {
+        self.0.iter().map(Step::to_string).collect()
+    }
+
+    /// The steps before the first `[json]`, `[base64]` or `[gzip]`: a schema says nothing of what lies inside.
+    pub fn outer_steps(&self) -> &[Step] {
+        self.0.split(|step| matches!(step, Step::Open(_))).next().unwrap_or_default()
     }
 }
 
@@ -52,9 +87,11 @@ fn step(rest: &mut &str) -> Result<Step, &'static str> {
         Step::Select { member: first, equals: word(rest, &[']'])? }
     } else if quoted {
         Step::Member(first)
+    } else if let Some(layer) = Layer::ALL.into_iter().find(|layer| layer.name() == first) {
+        Step::Open(layer)
     } else {
         let index = first.parse().ok().filter(|_| !first.starts_with('+'));
-        Step::Index(index.ok_or("brackets hold an index from 0, a \"quoted name\", or name=value")?)
+        Step::Index(index.ok_or("brackets hold an index from 0, a \"quoted name\", name=value, json, base64 or gzip")?)
     };
     if eat(rest, ']') { Ok(step) } else { Err("a `]` is missing") }
 }
@@ -103,6 +140,7 @@ impl fmt::Display for Step {
             Self::Member(name) => write!(f, "[{}]", quoted(name)),
             Self::Index(index) => write!(f, "[{index}]"),
             Self::Select { member, equals } => write!(f, "[{}={}]", word(member), word(equals)),
+            Self::Open(layer) => write!(f, "[{}]", layer.name()),
         }
     }
 }
@@ -119,6 +157,7 @@ mod tests {
             (r#"["a"]["a.b/c"]"#, r#"data.a["a.b/c"]"#),
             (r#".params[ name = "git-url" ].value"#, "data.params[name=git-url].value"),
             (r#"["a=b"="]"][x=]"#, r#"data["a=b"="]"][x=""]"#),
+            (r#"[ gzip ][json].json["base64"][base64]"#, "data[gzip][json].json.base64[base64]"),
             (".año.first name", r#"data.año["first name"]"#),
         ] {
             let path = Path::parse(written).unwrap();

@@ -5,39 +5,24 @@ use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::{
-    Allowed, Answer, Frame, Framing, Path, Question, Registries, Schema, SchemaRef, SchemaSource, Value, check::Named,
-    framing::MessageHint, json, read_frame, reading::Reading,
+    Allowed, Answer, Carrier, Frame, Framing, Path, Question, Registries, Schema, SchemaRef, SchemaSource, Step,
+    Trouble, Value,
+    check::Named,
+    framing::MessageHint,
+    json, key_value,
+    layers::{Layers, Walk, is_gzip},
+    read_frame,
+    reading::Reading,
 };
 use crate::{
-    event::{Data, Event, Mode, is_json_type},
+    event::{Data, is_json_type},
     ids::{Finding, Reason, without_bom},
+    record::Record,
 };
-
-#[derive(Clone, Debug)]
-pub enum Trouble {
-    /// The edge has to fetch this, and ask again.
-    Needs(SchemaRef),
-    /// One of the `schema_…` reasons, or `event_too_large`.
-    Found(Finding),
-}
-
-impl From<Finding> for Trouble {
-    fn from(finding: Finding) -> Self {
-        Self::Found(as_sentence(finding))
-    }
-}
-
-/// Causes are written as clauses here, since one may be quoted in another.
-pub(super) fn as_sentence(mut finding: Finding) -> Finding {
-    if let Some(first) = finding.cause.get_mut(..1) {
-        first.make_ascii_uppercase();
-    }
-    finding
-}
 
 /// An event's payload. Making one costs nothing: it is decoded when first needed, and then once.
 pub struct Payload<'a> {
-    pub(super) event: &'a Event<'a>,
+    pub carrier: Carrier<'a>,
     pub(super) registries: &'a Registries,
     pub(super) registry: Option<usize>,
     source: &'a dyn SchemaSource,
@@ -57,6 +42,7 @@ pub(super) struct Decoded<'a> {
     pub reading: Reading<'a>,
     /// The schema that its frame names.
     pub framed: Option<Arc<Schema>>,
+    layers: Layers,
 }
 
 /// The payload as one mapping's schemas have it read, and as the next one's.
@@ -69,18 +55,43 @@ struct Guided<'a> {
 impl<'a> Payload<'a> {
     /// `registry` is the input's, from `Registries::for_input`.
     pub fn new(
-        event: &'a Event<'a>,
+        carrier: Carrier<'a>,
         registries: &'a Registries,
         registry: Option<usize>,
         source: &'a dyn SchemaSource,
     ) -> Self {
         let (carried, plain, guided) = Default::default();
-        Self { event, registries, registry, source, carried, plain, guided }
+        Self { carrier, registries, registry, source, carried, plain, guided }
     }
 
     /// The value at a path. `allowed` is the asking mapping's, and matters only where it `decodes`.
     pub fn get(&self, path: &Path, allowed: &Allowed) -> Result<Option<Value<'_>>, Trouble> {
-        Ok(self.decoded(allowed)?.reading.get(self.carried()?.bytes(), path)?)
+        let (decoded, bytes) = (self.decoded(allowed)?, self.carried()?.bytes());
+        let walk = match decoded.reading.get(bytes, path) {
+            Err(_) if self.is_merely_undecoded(decoded, bytes, path) => Reading::Opaque.get(bytes, path),
+            walk => walk,
+        };
+        decoded.layers.finish(self.carrier.root(), path, walk?)
+    }
+
+    /// A media type tells what a payload is once it is unpacked, and a bare record's tells nothing for certain.
+    fn is_merely_undecoded(&self, decoded: &Decoded<'_>, bytes: &[u8], path: &Path) -> bool {
+        let is_packed = is_gzip(bytes) || matches!(path.0.first(), Some(Step::Open(_)));
+        decoded.framed.is_none()
+            && decoded.reading.is_broken_json()
+            && (is_packed || !matches!(self.carrier, Carrier::Event(_)))
+    }
+
+    /// The value at a path into the key of the payload's record.
+    pub fn key<'r>(&self, record: &Record<'r>, path: &Path) -> Result<Option<Value<'r>>, Trouble> {
+        key_value(record, path, self.registries, self.registry, self.source)
+    }
+
+    /// How many bytes `[json]`, `[base64]` and `[gzip]` steps have made of it.
+    pub fn unpacked_size(&self) -> usize {
+        let guided = std::iter::successors(self.guided.get(), |guided| guided.next.get());
+        let all = self.plain.get().into_iter().chain(guided.map(|guided| &guided.decoded));
+        all.flatten().map(|decoded| decoded.layers.size()).sum()
     }
 
     /// The whole payload as JSON, without its framing.
@@ -93,7 +104,7 @@ impl<'a> Payload<'a> {
     }
 
     fn unwrap(&self) -> Result<Carried<'a>, Finding> {
-        let data = match self.event.data()? {
+        let data = match self.carrier.data()? {
             // Debezium puts base64 in `data`, where the format would have `data_base64`.
             Data::Json(string) if string.starts_with('"') && self.is_declared_binary() => {
                 let text = json::value_of(string)?;
@@ -110,7 +121,7 @@ impl<'a> Payload<'a> {
     }
 
     fn frame(&self, bytes: &[u8]) -> Result<Option<Frame<'a>>, String> {
-        let headers = if self.event.mode() == Mode::Binary { self.event.record().headers } else { &[] };
+        let headers = self.carrier.headers();
         let framing = self.registry.map_or(Framing::Confluent, |registry| self.registries.0[registry].framing);
         let frame = read_frame(bytes, headers, framing);
         // Other formats may start with the same byte as a frame.
@@ -128,7 +139,7 @@ impl<'a> Payload<'a> {
     }
 
     fn media_type(&self) -> Option<&str> {
-        self.event.attribute("datacontenttype")
+        self.carrier.media_type()
     }
 
     fn is_declared_binary(&self) -> bool {
@@ -156,7 +167,7 @@ impl<'a> Payload<'a> {
 
     fn decode(&self, allowed: &Allowed) -> Result<Decoded<'a>, Trouble> {
         let carried = self.carried()?;
-        let bare = |reading| Ok(Decoded { reading, framed: None });
+        let bare = |reading| Ok(Decoded { reading, framed: None, layers: Layers::default() });
         let bytes = match &carried.data {
             Data::Absent => return bare(Reading::Absent),
             Data::Json(text) => return bare(Reading::well_formed_json(text)),
@@ -167,7 +178,7 @@ impl<'a> Payload<'a> {
             if let Some(frame) = frame {
                 let schema = self.schema(&self.framed_ref(frame, allowed)?)?;
                 let reading = Reading::with(&schema, bytes, frame.length, frame.message);
-                return Ok(Decoded { reading, framed: Some(schema) });
+                return Ok(Decoded { reading, framed: Some(schema), layers: Layers::default() });
             }
         }
         if bytes.is_empty() && !self.is_declared_binary() && !allowed.decodes() {
@@ -241,6 +252,14 @@ impl<'a> Payload<'a> {
 impl Carried<'_> {
     pub fn bytes(&self) -> &[u8] {
         if let Data::Bytes(bytes) = &self.data { bytes } else { &[] }
+    }
+}
+
+/// The value at a path in well-formed JSON text.
+pub fn json_value<'j>(json: &'j str, path: &Path) -> Result<Option<Value<'j>>, Trouble> {
+    match json::walk(json, &path.0)? {
+        Walk::Ends(value) => Ok(value),
+        stopped => Ok(Layers::default().finish("data", path, stopped)?.map(Value::into_owned)),
     }
 }
 

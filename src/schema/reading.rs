@@ -2,7 +2,14 @@
 
 use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 
-use super::{Path, Schema, Value, avro, compiled::Plan, framing::MessageHint, json, scalar};
+use super::{
+    Path, Schema, Value, avro,
+    compiled::Plan,
+    framing::MessageHint,
+    json,
+    layers::{Stop, Walk},
+    scalar,
+};
 use crate::ids::{Finding, Reason, without_bom};
 
 /// It holds positions in the payload's bytes, which its methods are given again.
@@ -63,17 +70,30 @@ impl<'a> Reading<'a> {
         })
     }
 
-    pub fn get<'s>(&'s self, bytes: &'s [u8], path: &Path) -> Result<Option<Value<'s>>, Finding> {
+    pub fn get<'s>(&'s self, bytes: &'s [u8], path: &Path) -> Result<Walk<'s>, Finding> {
         match self {
-            Self::Absent => Ok(None),
-            Self::Json(json) => path.find(json.text()?)?.map_or(Ok(None), json::value_of),
+            Self::Absent => Ok(Walk::Ends(None)),
+            Self::Json(json) => json::walk(json.text()?, &path.0),
             Self::Binary(binary) => binary.get(bytes, path),
-            Self::Opaque if !path.0.is_empty() => Ok(None),
-            Self::Opaque => Ok(Some(match str::from_utf8(without_bom(bytes)) {
-                Ok(text) => Value::Text(text.into()),
-                Err(_) => scalar::bytes(bytes),
-            })),
+            Self::Opaque if path.0.is_empty() => Ok(Walk::Ends(Some(Value::of_bytes(bytes.into())))),
+            Self::Opaque => Ok(Walk::Stops(0, Stop::At(Value::of_bytes(bytes.into())))),
             Self::Broken(finding) => Err(finding.clone()),
+        }
+    }
+
+    /// Whether it was to be JSON, and is none.
+    pub fn is_broken_json(&self) -> bool {
+        matches!(self, Self::Broken(_)) || matches!(self, Self::Json(json) if json.text().is_err())
+    }
+
+    /// The full name of the Avro record or Protobuf message that it is.
+    pub fn name(&self, bytes: &[u8]) -> Result<Option<&str>, Finding> {
+        match self {
+            Self::Binary(BinaryReading { schema, start, .. }) if let Plan::Avro(plan) = &schema.plan => {
+                plan.record_name(&bytes[*start..]).map_err(|flaw| flaw.finding(&schema.label))
+            }
+            Self::Broken(finding) => Err(finding.clone()),
+            _ => Ok(self.message()),
         }
     }
 
@@ -81,7 +101,7 @@ impl<'a> Reading<'a> {
         match self {
             Self::Absent => Ok(None),
             Self::Json(json) => Ok(Some(json.text()?.into())),
-            _ => Ok(Some(match self.get(bytes, &Path::default())? {
+            _ => Ok(Some(match self.get(bytes, &Path::default())?.value() {
                 Some(Value::Json(json)) => json,
                 other => {
                     let mut json = String::new();
@@ -147,12 +167,12 @@ impl BinaryReading {
         checked.as_ref().map_err(Finding::clone)
     }
 
-    fn get<'s>(&'s self, bytes: &'s [u8], path: &Path) -> Result<Option<Value<'s>>, Finding> {
+    fn get<'s>(&'s self, bytes: &'s [u8], path: &Path) -> Result<Walk<'s>, Finding> {
         let offsets = self.check(bytes)?;
         let value = match &self.schema.plan {
             Plan::Avro(plan) => plan.get(&bytes[self.start..], offsets, &path.0),
             Plan::Protobuf(plan) => plan.get(self.message, &bytes[self.start..], &path.0),
-            Plan::Json(_) => Ok(None),
+            Plan::Json(_) => Ok(Walk::Ends(None)),
         };
         value.map_err(|flaw| flaw.finding(&self.schema.label))
     }

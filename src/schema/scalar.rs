@@ -1,6 +1,5 @@
 //! Binary formats' scalars as values, and values as JSON.
 
-use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::{SignedDuration, Timestamp, civil};
 use num_bigint::BigInt;
 
@@ -22,10 +21,6 @@ pub fn float<F: Copy + Into<f64> + serde::Serialize>(number: F) -> Value<'static
         wide if wide.is_nan() => Value::Text("NaN".into()),
         _ => Value::Number(serde_json::to_string(&number).unwrap_or_default().into()),
     }
-}
-
-pub fn bytes(bytes: &[u8]) -> Value<'static> {
-    Value::Text(STANDARD.encode(bytes).into())
 }
 
 /// A big-endian two's complement integer, divided by ten to the power of `scale`. None if either is outlandish.
@@ -78,8 +73,7 @@ pub fn write_json(value: Option<&Value<'_>>, out: &mut String) {
         None => out.push_str("null"),
         Some(Value::Bool(truth)) => out.push_str(if *truth { "true" } else { "false" }),
         Some(Value::Number(json) | Value::Json(json)) => out.push_str(json),
-        Some(Value::Text(text)) => write_string(text, out),
-        Some(Value::Time(instant)) => write_string(&instant.to_string(), out),
+        Some(text) => write_string(&text.as_text().unwrap_or_default(), out),
     }
 }
 

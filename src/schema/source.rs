@@ -28,6 +28,8 @@ pub enum Question {
     Versions(Arc<Subject>),
     /// Whether a schema is one of these versions. Answered by `Answer::Listed`.
     Lists(Arc<Subject>, Arc<Identity>),
+    /// The subjects that the schema of this question stands under. Answered by `Answer::Subjects`.
+    Subjects(Arc<Question>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -44,6 +46,8 @@ pub enum Answer {
     Versions(Arc<[Arc<Schema>]>),
     /// The version that it is.
     Listed(u32),
+    /// In order, and at least one.
+    Subjects(Arc<[String]>),
     /// The registry itself says no, or holds a schema that cannot be used. The text is a whole clause.
     Missing(Arc<str>),
     /// The registry gave no answer of its own. The text is a whole clause.
@@ -80,6 +84,7 @@ impl fmt::Display for Question {
                 write!(f, "artifact {}/{} version {}", excerpt(group), excerpt(id), excerpt(version))
             }
             Self::Versions(subject) | Self::Lists(subject, _) => subject.fmt(f),
+            Self::Subjects(schema) => write!(f, "subject for {schema}"),
         }
     }
 }

@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::Value as Json;
 
-use super::{Step, Value, scalar};
+use super::{Step, Value, layers::Walk, scalar};
 
 pub fn put_varint(mut number: u64, out: &mut Vec<u8>) {
     while number >= 0x80 {
@@ -28,9 +28,15 @@ pub fn damaged(bytes: &[u8], rng: &mut Rng) -> Vec<u8> {
     bytes
 }
 
-pub fn as_json(value: Option<Value<'_>>) -> Json {
+impl<'a> From<Option<Value<'a>>> for Walk<'a> {
+    fn from(value: Option<Value<'a>>) -> Self {
+        Self::Ends(value)
+    }
+}
+
+pub fn as_json<'a>(walk: impl Into<Walk<'a>>) -> Json {
     let mut text = String::new();
-    scalar::write_json(value.as_ref(), &mut text);
+    scalar::write_json(walk.into().value().as_ref(), &mut text);
     serde_json::from_str(&text).unwrap()
 }
 

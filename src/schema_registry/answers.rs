@@ -17,7 +17,7 @@ use crate::schema::{Answer, SchemaRef};
 
 const MAX_ENTRIES: usize = 10_000;
 const MAX_TEXT: usize = 64 << 20;
-/// A subject's list of versions is refreshed this often while it is in use.
+/// A subject's versions, and a schema's subjects, are refreshed this often while they are in use.
 const VERSIONS_FRESH: Duration = Duration::from_secs(10);
 /// How long "no such schema" stands.
 const MISS_STANDS: Duration = Duration::from_secs(5);
@@ -91,7 +91,7 @@ impl Answers {
             let hit = entry.consult(Instant::now())?;
             let until = match hit.answer {
                 Answer::Missing(_) | Answer::Unavailable(_) => return Some(hit),
-                Answer::Versions(_) => Some(entry.at + VERSIONS_FRESH),
+                Answer::Versions(_) | Answer::Subjects(_) => Some(entry.at + VERSIONS_FRESH),
                 Answer::Schema(_) | Answer::Listed(_) => None,
             };
             own[slot] = Some(Own { cache: self.id, wanted: wanted.clone(), answer: hit.answer.clone(), until });
@@ -108,6 +108,7 @@ impl Answers {
             Answer::Schema(schema) => Some(schema.size),
             Answer::Versions(all) => Some(all.iter().map(|schema| schema.size).sum()),
             Answer::Listed(_) => Some(0),
+            Answer::Subjects(all) => Some(all.iter().map(String::len).sum()),
             Answer::Missing(_) | Answer::Unavailable(_) => None,
         };
         let before = self.entries.get(wanted).map(|entry| entry.answer.clone());
@@ -139,7 +140,7 @@ impl Answers {
 impl Entry {
     fn stands(&self, now: Instant) -> bool {
         let lasts = match self.answer {
-            Answer::Schema(_) | Answer::Listed(_) | Answer::Versions(_) => return true,
+            Answer::Schema(_) | Answer::Listed(_) | Answer::Versions(_) | Answer::Subjects(_) => return true,
             _ if self.refreshing => return true,
             _ if !self.read => UNREAD_STANDS,
             Answer::Missing(_) => MISS_STANDS,
@@ -154,7 +155,7 @@ impl Entry {
         }
         let age = now.duration_since(self.at);
         let is_due = match self.answer {
-            Answer::Versions(_) => age >= VERSIONS_FRESH,
+            Answer::Versions(_) | Answer::Subjects(_) => age >= VERSIONS_FRESH,
             Answer::Unavailable(_) => age >= RETRY_AFTER,
             _ => false,
         };

@@ -1,6 +1,7 @@
 //! The Confluent registry API, and the little of Apicurio's own that its serializers' ids need.
 
 mod lists;
+mod subjects;
 
 use std::time::Duration;
 

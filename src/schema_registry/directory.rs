@@ -102,6 +102,19 @@ impl Index {
         found.cloned().ok_or(Refusal::Missing)
     }
 
+    pub fn subjects_of(&self, question: &Question) -> Fetched<Vec<String>> {
+        let wanted = self.document(question)?;
+        let context = |document: &Document| Some(split_context(document.subject.as_deref()?).0?.to_owned());
+        let is_same = |other: &&Arc<Document>| {
+            (other.id, &other.guid, &other.schema) == (wanted.id, &wanted.guid, &wanted.schema)
+                && context(other) == context(&wanted)
+        };
+        match question {
+            Question::GlobalId(_) => Ok(wanted.subject.iter().cloned().collect()),
+            _ => Ok(self.documents.values().filter(is_same).filter_map(|same| same.subject.clone()).collect()),
+        }
+    }
+
     pub fn versions(&self, subject: &str) -> Fetched<Vec<u32>> {
         self.subjects.get(plain(subject)).cloned().ok_or(Refusal::Missing)
     }

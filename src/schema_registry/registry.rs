@@ -1,7 +1,7 @@
 //! One configured registry, and how it answers each question.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::{Arc, Mutex, PoisonError},
     time::{Duration, Instant},
 };
@@ -66,6 +66,7 @@ impl Registry {
         let answer = match question {
             Question::Versions(subject) => self.all_of(subject).await.map(Answer::Versions),
             Question::Lists(subject, identity) => self.version_of(subject, identity).await.map(Answer::Listed),
+            Question::Subjects(schema) => self.subjects_of(schema).await.map(Answer::Subjects),
             one => async { self.compile(one, self.document(one).await?).await }.await.map(Answer::Schema),
         };
         answer.unwrap_or_else(|refusal| match refusal {
@@ -83,12 +84,33 @@ impl Registry {
         }
     }
 
-    pub async fn document(&self, question: &Question) -> Fetched<Arc<Document>> {
-        let question = match question {
+    fn in_context(&self, question: &Question) -> Question {
+        match question {
             Question::Id(id, None) => Question::Id(*id, self.context.as_deref().map(Arc::from)),
             Question::Version(subject, version) => Question::Version(self.qualified(subject).into(), *version),
             other => other.clone(),
+        }
+    }
+
+    /// In the registry's own context they have their plain names, as a mapping writes them.
+    async fn subjects_of(&self, schema: &Question) -> Fetched<Arc<[String]>> {
+        let subjects = match (self.in_context(schema), &self.backend) {
+            (Question::Version(subject, _), _) => vec![subject.to_string()],
+            (Question::Versions(subject), _) => vec![subject.name.clone()],
+            (Question::Artifact(artifact), _) => vec![artifact.id.clone()],
+            (schema, Backend::Directory(directory)) => directory.index().await?.subjects_of(&schema)?,
+            (schema, Backend::Http(client)) => client.subjects_of(&schema).await?,
         };
+        let plain = |subject: &String| match split_context(subject) {
+            (context, name) if context.is_none() || context == self.context.as_deref() => name.to_owned(),
+            _ => subject.clone(),
+        };
+        let subjects: BTreeSet<_> = subjects.iter().map(plain).collect();
+        if subjects.is_empty() { Err(Refusal::Missing) } else { Ok(subjects.into_iter().collect()) }
+    }
+
+    pub async fn document(&self, question: &Question) -> Fetched<Arc<Document>> {
+        let question = self.in_context(question);
         let client = match &self.backend {
             Backend::Directory(directory) => return directory.index().await?.document(&question),
             Backend::Http(client) => client,

@@ -2,12 +2,12 @@
 
 use crate::{
     event::Event,
-    expr::{BindError, Binding, EventFields, Field, Fields, envelope_value},
+    expr::{BindError, Binding, EventFields, Field, Fields, Reading},
     ids::{Outcome, Reason, excerpt},
     policy::Policy,
     provider::Failure,
     router::Context,
-    schema::{Allowed, Path, Payload, Step, Trouble, Value},
+    schema::{Allowed, Carrier, Path, Payload, Step, Trouble, Value},
 };
 
 pub fn is_normalized(event: &Event<'_>) -> bool {
@@ -36,24 +36,24 @@ impl Fields for Normalized<'_> {
     }
 }
 
-/// An event with its producer's payload. Its properties are bound anew, by the mapping that routed it.
-struct Original<'a> {
+/// A routed event. Unless it is normalized, its properties are bound anew, by the mapping that routed it.
+struct Routed<'a, 'p> {
     event: &'a Event<'a>,
-    payload: Payload<'a>,
+    reading: Reading<'a, 'p>,
     policy: &'a Policy,
 }
 
-impl Fields for Original<'_> {
+impl Fields for Routed<'_, '_> {
     fn get(&self, field: &Field) -> Result<Option<Value<'_>>, Trouble> {
         match field {
-            Field::Data(path) => self.payload.get(path, &Allowed::default()),
+            Field::Property(name) if is_normalized(self.event) => self.reading.get(&member(name)),
             Field::Property(name) => self.property(name),
-            _ => Ok(envelope_value(self.event, field)),
+            _ => self.reading.get(field),
         }
     }
 }
 
-impl Original<'_> {
+impl Routed<'_, '_> {
     fn property(&self, name: &str) -> Result<Option<Value<'_>>, Trouble> {
         let failed = |cause: String| Trouble::Found(Reason::NormalizationFailed.because(cause));
         let attribute = |name| self.event.attribute(name);
@@ -93,13 +93,11 @@ pub fn key_text(context: &Context, event: &Event<'_>, binding: &Binding) -> Resu
         }
         Err(error) => Err(refused(error.to_string())),
     };
-    if is_normalized(event) {
-        return bind(&Normalized::new(event));
-    }
     let in_force = context.live.load();
     let settings = in_force.policy.settings();
     let input = settings.inputs.iter().find(|input| input.reads(event.record().topic));
     let registry = settings.registries.for_input(input.and_then(|input| input.schema_registry.as_deref()));
-    let payload = Payload::new(event, &settings.registries, registry, &context.schemas);
-    bind(&Original { event, payload, policy: &in_force.policy })
+    let payload = &Payload::new(Carrier::Event(event), &settings.registries, registry, &context.schemas);
+    let reading = Reading { record: event.record(), payload, allowed: &Allowed::default() };
+    bind(&Routed { event, reading, policy: &in_force.policy })
 }

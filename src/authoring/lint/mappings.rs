@@ -61,8 +61,7 @@ impl Lint<'_> {
             self.warn(site, &place, "this is a header's name, and no attribute's", format!("write `{bare}`"));
         }
         let has_star = |literal: &Literal| matches!(literal, Literal::Text(text) if text.ends_with('*'));
-        if field.is_envelope() && tests.iter().any(|test| matches!(test, Test::OneOf(all) if all.iter().any(has_star)))
-        {
+        if field.is_text() && tests.iter().any(|test| matches!(test, Test::OneOf(all) if all.iter().any(has_star))) {
             self.warn(site, &place, "in a condition, `*` matches only a star", "use `{prefix: …}`");
         }
     }

@@ -68,7 +68,7 @@ fn compare_data(expected: &Node, decision: &Decision<'_>, policy: &Policy) -> Ve
     let concept = decision.meaning.and_then(|meaning| policy.concept(meaning.concept));
     let type_of = |name: &str| Some(concept?.1.properties.get(name)?.property_type);
     let payload =
-        decision.outputs.first().and_then(|output| output.to_record(&decision.record).value).unwrap_or_default();
+        decision.outputs.first().and_then(|output| output.to_record(&decision.record()).value).unwrap_or_default();
     let actual: BTreeMap<String, &RawValue> = serde_json::from_slice(&payload).unwrap_or_default();
     let mismatch = |(key, value): &(Node, Node)| {
         let name = key.text().unwrap_or_default();

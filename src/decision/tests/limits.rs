@@ -41,7 +41,7 @@ fn expect_refusal(policy: &Policy, record: &OwnedRecord, words: &str) {
         let decisions = decide(policy, &NoSchemas, &record.view(), &Options { explain, ..Options::at(NOW) }).unwrap();
         let [decision] = &decisions[..] else { panic!("{} decisions", decisions.len()) };
         assert_eq!(decision.finding.as_ref().map(|finding| finding.reason), Some(Reason::EventTooLarge));
-        assert!(decision.outputs.is_empty() && decision.record == record.view());
+        assert!(decision.outputs.is_empty() && decision.record() == record.view());
         assert!(decision.detail().contains(words), "{}", decision.detail());
     }
 }
@@ -92,7 +92,7 @@ fn an_elements_copy_has_the_records_plain_headers_and_then_the_attributes() {
         record.headers.splice(1..1, extra.map(|name| Header::text(name, "forged")));
         let policy = plain(1);
         let decisions = decide(&policy, &NoSchemas, &record.view(), &Options::at(NOW)).unwrap();
-        let copy = decisions[0].outputs[0].to_record(&decisions[0].record);
+        let copy = decisions[0].outputs[0].to_record(&decisions[0].record());
         let start =
             [Header::text("a", "1"), Header { name: b"a".into(), value: None }, Header::text("ce_specversion", "1.0")];
         assert!(copy.headers.starts_with(&start), "{copy:?}");

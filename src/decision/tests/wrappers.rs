@@ -25,7 +25,7 @@ fn each_element_has_its_own_outcome_and_is_decided_again_alone() {
     assert_eq!(summary(&policy, &record), "quarantined semantic_mapping_missing | routed > r");
 
     let options = Options::at(NOW);
-    let element = decide(&policy, &NoSchemas, &record.view(), &options).unwrap()[1].record.to_owned_record();
+    let element = decide(&policy, &NoSchemas, &record.view(), &options).unwrap()[1].record().to_owned_record();
     assert_eq!(element.value.as_deref(), Some(&br#"{"name":"made","at":"soon","n":1.10}"#[..]));
     let copy = first_copy(&policy, &element, &options);
     assert_eq!(
@@ -46,7 +46,7 @@ fn a_record_that_does_not_fit_is_dead_lettered_whole_with_the_field_named() {
         let record = native(value);
         let decisions = decide(&policy, &NoSchemas, &record.view(), &options).unwrap();
         let [decision] = &decisions[..] else { panic!("{value} gave several decisions") };
-        assert_eq!((decision.outcome, decision.record), (Outcome::DeadLettered, record.view()));
+        assert_eq!((decision.outcome, decision.record()), (Outcome::DeadLettered, record.view()));
         assert!(decision.detail().contains(cause), "{}", decision.detail());
     }
 }

@@ -107,7 +107,7 @@ fn write(
     }
     let (side, topic) = Shelf::Quarantine.place(topics.config());
     let rewritten = match decisions {
-        [same] if same.outcome == Outcome::Quarantined && same.record.element == held.entry.record.element => {
+        [same] if same.outcome == Outcome::Quarantined && same.record().element == held.entry.record.element => {
             entry_of(topics.owner(), same, &current.held_by)
         }
         _ => None,

@@ -75,7 +75,7 @@ impl Tally {
             let refusals = || refusals.iter().filter(|refusal| refusal.decision == place);
             let about = || {
                 (
-                    decision.record.origin().text(),
+                    decision.record().origin().text(),
                     decision.event.as_ref().map(|event| excerpt(&event.event_type).into()),
                 )
             };

@@ -49,7 +49,7 @@ pub(super) fn bare_entry<'a>(owner: Owner<'a>, decision: &'a Decision<'a>, findi
     Entry {
         event_type: event.map(|event| &*event.event_type),
         event_id: event.map(|event| &*event.id),
-        ..Entry::new(owner, decision.record, finding)
+        ..Entry::new(owner, decision.record(), finding)
     }
 }
 

@@ -65,7 +65,7 @@ impl Writer {
         let mut bytes = plan.iter().map(|planned| planned.size).sum::<usize>();
         let mut is_plain = plan.iter().all(|planned| !planned.is_doubtful && !self.outlet.is_careful(planned.target));
         for (target, record) in self.entries_due(occasion, decisions, &plan) {
-            let size = Outgoing::of(record).size(&[]) + ENTRY_OVERHEAD;
+            let size = Outgoing::of(&record).size(&[]) + ENTRY_OVERHEAD;
             is_plain &= !self.outlet.is_careful(target) && !self.outlet.is_over_limit(target, size);
             bytes += size;
         }
@@ -93,7 +93,7 @@ impl Writer {
         let mut plan = Plan::new();
         for (place, decision) in decisions.iter().enumerate() {
             for output in &decision.outputs {
-                plan.push(self.plan(occasion, place, &decision.record, output)?);
+                plan.push(self.plan(occasion, place, &decision.record(), output)?);
             }
         }
         for (target, _) in self.entries_due(occasion, decisions, &plan) {
@@ -108,12 +108,12 @@ impl Writer {
         occasion: Occasion<'_>,
         decisions: &'d [Decision<'a>],
         plan: &[Planned<'_>],
-    ) -> SmallVec<[(TargetId, &'d Record<'a>); 2]> {
+    ) -> SmallVec<[(TargetId, Record<'d>); 2]> {
         let held = decisions.iter().filter(|decision| is_held(decision) && occasion.in_force().is_some());
         let shelf = |outcome| if outcome == Outcome::Quarantined { self.quarantine } else { self.dead_letter };
         let refused = plan.iter().filter(|planned| planned.refused.is_some());
-        (held.map(|decision| (shelf(decision.outcome), &decision.record)))
-            .chain(refused.map(|planned| (self.dead_letter, &decisions[planned.decision].record)))
+        (held.map(|decision| (shelf(decision.outcome), decision.record())))
+            .chain(refused.map(|planned| (self.dead_letter, decisions[planned.decision].record())))
             .collect()
     }
 
@@ -124,7 +124,7 @@ impl Writer {
         decisions: &[Decision<'_>],
         mut plan: Plan<'_>,
     ) -> Result<Vec<Refusal>> {
-        let source = occasion.source().filter(|_| matches!(decisions, [only] if only.record.element.is_none()));
+        let source = occasion.source().filter(|_| matches!(decisions, [only] if only.record().element.is_none()));
         for decision in decisions.iter().filter(|decision| is_held(decision)) {
             let Some(in_force) = occasion.in_force() else { break };
             let (owner, held_by) = (self.topics.owner(), cached_held_by(&mut self.held_by, in_force));
@@ -140,7 +140,7 @@ impl Writer {
             }
         }
         for planned in plan.iter_mut().filter(|planned| planned.refused.is_none() && risky.contains(&planned.target)) {
-            planned.refused = self.send_warily(&decisions[planned.decision].record, planned)?;
+            planned.refused = self.send_warily(&decisions[planned.decision].record(), planned)?;
         }
         if plan.iter().any(|planned| planned.refused.is_some()) {
             self.outlet.open(self.dead_letter)?;
@@ -149,7 +149,7 @@ impl Writer {
         for (place, planned) in plan.iter().enumerate() {
             if planned.refused.is_none() && !risky.contains(&planned.target) {
                 let movable_from = source.filter(|_| place + 1 == plan.len());
-                self.send_output(&decisions[planned.decision].record, planned, movable_from)?;
+                self.send_output(&decisions[planned.decision].record(), planned, movable_from)?;
             }
         }
         Ok(refusals)

@@ -13,6 +13,8 @@ use crate::{
 pub struct Plan {
     pub(super) nodes: Vec<Node>,
     pub(super) root: usize,
+    /// The full name of each node that has one.
+    pub(super) names: HashMap<usize, String>,
 }
 
 /// Nodes name each other by their place in the plan.
@@ -209,7 +211,8 @@ impl Builder {
         if self.nodes.iter().any(|node| matches!(node, Node::Union(branches) if branches.iter().any(is_union))) {
             return Err("a union holds a union".into());
         }
-        Ok(Plan { nodes: self.nodes, root: target[root] })
+        let names = self.names.into_iter().map(|(name, node)| (node, name)).collect();
+        Ok(Plan { nodes: self.nodes, root: target[root], names })
     }
 }
 

@@ -90,7 +90,7 @@ fn plain(theirs: Theirs) -> Json {
         Theirs::Union(_, inner) => plain(*inner),
         Theirs::Float(number) => as_json(Some(scalar::float(number))),
         Theirs::Double(number) => as_json(Some(scalar::float(number))),
-        Theirs::Bytes(bytes) | Theirs::Fixed(_, bytes) => as_json(Some(scalar::bytes(&bytes))),
+        Theirs::Bytes(bytes) | Theirs::Fixed(_, bytes) => as_json(Some(Value::Bytes(bytes.into()))),
         Theirs::Array(items) => items.into_iter().map(plain).collect(),
         Theirs::Map(members) => members.into_iter().map(|(name, value)| (name, plain(value))).collect(),
         Theirs::Record(fields) => fields.into_iter().map(|(name, value)| (name, plain(value))).collect(),
@@ -134,7 +134,7 @@ fn logical_types_are_read_as_what_they_mean() {
     let read = |kind: &str, logical: &str, bytes: &[u8]| {
         let schema = json!({"type": kind, "logicalType": logical, "name": "F", "size": 16, "scale": 2});
         let plan = Plan::compile(&schema, &[]).unwrap();
-        plan.get(bytes, &plan.check(bytes).unwrap(), &[]).unwrap().map(Value::into_owned).unwrap()
+        plan.get(bytes, &plan.check(bytes).unwrap(), &[]).unwrap().value().map(Value::into_owned).unwrap()
     };
     let counted = |kind, logical, number| {
         let mut bytes = Vec::new();

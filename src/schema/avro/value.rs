@@ -10,18 +10,28 @@ use crate::{
     ids::excerpt,
     schema::{
         Step, Value,
-        cursor::{Cursor, Flaw, Read, separate, take, take_array, text},
+        cursor::{Cursor, Flaw, Form, Read, separate, take, take_array, text},
+        layers::Walk,
         scalar,
     },
 };
 
 impl Plan {
-    pub fn get<'a>(&'a self, bytes: &'a [u8], offsets: &Offsets, steps: &[Step]) -> Read<Option<Value<'a>>> {
-        let (Node::Record(fields), [Step::Member(name), inner @ ..]) = (&self.nodes[self.root], steps) else {
-            return Place { plan: self, node: self.root, bytes }.follow(steps);
+    pub fn get<'a>(&'a self, bytes: &'a [u8], offsets: &Offsets, steps: &[Step]) -> Read<Walk<'a>> {
+        let (Node::Record(fields), [Step::Member(name), ..]) = (&self.nodes[self.root], steps) else {
+            return Place { plan: self, node: self.root, bytes }.follow(steps, 0);
         };
-        let Some(index) = fields.iter().position(|(own, _)| own == name) else { return Ok(None) };
-        Place { plan: self, node: fields[index].1, bytes: &bytes[offsets[index] as usize..] }.follow(inner)
+        let Some(index) = fields.iter().position(|(own, _)| own == name) else { return Ok(Walk::Ends(None)) };
+        Place { plan: self, node: fields[index].1, bytes: &bytes[offsets[index] as usize..] }.follow(steps, 1)
+    }
+
+    /// The full name of the record that the payload is.
+    pub fn record_name(&self, bytes: &[u8]) -> Read<Option<&str>> {
+        let node = match &self.nodes[self.root] {
+            Node::Union(branches) => *Reader::again(self, bytes).choose(branches, "union")?,
+            _ => self.root,
+        };
+        Ok(self.names.get(&node).filter(|_| matches!(self.nodes[node], Node::Record(_))).map(String::as_str))
     }
 }
 
@@ -150,6 +160,14 @@ impl<'a> Cursor<'a> for Place<'a> {
         let node = reader.resolve(self.node)?;
         reader.value(node)
     }
+
+    fn form(&self) -> Read<Form> {
+        Ok(match Reader::again(self.plan, self.bytes).resolve(self.node)? {
+            Node::Record(_) | Node::Map(_) => Form::Object,
+            Node::Array(_) => Form::List,
+            _ => Form::Scalar,
+        })
+    }
 }
 
 /// None for a plain number, and for one outside its logical type's range.
@@ -168,9 +186,9 @@ fn counted(number: i64, counts: Counts) -> Option<Value<'static>> {
     Some(Value::Text(text.into()))
 }
 
-fn held(plan: &Plan, bytes: &[u8], holds: Holds) -> Read<Value<'static>> {
+fn held<'a>(plan: &Plan, bytes: &'a [u8], holds: Holds) -> Read<Value<'a>> {
     let decimal = match holds {
-        Holds::Bytes => return Ok(scalar::bytes(bytes)),
+        Holds::Bytes => return Ok(Value::Bytes(bytes.into())),
         Holds::Uuid => return Ok(Value::Text(scalar::uuid(&take_array(&mut &*bytes)?).into())),
         Holds::Decimal { scale } => scalar::decimal(bytes, scale),
         Holds::BigDecimal => {

@@ -6,7 +6,7 @@ mod plan;
 mod scan;
 mod validator;
 
-pub use scan::value_of;
+pub use scan::{value_of, walk};
 pub use validator::{Validator, base_uri, check_syntax, parse, reference_targets};
 
 #[cfg(test)]

@@ -5,32 +5,42 @@ use std::borrow::Cow;
 use crate::{
     event::plain_end,
     ids::{Finding, Reason, excerpt},
-    schema::{Path, Step, Value},
+    schema::{
+        Layer, Path, Step, Value,
+        layers::{Stop, Walk, could_hide},
+    },
 };
 
-impl Path {
-    /// The JSON text at this path in well-formed JSON text; none for null.
-    pub fn find<'j>(&self, json: &'j str) -> Result<Option<&'j str>, Finding> {
-        let text = Text(json);
-        let mut at = text.skip_space(0);
-        for step in &self.0 {
-            let next = match step {
-                Step::Member(name) => text.member(at, name),
-                Step::Index(index) => Ok(text.elements(at).nth(*index)),
-                Step::Select { member, equals } => text.select(at, member, equals),
-            };
-            match next {
-                Ok(Some(next)) => at = next,
-                Ok(None) => return Ok(None),
-                Err(name) => {
-                    let name = excerpt(name);
-                    let cause = format!("`{self}` is ambiguous: the payload has two different members named `{name}`");
-                    return Err(Reason::SchemaViolation.because(cause));
-                }
+/// Follows the steps in well-formed JSON text.
+pub fn walk<'j>(json: &'j str, steps: &[Step]) -> Result<Walk<'j>, Finding> {
+    let text = Text(json);
+    let mut at = text.skip_space(0);
+    for (place, step) in steps.iter().enumerate() {
+        let next = match (step, text.byte(at)) {
+            (Step::Member(name), b'{') => text.member(at, name),
+            (Step::Member(_), b'[') if text.elements(at).next().is_some() => return Ok(Walk::Stops(place, Stop::List)),
+            (Step::Index(index), b'[') => Ok(text.elements(at).nth(*index)),
+            (Step::Select { member, equals }, b'[') => match text.select(at, member, equals) {
+                Ok(Some(Err(index))) => return Ok(Walk::Stops(place, Stop::Element(index))),
+                found => found.map(|found| found.and_then(Result::ok)),
+            },
+            (Step::Open(Layer::Json), b'{' | b'[') => continue,
+            (Step::Open(_), _) | (_, b'"') => {
+                return Ok(value_of(text.value(at))?.map_or(Walk::Ends(None), |own| Walk::Stops(place, Stop::At(own))));
+            }
+            _ => Ok(None),
+        };
+        match next {
+            Ok(Some(next)) => at = next,
+            Ok(None) => return Ok(Walk::Ends(None)),
+            Err(name) => {
+                let (path, name) = (Path(steps.to_vec()), excerpt(name));
+                let cause = format!("`{path}` is ambiguous: the payload has two different members named `{name}`");
+                return Err(Reason::SchemaViolation.because(cause));
             }
         }
-        Ok(Some(text.value(at)).filter(|value| !matches!(*value, "null" | "")))
     }
+    value_of(text.value(at)).map(Walk::Ends)
 }
 
 /// What the text of one JSON value holds. It fails for a string with half a surrogate pair.
@@ -124,12 +134,20 @@ impl<'j> Text<'j> {
         })
     }
 
-    fn select<'n>(self, array: usize, member: &'n str, equals: &str) -> Result<Option<usize>, &'n str> {
-        for element in self.elements(array) {
-            if let Some(at) = self.member(element, member)?
-                && value_of(self.value(at)).is_ok_and(|value| value.is_some_and(|value| value.spells(equals)))
-            {
-                return Ok(Some(element));
+    /// The inner error is the index of an earlier element that could hide the member.
+    fn select<'n>(self, array: usize, member: &'n str, equals: &str) -> Result<Option<Result<usize, usize>>, &'n str> {
+        let value = |at| value_of(self.value(at)).ok().flatten();
+        for (index, element) in self.elements(array).enumerate() {
+            let hides = match self.byte(element) {
+                b'[' => self.elements(element).next().is_some(),
+                b'"' => value(element).is_some_and(|text| could_hide(&text)),
+                _ => false,
+            };
+            if hides {
+                return Ok(Some(Err(index)));
+            }
+            if self.member(element, member)?.and_then(value).is_some_and(|value| value.spells(equals)) {
+                return Ok(Some(Ok(element)));
             }
         }
         Ok(None)

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::{
     ids::Reason,
-    schema::{Path, reading::Reading, testing::*},
+    schema::{Path, Value, layers::Walk, reading::Reading, testing::*},
 };
 
 fn any_json(rng: &mut Rng, depth: u8) -> Json {
@@ -26,14 +26,14 @@ fn a_path_finds_what_serde_json_has_there() {
     for round in 0..1500 {
         let json = any_json(&mut rng, 4);
         let text = if round % 2 == 0 { json.to_string() } else { format!(" {json:#}\r\n") };
-        let get =
-            |steps: &[_]| as_json(Path(steps.to_vec()).find(&text).unwrap().and_then(|own| value_of(own).unwrap()));
+        let get = |steps: &[_]| as_json(walk(&text, steps).unwrap());
         assert_every_path(&json, &mut Vec::new(), &get);
         // Text that is not JSON gives no particular answer, but it gives one.
         let broken = String::from_utf8_lossy(&damaged(text.as_bytes(), &mut rng)).into_owned();
         for path in ["", ".a", "[1].b", "[a=b]"] {
-            let found = Path::parse(path).unwrap().find(&broken);
-            assert!(found.ok().flatten().is_none_or(|found| broken.contains(found)));
+            if let Ok(Some(Value::Json(found))) = walk(&broken, &Path::parse(path).unwrap().0).map(Walk::value) {
+                assert!(broken.contains(&*found));
+            }
         }
     }
 }
@@ -139,13 +139,13 @@ fn the_plan_follows_definitions_but_not_past_another_id() {
 
 #[test]
 fn two_different_members_of_one_name_are_ambiguous_only_on_the_path() {
-    let find = |json| Path::parse(".a.b").unwrap().find(json).map_err(|finding| finding.reason);
+    let find = |json| walk(json, &Path::parse(".a.b").unwrap().0).map(Walk::value).map_err(|finding| finding.reason);
     let far = format!(r#"{{"a":{{"b":1,"x":"{}","b":2}}}}"#, "x".repeat(5000));
     for json in [r#"{"a":{"b":1,"b":2}}"#, r#"{"a":{"b":1},"\u0061":{}}"#, r#"{"\u0061":{"b":1},"a":null}"#, &far] {
         assert_eq!(find(json), Err(Reason::SchemaViolation), "{json}");
     }
     for json in [r#"{"a":{"b":1,"b":1}}"#, r#"{"x":1,"x":2,"a":{"b":1},"c":{"a":{"b":2}}}"#] {
-        assert_eq!(find(json), Ok(Some("1")), "{json}");
+        assert_eq!(find(json), Ok(Some(Value::Number("1".into()))), "{json}");
     }
 }
 

@@ -1,6 +1,6 @@
 //! A file's messages, as tables.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use prost_reflect::{FieldDescriptor, Kind as Declared, MessageDescriptor};
 
@@ -9,8 +9,8 @@ use crate::schema::{Source, Step};
 
 pub struct Plan {
     pub(super) messages: Vec<Message>,
-    /// Each enum's numbers and names, by number.
-    pub(super) enums: Vec<Vec<(i32, String)>>,
+    /// Each enum's numbers and names, by number. A number's names are in the order written.
+    pub(super) enums: Vec<Vec<(i32, Arc<[String]>)>>,
     /// The file's own outermost messages, in their order.
     pub(super) outermost: Vec<usize>,
     /// Whether message indexes count the types that stand behind `map` fields, as they do in a descriptor.
@@ -91,10 +91,10 @@ impl Plan {
         let places: HashMap<_, _> =
             names.chain(pool.all_enums().map(|own| own.full_name().to_owned()).zip(0..)).collect();
         let enums = pool.all_enums().map(|own| {
-            let mut values: Vec<_> = own.values().map(|value| (value.number(), value.name().to_owned())).collect();
-            values.sort_by_key(|(number, _)| *number);
-            values.dedup_by_key(|(number, _)| *number);
-            values
+            let mut values: Vec<_> = own.enum_descriptor_proto().value.iter().collect();
+            values.sort_by_key(|value| value.number());
+            let numbers = values.chunk_by(|a, b| a.number() == b.number());
+            numbers.map(|same| (same[0].number(), same.iter().map(|value| value.name().to_owned()).collect())).collect()
         });
         Ok(Self {
             messages: pool.all_messages().map(|own| message(&own, own.parent_file() == file, &places)).collect(),

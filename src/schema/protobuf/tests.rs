@@ -66,7 +66,7 @@ fn plain(theirs: &Theirs, kind: &Kind) -> Json {
         Theirs::F32(number) => as_json(Some(scalar::float(*number))),
         Theirs::F64(number) => as_json(Some(scalar::float(*number))),
         Theirs::String(text) => json!(text),
-        Theirs::Bytes(bytes) => as_json(Some(scalar::bytes(bytes))),
+        Theirs::Bytes(bytes) => as_json(Some(crate::schema::Value::Bytes(bytes.to_vec().into()))),
         Theirs::EnumNumber(number) => {
             kind.as_enum().unwrap().get_value(*number).map_or(json!(number), |own| json!(own.name()))
         }

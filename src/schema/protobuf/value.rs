@@ -12,14 +12,15 @@ use super::{
 };
 use crate::schema::{
     Step, Value,
-    cursor::{Cursor, Flaw, Read, separate, text, unzigzag},
+    cursor::{Cursor, Flaw, Form, Read, separate, text, unzigzag},
+    layers::Walk,
     scalar,
 };
 
 impl Plan {
-    pub fn get<'a>(&'a self, message: usize, bytes: &'a [u8], steps: &[Step]) -> Read<Option<Value<'a>>> {
+    pub fn get<'a>(&'a self, message: usize, bytes: &'a [u8], steps: &[Step]) -> Read<Walk<'a>> {
         let root = Place::one(self, Kind::Message(message), Raw { number: 0, bytes: Some(bytes) });
-        root.unwrapped()?.map_or(Ok(None), |root| root.follow(steps))
+        root.unwrapped()?.map_or(Ok(Walk::Ends(None)), |root| root.follow(steps, 0))
     }
 }
 
@@ -132,11 +133,14 @@ impl<'a> Place<'a> {
             Kind::Sint64 => scalar::integer(unzigzag(number)),
             Kind::Bool => Value::Bool(number != 0),
             Kind::String => Value::Text(text(bytes.unwrap_or_default())?.into()),
-            Kind::Bytes => scalar::bytes(bytes.unwrap_or_default()),
+            Kind::Bytes => Value::Bytes(bytes.unwrap_or_default().into()),
             Kind::Enum(values) => {
                 let values = &self.plan.enums[values];
                 match values.binary_search_by_key(&(number as i32), |(own, _)| *own) {
-                    Ok(place) => Value::Text(values[place].1.as_str().into()),
+                    Ok(place) => match &*values[place].1 {
+                        [name] => Value::Text(name.into()),
+                        _ => Value::Aliases(values[place].1.clone()),
+                    },
                     Err(_) => scalar::integer(number as i32),
                 }
             }
@@ -271,5 +275,14 @@ impl<'a> Cursor<'a> for Place<'a> {
             Some(message) => self.well_known(message.known),
             None => self.scalar(),
         }
+    }
+
+    fn form(&self) -> Read<Form> {
+        Ok(match self.message() {
+            _ if self.shape == Shape::List => Form::List,
+            Some(message) if message.name == "google.protobuf.Any" => Form::Packed,
+            _ if self.is_container() => Form::Object,
+            _ => Form::Scalar,
+        })
     }
 }

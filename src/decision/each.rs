@@ -1,0 +1,148 @@
+//! A wrapper's `each`: the elements of a record, each as a record of its own.
+
+use std::borrow::Cow;
+
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::{
+    limits::{Budget, allocated, check_elements, cost_of_headers},
+    wrap::{Bare, misfit},
+};
+use crate::{
+    expr::{Field, Fields, text_of},
+    ids::{Finding, Reason},
+    policy::Wrapping,
+    record::{Header, Record},
+    schema::{Path, Trouble, Value},
+};
+
+const MAX_ELEMENTS: usize = 10_000;
+/// An element is JSON, and is held without its record. These headers keep what its wrapper reads of the record's schema.
+pub(super) const SCHEMA_NOTES: [(Field, &str); 2] =
+    [(Field::SchemaName, "semroute-schema-name"), (Field::SchemaSubject, "semroute-schema-subject")];
+
+/// A record, or one element of it.
+#[derive(Clone)]
+pub(super) struct Part<'a> {
+    /// For an element that was unpacked, this has no value.
+    pub borrowed: Record<'a>,
+    pub unpacked: Option<Box<Unpacked<'a>>>,
+}
+
+/// An element that lies nowhere in its record as it is.
+#[derive(Clone)]
+pub(super) struct Unpacked<'a> {
+    value: Vec<u8>,
+    /// With the schema notes, if there are any.
+    headers: Option<Vec<Header<'a>>>,
+}
+
+impl<'a> Part<'a> {
+    #[inline]
+    pub fn whole(record: &Record<'a>) -> Self {
+        Self { borrowed: *record, unpacked: None }
+    }
+
+    #[inline]
+    pub fn record(&self) -> Record<'_> {
+        let Some(unpacked) = &self.unpacked else { return self.borrowed };
+        let headers = unpacked.headers.as_deref().unwrap_or(self.borrowed.headers);
+        Record { value: Some(&unpacked.value), headers, ..self.borrowed }
+    }
+}
+
+pub(super) enum Split<'a> {
+    Elements(Vec<Part<'a>>),
+    /// `each` leads to the whole value, and that is one object. An earlier path may have been unreadable.
+    Whole(Option<Trouble>),
+}
+
+pub(super) fn split<'a>(bare: &Bare<'_, '_>, record: &Record<'a>, budget: &Budget) -> Result<Split<'a>, Trouble> {
+    let wrapping = bare.wrapping;
+    let mut unreadable = None;
+    for path in &wrapping.each {
+        let found = match bare.fields.payload.get(path, bare.fields.allowed) {
+            Ok(Some(found)) => found,
+            Ok(None) => continue,
+            Err(trouble @ Trouble::Unreadable(_)) => {
+                unreadable.get_or_insert_with(|| bare.refusal("events", trouble, true));
+                continue;
+            }
+            Err(trouble) => return Err(bare.refusal("events", trouble, true)),
+        };
+        let elements = match &found {
+            Value::Json(list) if list.starts_with('[') => elements(wrapping, path, list)?,
+            Value::Json(_) if path.0.is_empty() => return Ok(Split::Whole(unreadable)),
+            Value::Json(object) => vec![&**object],
+            _ => {
+                let not_json = || bare.why_not_json().map(|why| misfit(wrapping, why).into());
+                return Err(unreadable
+                    .or_else(not_json)
+                    .unwrap_or(misfit(wrapping, format!("`{path}` is no list")).into()));
+            }
+        };
+        check_elements(record, elements.len())?;
+        let notes = schema_notes(bare)?;
+        let part = |(index, element): (usize, &str)| part(record, index, element.as_bytes(), &notes, budget);
+        return Ok(Split::Elements(elements.into_iter().enumerate().map(part).collect::<Result<_, _>>()?));
+    }
+    let paths: Vec<_> = wrapping.each.iter().map(|path| format!("`{path}`")).collect();
+    Err(unreadable.unwrap_or_else(|| misfit(wrapping, format!("it has no {}", paths.join(" or "))).into()))
+}
+
+fn elements<'j>(wrapping: &Wrapping, path: &Path, list: &'j str) -> Result<Vec<&'j str>, Finding> {
+    let no_list = |_| misfit(wrapping, format!("`{path}` is no list"));
+    // A list that could be too long is counted first, which allocates nothing.
+    if list.len() > 1 << 20 {
+        check_count(path, serde_json::from_str::<Vec<IgnoredAny>>(list).map_err(no_list)?.len())?;
+    }
+    let elements: Vec<&RawValue> = serde_json::from_str(list).map_err(no_list)?;
+    check_count(path, elements.len())?;
+    match elements.len() {
+        0 => Err(misfit(wrapping, format!("`{path}` is empty"))),
+        _ => Ok(elements.into_iter().map(RawValue::get).collect()),
+    }
+}
+
+fn check_count(path: &Path, count: usize) -> Result<(), Finding> {
+    match count {
+        ..=MAX_ELEMENTS => Ok(()),
+        _ => {
+            Err(Reason::EventTooLarge
+                .because(format!("`{path}` has {count} elements, and the limit is {MAX_ELEMENTS}")))
+        }
+    }
+}
+
+fn schema_notes(bare: &Bare<'_, '_>) -> Result<Vec<Header<'static>>, Trouble> {
+    let is_read = |field| bare.wrapping.record.attributes.values().any(|binding| binding.fields().contains(&field));
+    let note = |(field, name): &(Field, &'static str)| {
+        let value = bare.fields.get(field).map_err(|trouble| bare.refusal("events", trouble, true))?;
+        let value = value.map(|value| Cow::Owned(text_of(value).into_owned().into_bytes()));
+        Ok(Header { name: name.as_bytes().into(), value })
+    };
+    let notes = SCHEMA_NOTES;
+    notes.iter().filter(|(field, _)| is_read(field)).map(note).collect()
+}
+
+fn part<'a>(
+    record: &Record<'a>,
+    index: usize,
+    element: &[u8],
+    notes: &[Header<'static>],
+    budget: &Budget,
+) -> Result<Part<'a>, Finding> {
+    let whole = record.value.unwrap_or_default();
+    let start = element.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
+    let value = whole.get(start..).and_then(|rest| rest.get(..element.len())).filter(|_| notes.is_empty());
+    let unpacked = value.is_none().then(|| {
+        let all = || record.headers.iter().map(Header::borrowed).chain(notes.iter().cloned()).collect();
+        let headers = (!notes.is_empty()).then(all);
+        budget
+            .spend(allocated(size_of::<Unpacked<'_>>() + element.len()) + headers.as_ref().map_or(0, cost_of_headers));
+        Box::new(Unpacked { value: element.to_vec(), headers })
+    });
+    budget.check()?;
+    Ok(Part { borrowed: Record { element: Some(index as u32), value, ..*record }, unpacked })
+}

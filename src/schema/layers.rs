@@ -1,0 +1,260 @@
+//! What lies inside text and bytes: the `[json]`, `[base64]` and `[gzip]` steps, and what a path without them could miss.
+
+use std::{borrow::Cow, cell::OnceCell, io::Read as _};
+
+use base64::{
+    Engine,
+    prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD},
+};
+use flate2::bufread::MultiGzDecoder;
+
+use super::{Layer, Obstacle, Path, Step, Trouble, Value, json};
+use crate::{
+    event::MAX_BYTES,
+    ids::{Reason, without_bom},
+};
+
+const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
+/// Of text inside text. Whatever lies deeper is taken to hide something.
+const MAX_HINTED_LAYERS: usize = 8;
+
+/// How far a reader got along some steps.
+#[derive(Debug)]
+pub enum Walk<'a> {
+    Ends(Option<Value<'a>>),
+    /// The step at this place cannot enter what lies before it.
+    Stops(usize, Stop<'a>),
+}
+
+impl<'a> Walk<'a> {
+    /// What lies at the last step, if the reader got there.
+    pub fn value(self) -> Option<Value<'a>> {
+        if let Self::Ends(value) = self { value } else { None }
+    }
+}
+
+#[derive(Debug)]
+pub enum Stop<'a> {
+    /// A scalar, or anything before `[base64]` or `[gzip]`.
+    At(Value<'a>),
+    /// A name was asked of a list that has elements.
+    List,
+    /// A selection met this element, which could hide the member that it compares.
+    Element(usize),
+    /// A Protobuf `Any`.
+    Packed,
+}
+
+/// The layers that have been opened, so that many fields of one cost one unpacking.
+#[derive(Default)]
+pub struct Layers(OnceCell<Box<Opened>>);
+
+struct Opened {
+    /// The steps up to and with the one that opened it.
+    steps: Vec<Step>,
+    /// Well-formed JSON of any kind after `[json]`, and else text or bytes.
+    content: Result<Value<'static>, Failure>,
+    next: Layers,
+}
+
+enum Failure {
+    Unfit(String),
+    TooLarge(String),
+}
+
+impl Layers {
+    /// The value at a path, from where a reader's walk ended. `root` is the field that the path starts at.
+    #[inline]
+    pub fn finish<'s>(&'s self, root: &str, path: &Path, walk: Walk<'s>) -> Result<Option<Value<'s>>, Trouble> {
+        match walk {
+            Walk::Ends(value) => Ok(value),
+            Walk::Stops(at, stop) => self.go_on(root, &path.0, at, stop),
+        }
+    }
+
+    /// How many bytes the opened layers take.
+    pub fn size(&self) -> usize {
+        let all = std::iter::successors(self.0.get(), |opened| opened.next.0.get());
+        all.map(|opened| match &opened.content {
+            Ok(Value::Text(text) | Value::Json(text)) => text.len(),
+            Ok(Value::Bytes(bytes)) => bytes.len(),
+            Err(Failure::TooLarge(_)) => MAX_BYTES,
+            _ => 0,
+        })
+        .sum()
+    }
+
+    fn go_on<'s>(
+        &'s self,
+        root: &str,
+        steps: &[Step],
+        mut at: usize,
+        mut stop: Stop<'s>,
+    ) -> Result<Option<Value<'s>>, Trouble> {
+        loop {
+            let (Stop::At(value), Step::Open(layer)) = (&stop, &steps[at]) else {
+                return covered(root, steps, at, &stop).map_or(Ok(None), |cause| Err(Obstacle::Cover.because(cause)));
+            };
+            let content = self.opened(&steps[..=at], || open(value, *layer)).map_err(|failure| {
+                let (field, before) = (spelt(root, &[steps]), spelt(root, &[&steps[..at]]));
+                match failure {
+                    Failure::Unfit(why) => Obstacle::Failure.because(format!(
+                        "`{field}` is unreadable, as the step `{}` failed: `{before}` {why}",
+                        steps[at]
+                    )),
+                    Failure::TooLarge(why) => {
+                        Reason::EventTooLarge.because(format!("under `{}`, `{before}` {why}", steps[at])).into()
+                    }
+                }
+            })?;
+            at += 1;
+            let walk = match content {
+                Value::Json(json) => json::walk(json, &steps[at..])?,
+                leaf if at == steps.len() => Walk::Ends(Some(leaf.borrowed())),
+                leaf => Walk::Stops(0, Stop::At(leaf.borrowed())),
+            };
+            match walk {
+                Walk::Ends(value) => return Ok(value),
+                Walk::Stops(further, next) => (at, stop) = (at + further, next),
+            }
+        }
+    }
+
+    fn opened(
+        &self,
+        steps: &[Step],
+        open: impl Fn() -> Result<Value<'static>, Failure>,
+    ) -> Result<&Value<'static>, &Failure> {
+        let mut layers = self;
+        loop {
+            let opened = layers
+                .0
+                .get_or_init(|| Box::new(Opened { steps: steps.to_vec(), content: open(), next: Self::default() }));
+            if opened.steps == steps {
+                return opened.content.as_ref();
+            }
+            layers = &opened.next;
+        }
+    }
+}
+
+fn open(value: &Value<'_>, layer: Layer) -> Result<Value<'static>, Failure> {
+    let unfit = |why: &str| Failure::Unfit(why.to_owned());
+    let bytes = match (value, layer) {
+        // As a value, bytes are their base64.
+        (Value::Bytes(bytes), Layer::Base64) => return Ok(Value::of_bytes(bytes.to_vec().into())),
+        (Value::Bytes(bytes), _) => bytes,
+        (Value::Text(text), _) => text.as_bytes(),
+        (Value::Json(_), _) | (_, Layer::Base64 | Layer::Gzip) => return Err(unfit("is neither text nor bytes")),
+        (scalar, Layer::Json) => return Ok(scalar.clone().into_owned()),
+    };
+    match layer {
+        Layer::Base64 => from_base64(bytes).map(|bytes| Value::of_bytes(bytes.into())).ok_or(unfit("is not base64")),
+        Layer::Gzip => gunzip(bytes).map(|bytes| Value::of_bytes(bytes.into())),
+        Layer::Json => {
+            let no_json = || match inner_layers(bytes, 1).filter(|layers| layers.len() > 1) {
+                Some(layers) => Failure::Unfit(format!("is not JSON, and `{}` would open it", spelt("", &[&layers]))),
+                None => unfit("is not JSON"),
+            };
+            let text = str::from_utf8(without_bom(bytes)).map_err(|_| no_json())?;
+            match json::check_syntax(text) {
+                Ok(()) => Ok(Value::Json(text.to_owned().into())),
+                Err(finding) if finding.reason == Reason::EventTooLarge => {
+                    Err(Failure::TooLarge("nests too deep".into()))
+                }
+                Err(_) => Err(no_json()),
+            }
+        }
+    }
+}
+
+/// Either alphabet, with or without padding, in one line or in several.
+pub fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
+    let text = text.trim_ascii();
+    let text: Cow<'_, [u8]> = match memchr::memchr(b'\n', text) {
+        Some(_) => text.iter().copied().filter(|byte| !matches!(byte, b'\r' | b'\n')).collect(),
+        None => text.into(),
+    };
+    let digits = text.strip_suffix(b"==").or(text.strip_suffix(b"=")).unwrap_or(&text);
+    let is_for_urls = memchr::memchr2(b'-', b'_', digits).is_some();
+    if is_for_urls { BASE64_URL_SAFE_NO_PAD } else { BASE64_STANDARD_NO_PAD }.decode(digits).ok()
+}
+
+pub(super) fn is_gzip(bytes: &[u8]) -> bool {
+    bytes.starts_with(GZIP_MAGIC)
+}
+
+fn gunzip(packed: &[u8]) -> Result<Vec<u8>, Failure> {
+    if !is_gzip(packed) {
+        let is_encoded = from_base64(packed).is_some_and(|bytes| is_gzip(&bytes));
+        return Err(Failure::Unfit(format!(
+            "is not gzip{}",
+            if is_encoded { ", and `[base64][gzip]` would open it" } else { "" }
+        )));
+    }
+    let mut bytes = Vec::new();
+    let read = MultiGzDecoder::new(packed).take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes);
+    match read.map_err(|error| Failure::Unfit(format!("is broken gzip ({error})")))? {
+        ..=MAX_BYTES => Ok(bytes),
+        _ => Err(Failure::TooLarge(format!("unpacks to more than {} MiB", MAX_BYTES >> 20))),
+    }
+}
+
+/// Whether a value that is not a whole payload could hide a field.
+pub(super) fn could_hide(value: &Value<'_>) -> bool {
+    match value {
+        Value::Bytes(bytes) => !bytes.is_empty(),
+        other => layers_in(other).is_some(),
+    }
+}
+
+/// The steps that open text or bytes as a JSON object or array, if any would.
+pub fn layers_in(value: &Value<'_>) -> Option<Vec<Step>> {
+    match value {
+        Value::Text(text) => inner_layers(text.as_bytes(), 1),
+        Value::Bytes(bytes) => inner_layers(bytes, 1),
+        _ => None,
+    }
+}
+
+fn inner_layers(bytes: &[u8], depth: usize) -> Option<Vec<Step>> {
+    let json = Step::Open(Layer::Json);
+    let under = |layer, inner: &[u8]| match depth {
+        MAX_HINTED_LAYERS => Some(vec![Step::Open(layer)]),
+        _ => Some([vec![Step::Open(layer)], inner_layers(inner, depth + 1)?].concat()),
+    };
+    let text = without_bom(bytes).trim_ascii();
+    match text.first()? {
+        // Unpacking only to word a hint would cost as much as the step.
+        _ if is_gzip(bytes) => Some(vec![Step::Open(Layer::Gzip), json]),
+        b'{' | b'[' => serde_json::from_slice::<serde::de::IgnoredAny>(text).ok().map(|_| vec![json]),
+        b'"' => under(Layer::Json, serde_json::from_slice::<String>(text).ok()?.as_bytes()),
+        _ => under(Layer::Base64, &from_base64(text)?),
+    }
+}
+
+/// Why the field is unreadable; none if nothing could hide it.
+fn covered(root: &str, steps: &[Step], at: usize, stop: &Stop<'_>) -> Option<String> {
+    let (before, after) = steps.split_at(at);
+    let is_document = matches!(before.last(), None | Some(Step::Open(_)));
+    let (what, inserted) = match stop {
+        Stop::List => ("is a list".to_owned(), Some(vec![Step::Index(0)])),
+        Stop::Element(index) => (format!("has an element, `[{index}]`, that could hide what is selected by"), None),
+        Stop::Packed => ("is a Protobuf `Any`, which is not unpacked".to_owned(), None),
+        Stop::At(value @ Value::Text(_)) => match layers_in(value) {
+            None if !is_document => return None,
+            layers => ("is text".to_owned(), layers),
+        },
+        Stop::At(value @ Value::Bytes(bytes)) if is_document || !bytes.is_empty() => {
+            ("is bytes that were not decoded".to_owned(), layers_in(value))
+        }
+        Stop::At(_) => return None,
+    };
+    let mend = inserted.map(|inserted| format!(": `{}` would read it", spelt(root, &[before, &inserted, after])));
+    let (field, cover) = (spelt(root, &[steps]), spelt(root, &[before]));
+    Some(format!("`{field}` is unreadable, as `{cover}` {what}{}", mend.unwrap_or_default()))
+}
+
+fn spelt(root: &str, parts: &[&[Step]]) -> String {
+    parts.iter().copied().flatten().fold(root.to_owned(), |text, step| format!("{text}{step}"))
+}
