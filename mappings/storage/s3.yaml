@@ -1,7 +1,8 @@
 # Amazon S3 event notifications, and MinIO's, which have the same envelope.
 wrappers:
   - id: s3-records
-    each: [data.Records, data]    # the test event has no Records
+    # SNS wraps a notification in the string `Message`. The test event has no Records.
+    each: [data.Records, "data.Message[json].Records", "data.Message[json]", data]
     # `id` is left to default to the origin. The adapter's id is the request's, which all objects of one bulk delete share.
     attributes:
       type: {join: [{const: com.amazonaws.s3.}, [data.eventName, data.Event]]}

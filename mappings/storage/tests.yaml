@@ -28,6 +28,27 @@ tests:
       relation: exactMatch
       data: {provider: s3, bucket: media, key: a.png, time: "2026-03-02T09:30:00Z"}
 
+  - name: S3 through SNS
+    wrap: s3-records
+    event:
+      Type: Notification
+      TopicArn: "arn:aws:sns:eu-west-1:123456789012:media"
+      Subject: Amazon S3 Notification
+      Message: >-
+        {"Records":[
+        {"eventSource":"aws:s3","awsRegion":"eu-west-1","eventTime":"2026-03-02T09:30:00.000Z","eventName":"ObjectCreated:Put","s3":{"bucket":{"name":"media"},"object":{"key":"b+c.png","size":9}}},
+        {"eventSource":"aws:s3","awsRegion":"eu-west-1","eventTime":"2026-03-02T09:30:01.000Z","eventName":"ObjectRemoved:Delete","s3":{"bucket":{"name":"media"},"object":{"key":"a.png"}}}]}
+    expect:
+      - {concept: storage:event/object-created, data: {bucket: media, key: b c.png, size: 9}}
+      - {concept: storage:event/object-deleted, data: {bucket: media, key: a.png, time: "2026-03-02T09:30:01Z"}}
+
+  - name: S3's test event through SNS
+    wrap: s3-records
+    event:
+      Type: Notification
+      Message: '{"Service":"Amazon S3","Event":"s3:TestEvent","Time":"2026-03-02T09:30:00.000Z","Bucket":"media"}'
+    expect: {reason: ignored_by_mapping}
+
   - name: an S3 delete marker deletes nothing
     wrap: s3-records
     event:

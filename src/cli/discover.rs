@@ -1,24 +1,24 @@
-use std::{fmt::Write as _, fs::File, io::Write as _, path::PathBuf};
+use std::{collections::BTreeSet, fmt::Write as _, fs::File, io::Write as _, path::PathBuf};
 
 use anyhow::Context as _;
 use jiff::Timestamp;
 
 use super::{Global, held, say};
 use crate::{
-    authoring::draft::{Discovery, Survey},
+    authoring::draft::{Discovery, PlainSurvey, Survey},
     config::Side,
     decision::with_events,
+    event::Event,
     ids::{Pattern, Reason, excerpt},
     quarantine::{Filter, Holding, Judge, Shelf, Stretch},
     record::Record,
     router::Topics,
-    schema::Allowed,
 };
 
 /// Find the event types on the inputs that have no mapping, and draft mappings for them
 ///
 /// A draft leaves `relation` open, so it cannot be signed until a person has judged it. Without --out the drafts are
-/// printed, with the findings as comments.
+/// printed, with the findings as comments. A topic of Avro, Protobuf or JSON that is no CloudEvents gets a wrapper too.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  semroute discover\n  semroute discover --type 'com.partner.*' --out catalog/partner.yaml"
@@ -62,8 +62,14 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         let text: String = describe(discovery)?.lines().flat_map(|line| [margin, line, "\n"]).collect();
         global.print(discovery, text)?;
     }
+    let wrapped: BTreeSet<_> =
+        found.iter().filter_map(|one| Some((one.topics.first()?, one.wrapper.as_ref()?))).collect();
     match &args.out {
         _ if global.json => {}
+        Some(out) if !wrapped.is_empty() => {
+            say!("The drafts are in {}. Finish each one's `relation`, and sign. Then, in the config:", out.display())?;
+            wrapped.iter().try_for_each(|(topic, id)| say!("  give the input {topic} the key `wrap: {id}`"))?;
+        }
         Some(out) => {
             say!("The drafts are in {}. Finish each one's `relation`, then run `semroute preview`.", out.display())?
         }
@@ -84,16 +90,18 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
     };
     let admits = |patterns: &[Pattern], name: &str| patterns.is_empty() || Pattern::any_matches(patterns, name);
     let (policy, mut survey) = (&in_force.policy, Survey::new(&in_force.policy));
+    let mut plain = PlainSurvey::new(policy);
     let mut look_at = |record: &Record<'_>| {
         let decisions = judge.decide_as_new(policy, record);
         let reasons = || decisions.iter().map(|decision| decision.finding.as_ref().map(|finding| finding.reason));
+        plain.note(record, decisions.iter().any(|decision| decision.event.is_some()), &judge);
         if reasons().any(|reason| reason == Some(Reason::MappingMissing)) {
             let mut reasons = reasons();
             // It has been read once already.
-            let _ = with_events(policy, &judge, record, &mut |event, payload| {
+            let _ = with_events(policy, policy.intake(record.topic), &judge, record, &mut |event, payload| {
                 if reasons.next().flatten() == Some(Reason::MappingMissing) && admits(&filter.types, event.event_type())
                 {
-                    survey.note(event, payload.to_json(&Allowed::default()).ok().flatten().as_deref());
+                    survey.note(event, payload, None);
                 }
             });
         }
@@ -113,6 +121,23 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
         if left_out > 0 && args.last.is_none() {
             tracing::warn!("up to {left_out} earlier records were not read: --since, --last or --held reaches them");
         }
+        let (wrappers, warnings) = plain.finish();
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        // What a record's type is can be told only once its whole topic has been seen.
+        for wrapper in &wrappers {
+            let intake = wrapper.intake(policy);
+            stretch.read(topics.admin(Side::Source), std::slice::from_ref(&wrapper.topic), &mut |record| {
+                if Event::read(record).is_err() {
+                    // A record that does not fit has no type to be drafted for.
+                    let _ = with_events(policy, &intake, &judge, record, &mut |event, payload| {
+                        if admits(&filter.types, event.event_type()) {
+                            survey.note(event, payload, Some(wrapper));
+                        }
+                    });
+                }
+                Ok(())
+            })?;
+        }
     }
     if let Some(cause) = judge.outage() {
         tracing::warn!("some payloads could not be read, so types or fields may be missing: {cause}");
@@ -127,6 +152,9 @@ fn describe(discovery: &Discovery) -> Result<String, std::fmt::Error> {
     let names = |names: &[String]| names.iter().map(|name| excerpt(name)).collect::<Vec<_>>().join(", ");
     let mut text = format!("{}: {} seen\n", excerpt(&discovery.event_type), discovery.count);
     writeln!(text, "  topics      {}\n  sources     {}", names(&discovery.topics), names(&discovery.sources))?;
+    if let Some(wrapper) = &discovery.wrapper {
+        writeln!(text, "  wrapper     {wrapper}")?;
+    }
     if let Some(data) = discovery.sample.get("data") {
         writeln!(text, "  sample      {}", excerpt(&data.to_string()))?;
     }

@@ -32,7 +32,7 @@ pub use self::{limits::MAX_BYTES_MADE, renames::lacking_routes, samples::read_sa
 use crate::{
     event::{Event, Message},
     ids::{Finding, Outcome, Reason, sentence},
-    policy::{ConceptNode, Policy, Route},
+    policy::{ConceptNode, Intake, Policy, Route},
     record::{
         OwnedRecord, Record,
         held::{KnownRoute, Progress},
@@ -255,14 +255,14 @@ pub fn decide<'a>(
     }
 }
 
-/// Calls `visit` with each event of a record (wrapped, if its input says so) and its payload, for tools that look inside.
+/// Calls `visit` with each event of a record (wrapped, if `intake` says so) and its payload, for tools that look inside.
 pub fn with_events(
     policy: &Policy,
+    intake: &Intake,
     schemas: &dyn SchemaSource,
     record: &Record<'_>,
     visit: &mut dyn FnMut(&Event<'_>, &Payload<'_>),
 ) -> Result<(), Trouble> {
-    let intake = policy.intake(record.topic);
     let schemas = Schemas { registries: &policy.settings().registries, registry: intake.registry, source: schemas };
     let mut visit = |event: &Event<'_>| visit(event, &schemas.payload(Carrier::Event(event)));
     match wrap::read(intake, schemas, record, &Budget::default())? {

@@ -200,7 +200,12 @@ impl<'a> Payload<'a> {
         trouble.map_or(Ok(None), Err)
     }
 
-    fn version_among(&self, subject: &Arc<Subject>, registry: usize, schema: &Schema) -> Result<Option<u32>, Trouble> {
+    pub(super) fn version_among(
+        &self,
+        subject: &Arc<Subject>,
+        registry: usize,
+        schema: &Schema,
+    ) -> Result<Option<u32>, Trouble> {
         match self.ask(&SchemaRef { registry, question: Question::Lists(subject.clone(), schema.identity.clone()) })? {
             Answer::Listed(version) => Ok(Some(version)),
             _ => Ok(None),

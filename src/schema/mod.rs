@@ -31,6 +31,7 @@ pub use files::SchemaFiles;
 pub use framing::{Frame, Framing, names_schema, read_frame};
 pub use key::{key_value, names_key_schema};
 pub use layers::layers_in;
+pub use naming::Registered;
 pub use path::{Layer, Path, Step};
 pub use payload::{Payload, json_value};
 pub use registries::{Registries, Registry};

@@ -2,10 +2,34 @@
 
 use std::sync::Arc;
 
-use super::{Allowed, Answer, Obstacle, Payload, Question, SchemaRef, Trouble, Value, check::Named, reading::Reading};
+use super::{
+    Allowed, Answer, Obstacle, Payload, Question, SchemaRef, Subject, Trouble, Value, Versions, check::Named,
+    reading::Reading,
+};
 use crate::ids::excerpt;
 
+/// A schema as `allowedSchemas` names it.
+pub struct Registered {
+    pub registry: String,
+    pub subject: String,
+    pub version: u32,
+    pub message: Option<String>,
+}
+
 impl Payload<'_> {
+    /// Where the schema that frames the payload stands, if its registry tells.
+    pub fn registered(&self, topic: &str) -> Option<Registered> {
+        let (allowed, registry) = (&Allowed::default(), self.registry?);
+        let (decoded, subject) = (self.decoded(allowed).ok()?, self.schema_subject(topic, allowed).ok()??);
+        let subject = Arc::new(Subject { name: subject.as_text()?.into_owned(), versions: Versions::From(1) });
+        Some(Registered {
+            registry: self.registries.0[registry].name.clone(),
+            version: self.version_among(&subject, registry, decoded.framed.as_ref()?).ok()??,
+            subject: subject.name.clone(),
+            message: decoded.reading.message().map(str::to_owned),
+        })
+    }
+
     /// The full name of the Avro record or Protobuf message that the payload is.
     pub fn schema_name(&self, allowed: &Allowed) -> Result<Option<Value<'_>>, Trouble> {
         let name = self.reading_for("schema.name", allowed)?.name(self.carried()?.bytes())?;

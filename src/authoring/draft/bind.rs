@@ -26,7 +26,7 @@ pub struct Source {
 /// `event` is a CloudEvent in its JSON form.
 pub fn suggest(concept: &Concept, event: &Value) -> Vec<Suggestion> {
     let mut leaves = Vec::new();
-    for_each_leaf(&event["data"], &mut Path::default(), &mut |path, value| leaves.push((path.clone(), value)));
+    for_each_leaf(&event["data"], &mut Path::default(), &mut |path, value| leaves.push((path.clone(), value.clone())));
     let suggest = |name: &str, property_type| {
         let fitting =
             leaves.iter().filter_map(|(path, value)| Some((likeness(name, path), source(path, value, property_type)?)));
@@ -62,7 +62,7 @@ fn likeness(property: &str, path: &Path) -> f64 {
 }
 
 /// None if the value is of no use for this type.
-fn source(path: &Path, value: &Value, property_type: PropertyType) -> Option<Source> {
+pub(super) fn source(path: &Path, value: &Value, property_type: PropertyType) -> Option<Source> {
     use PropertyType as Type;
     let (step, is_as_given) = match (property_type, value) {
         (Type::String, Value::String(_)) | (Type::Boolean, Value::Bool(_)) => (None, true),

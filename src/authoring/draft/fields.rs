@@ -5,11 +5,11 @@ use std::{collections::BTreeMap, rc::Rc};
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Sample;
+use super::{MAX_PAYLOAD_BYTES, Sample};
 use crate::{
     event::Event,
     expr::Field,
-    schema::{Path, Step},
+    schema::{self, Path, Step, json_value, layers_in},
 };
 
 const MAX_DEPTH: usize = 6;
@@ -37,6 +37,8 @@ pub struct FieldCounts {
     values: BTreeMap<Field, Option<Vec<State>>>,
     /// Those that signed mappings of this type match on.
     matched: Vec<Field>,
+    /// One schema often serves several kinds of event, which a field then tells apart.
+    is_typed_by_schema: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -56,8 +58,12 @@ pub struct Discriminator {
     pub splits: bool,
 }
 
-/// Calls `visit` with each value in objects, and its path. Lists are not entered: a position in one means little.
-pub fn for_each_leaf<'v>(value: &'v Value, path: &mut Path, visit: &mut dyn FnMut(&Path, &'v Value)) {
+/// Calls `visit` with each value in objects, those inside text too, and its path. Lists are not entered: a position in
+/// one means little.
+pub fn for_each_leaf(value: &Value, path: &mut Path, visit: &mut dyn FnMut(&Path, &Value)) {
+    if let Some((layers, inner)) = object_in(value).filter(|_| path.0.len() < MAX_DEPTH) {
+        return for_each_leaf(&inner, &mut Path([&path.0[..], &layers.0].concat()), visit);
+    }
     match value {
         Value::Null => {}
         Value::Object(members) if path.0.len() < MAX_DEPTH => {
@@ -68,6 +74,17 @@ pub fn for_each_leaf<'v>(value: &'v Value, path: &mut Path, visit: &mut dyn FnMu
             }
         }
         _ => visit(path, value),
+    }
+}
+
+/// The object that text holds, and the steps that open it.
+fn object_in(value: &Value) -> Option<(Path, Value)> {
+    let layers = Path(layers_in(&schema::Value::Text(value.as_str()?.into()))?);
+    match json_value(&value.to_string(), &layers).ok()?? {
+        schema::Value::Json(json) if json.len() <= MAX_PAYLOAD_BYTES => {
+            Some((layers, serde_json::from_str(&json).ok().filter(Value::is_object)?))
+        }
+        _ => None,
     }
 }
 
@@ -108,8 +125,12 @@ fn has_telling_name(field: &Field) -> bool {
 }
 
 impl FieldCounts {
-    pub fn new(matched: Vec<Field>) -> Self {
-        Self { values: matched.iter().map(|field| (field.clone(), Some(Vec::new()))).collect(), matched }
+    pub fn new(matched: Vec<Field>, is_typed_by_schema: bool) -> Self {
+        Self {
+            values: matched.iter().map(|field| (field.clone(), Some(Vec::new()))).collect(),
+            matched,
+            is_typed_by_schema,
+        }
     }
 
     pub(super) fn note(
@@ -160,7 +181,9 @@ impl FieldCounts {
             let Some(states) = states else { continue };
             let is_nearly_always_there = states.iter().map(|state| state.count).sum::<u64>() * 10 >= events * 9;
             let repeats = states.len() > 1 && events >= 2 * states.len() as u64 && !states[0].value.is_boolean();
-            let (is_matched, is_telling) = (self.matched.contains(field), has_telling_name(field));
+            let names_kind = matches!(field, Field::Data(path) if matches!(&*last_names(path, 2), "type" | "kind"));
+            let is_matched = self.matched.contains(field);
+            let is_telling = has_telling_name(field) || self.is_typed_by_schema && names_kind;
             if is_matched && !states.is_empty() || is_nearly_always_there && (is_telling || repeats) {
                 let mut values = states.clone();
                 values.sort_by_key(|state| std::cmp::Reverse(state.count));

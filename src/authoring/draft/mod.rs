@@ -2,21 +2,27 @@
 
 mod bind;
 mod fields;
+mod plain;
+mod schemas;
 mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
-pub use self::fields::Discriminator;
-use self::{fields::FieldCounts, yaml::Draft};
+pub use self::{
+    fields::Discriminator,
+    plain::{PlainSurvey, WrapperDraft},
+};
+use self::{fields::FieldCounts, schemas::SchemasSeen, yaml::Draft};
 use crate::{
     catalog::Kind,
-    event::{Event, is_own_attribute},
+    event::{Event, header_text, is_own_attribute},
     expr::Field,
     policy::Policy,
     resolver::{Candidate, Resolver},
+    schema::{Allowed, Payload},
 };
 
 /// A producer chooses its `type` and `source`, so there may be one for each event.
@@ -32,7 +38,8 @@ const CANDIDATES: usize = 3;
 /// What has been seen of unmapped events.
 pub struct Survey<'p> {
     policy: &'p Policy,
-    types: BTreeMap<String, Seen>,
+    /// By type, and by the topic whose draft wrapper made the events: a plain record's type means little elsewhere.
+    types: BTreeMap<(String, Option<String>), Seen>,
     sample_budget: usize,
     /// Events of types beyond the limit.
     pub left_out: u64,
@@ -44,6 +51,8 @@ struct Seen {
     sources: BTreeSet<String>,
     first: Sample,
     fields: FieldCounts,
+    wrapper: Option<WrapperDraft>,
+    schemas: SchemasSeen,
 }
 
 /// An event in the form that a catalog's test takes, with its payload decoded.
@@ -51,6 +60,8 @@ struct Seen {
 struct Sample {
     topic: String,
     event: Value,
+    /// Under a draft wrapper, the record that the event was made of.
+    record: Option<Value>,
 }
 
 /// One type without a mapping.
@@ -62,10 +73,13 @@ pub struct Discovery {
     pub topics: Vec<String>,
     pub sources: Vec<String>,
     pub sample: Value,
+    /// For records that are no CloudEvents, the id of the draft wrapper that their input has to name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wrapper: Option<String>,
     /// The likeliest first.
     pub discriminators: Vec<Discriminator>,
     pub candidates: Vec<Candidate>,
-    /// Its mappings and their tests, as a file of a catalog.
+    /// Its mappings, their tests and any wrapper, as a file of a catalog.
     pub draft: String,
     #[serde(skip)]
     drafts: Vec<Draft>,
@@ -79,14 +93,21 @@ impl Discovery {
 }
 
 impl Sample {
-    fn of(event: &Event<'_>, data: Option<&Value>) -> Self {
+    fn of(event: &Event<'_>, data: Option<&Value>, wrapper: Option<&WrapperDraft>) -> Self {
         // The payload is given decoded, so what describes its encoding is left out.
         let is_kept =
             |name: &str| !is_own_attribute(name.as_bytes()) && !matches!(name, "datacontenttype" | "dataschema");
         let attributes = event.attributes().filter(|(name, _)| is_kept(name));
         let mut members: Map<_, _> = attributes.map(|(name, text)| (name.to_owned(), text.into())).collect();
         members.extend(data.map(|data| ("data".to_owned(), data.clone())));
-        Self { topic: event.record().topic.to_owned(), event: members.into() }
+        let record = wrapper.zip(data).map(|(wrapper, data)| {
+            let all = event.record().headers;
+            let read = all.iter().filter(|header| wrapper.reads_header(&header.name));
+            let headers =
+                read.flat_map(|header| [json!(String::from_utf8_lossy(&header.name)), json!(header_text(header, all))]);
+            json!({"headers": headers.collect::<Vec<_>>(), "payload": data})
+        });
+        Self { topic: event.record().topic.to_owned(), event: members.into(), record }
     }
 }
 
@@ -95,30 +116,40 @@ impl<'p> Survey<'p> {
         Self { policy, types: BTreeMap::new(), sample_budget: SAMPLE_BUDGET, left_out: 0 }
     }
 
-    /// `payload` is the event's as JSON, if it can be decoded.
-    pub fn note(&mut self, event: &Event<'_>, payload: Option<&str>) {
-        if self.types.len() >= MAX_TYPES && !self.types.contains_key(event.event_type()) {
+    /// `wrapper` is the draft that made the event, if one did.
+    pub fn note(&mut self, event: &Event<'_>, decoded: &Payload<'_>, wrapper: Option<&WrapperDraft>) {
+        let (topic, allowed) = (event.record().topic, Allowed::default());
+        let key = (event.event_type().to_owned(), wrapper.map(|wrapper| wrapper.topic.clone()));
+        if self.types.len() >= MAX_TYPES && !self.types.contains_key(&key) {
             self.left_out += 1;
             return;
         }
-        let payload = payload.filter(|json| json.len() <= MAX_PAYLOAD_BYTES);
+        let payload = decoded.to_json(&allowed).ok().flatten().filter(|json| json.len() <= MAX_PAYLOAD_BYTES);
+        let payload = payload.as_deref();
+        let is_wrapped = wrapper.is_some() || self.policy.intake(topic).wrapping.is_some();
+        let is_typed_by_schema = is_wrapped && matches!(decoded.schema_name(&allowed), Ok(Some(_)));
         let data: Option<Value> = payload.and_then(|json| serde_json::from_str(json).ok());
         let size = payload.map_or(0, str::len);
         let mut afford = || self.sample_budget.checked_sub(size + 512).map(|rest| self.sample_budget = rest).is_some();
-        let seen = self.types.entry(event.event_type().to_owned()).or_insert_with(|| Seen {
+        let seen = self.types.entry(key).or_insert_with(|| Seen {
             count: 0,
             topics: BTreeSet::new(),
             sources: BTreeSet::new(),
-            first: Sample::of(event, data.as_ref().filter(|_| size <= SMALL_PAYLOAD_BYTES || afford())),
-            fields: FieldCounts::new(matched_fields(self.policy, event.event_type())),
+            first: Sample::of(event, data.as_ref().filter(|_| size <= SMALL_PAYLOAD_BYTES || afford()), wrapper),
+            fields: FieldCounts::new(matched_fields(self.policy, event.event_type()), is_typed_by_schema),
+            wrapper: wrapper.cloned(),
+            schemas: SchemasSeen::default(),
         });
         seen.count += 1;
+        if is_wrapped {
+            seen.schemas.note(decoded, topic);
+        }
         for (names, name) in [(&mut seen.topics, event.record().topic), (&mut seen.sources, event.source())] {
             if names.len() < MAX_NAMES && !names.contains(name) {
                 names.insert(name.to_owned());
             }
         }
-        seen.fields.note(event, data.as_ref(), &mut || afford().then(|| Sample::of(event, data.as_ref())));
+        seen.fields.note(event, data.as_ref(), &mut || afford().then(|| Sample::of(event, data.as_ref(), wrapper)));
     }
 
     /// The most frequent type comes first.
@@ -126,7 +157,7 @@ impl<'p> Survey<'p> {
         let (policy, resolver) = (self.policy, Resolver::of_policy(self.policy));
         let mut ids = policy.mappings().map(|mapping| mapping.record.id.clone()).collect();
         let mut found = Vec::new();
-        for (event_type, seen) in self.types {
+        for ((event_type, _), seen) in self.types {
             let rank = |text: &str| resolver.rank(text, Some(Kind::Event), CANDIDATES);
             let discriminators = seen.fields.discriminators(seen.count);
             let mut draft = |state: Option<(&str, &Value)>, count, sample: Option<&Sample>| {
@@ -143,6 +174,8 @@ impl<'p> Survey<'p> {
                         .map(|(_, concept)| bind::suggest(concept, &sample.unwrap_or(&seen.first).event))
                         .unwrap_or_default(),
                     candidates,
+                    wrapper: seen.wrapper.clone(),
+                    allowed_schemas: seen.schemas.entries(),
                     sample: sample.cloned(),
                 }
             };
@@ -157,6 +190,7 @@ impl<'p> Survey<'p> {
                 topics: seen.topics.into_iter().collect(),
                 sources: seen.sources.into_iter().collect(),
                 sample: seen.first.event,
+                wrapper: seen.wrapper.map(|wrapper| wrapper.id),
                 discriminators,
                 candidates: rank(&event_type),
                 draft: yaml::file(&drafts.iter().collect::<Vec<_>>()),

@@ -1,10 +1,13 @@
 //! Drafts as a file of a catalog. It is written by hand, since the comments are half of it.
 
-use std::fmt::{Result, Write};
+use std::{
+    collections::BTreeMap,
+    fmt::{Result, Write},
+};
 
 use serde_json::{Map, Value};
 
-use super::{Sample, bind::Suggestion};
+use super::{Sample, WrapperDraft, bind::Suggestion};
 use crate::resolver::Candidate;
 
 pub struct Draft {
@@ -16,6 +19,8 @@ pub struct Draft {
     /// The first is the one suggested.
     pub candidates: Vec<Candidate>,
     pub bindings: Vec<Suggestion>,
+    pub wrapper: Option<WrapperDraft>,
+    pub allowed_schemas: Vec<Value>,
     pub(super) sample: Option<Sample>,
 }
 
@@ -31,6 +36,11 @@ fn write_file(text: &mut String, drafts: &[&Draft]) -> Result {
         "# Drafts. Check each `concept` and `bind`, which rest on alike names alone, and fill in `relation`."
     )?;
     writeln!(text, "# For events of no interest, put `ignore: true` in place of these three, and delete the test.")?;
+    let wrappers: BTreeMap<_, _> = drafts.iter().flat_map(|draft| &draft.wrapper).map(|one| (&one.id, one)).collect();
+    if !wrappers.is_empty() {
+        writeln!(text, "wrappers:")?;
+    }
+    wrappers.values().try_for_each(|wrapper| write_wrapper(text, wrapper))?;
     writeln!(text, "mappings:")?;
     drafts.iter().try_for_each(|draft| draft.write_mapping(text))?;
     let mut tests = String::new();
@@ -39,6 +49,19 @@ fn write_file(text: &mut String, drafts: &[&Draft]) -> Result {
         write!(text, "# These are real events: take out what must not be kept in the catalog.\ntests:\n{tests}")?;
     }
     Ok(())
+}
+
+fn write_wrapper(text: &mut String, WrapperDraft { id, topic, has_lists, attributes }: &WrapperDraft) -> Result {
+    writeln!(text, "  - id: {}    # once it is signed, the input {} needs `wrap: {id}`", scalar(id), scalar(topic))?;
+    if *has_lists {
+        writeln!(text, "    each: data")?;
+    }
+    writeln!(text, "    attributes:")?;
+    attributes.iter().try_for_each(|(name, binding)| writeln!(text, "      {name}: {}", flow(binding)))?;
+    if !attributes.iter().any(|(name, _)| *name == "id") {
+        writeln!(text, "      # `id` is the record's origin, unless you bind it to a field that no two events share")?;
+    }
+    writeln!(text)
 }
 
 impl Draft {
@@ -56,6 +79,9 @@ impl Draft {
             self.count,
             scalar(&self.event_type)
         )?;
+        if let Some(WrapperDraft { topic, .. }) = &self.wrapper {
+            writeln!(text, "      kafka.topic: {}", scalar(topic))?;
+        }
         if let Some((field, value)) = &self.state {
             writeln!(text, "      {}: {}", scalar(field), value.as_str().map_or_else(|| json(value), scalar))?;
         }
@@ -70,6 +96,10 @@ impl Draft {
             text,
             "    relation:    # exactMatch if every such event is an occurrence of the concept, else closeMatch"
         )?;
+        if !self.allowed_schemas.is_empty() {
+            writeln!(text, "    allowedSchemas:    # as seen; an event of another version is held until you add it")?;
+        }
+        self.allowed_schemas.iter().try_for_each(|entry| writeln!(text, "      - {}", flow(entry)))?;
         let margin = if self.is_bound() { "    " } else { "    # " };
         if !self.bindings.is_empty() {
             writeln!(text, "{margin}bind:")?;
@@ -89,11 +119,18 @@ impl Draft {
     }
 
     fn write_test(&self, text: &mut String) -> Result {
-        let Some(Sample { topic, event }) = &self.sample else { return Ok(()) };
+        // A catalog's tests have no registry, so they could not read such a record.
+        let sample = self.sample.as_ref().filter(|_| self.allowed_schemas.is_empty());
+        let Some(Sample { topic, event, record }) = sample else { return Ok(()) };
+        let is_named = |wrapper: &&WrapperDraft| wrapper.attributes[0].1.to_string().contains("schema.name");
+        let (wrap, event) = match self.wrapper.as_ref().filter(|wrapper| !is_named(wrapper)).zip(record.as_ref()) {
+            Some((wrapper, record)) => (format!("\n    wrap: {}", scalar(&wrapper.id)), record),
+            None => (String::new(), event),
+        };
         let id = scalar(&self.id);
         writeln!(
             text,
-            "  - name: {id}\n    topic: {}\n    event: {}\n    expect:\n      mapping: {id}",
+            "  - name: {id}\n    topic: {}{wrap}\n    event: {}\n    expect:\n      mapping: {id}",
             scalar(topic),
             json(event)
         )?;
@@ -114,6 +151,20 @@ fn scalar(text: &str) -> String {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-/:".contains(c))
         && !["true", "false", "null", "yes", "no", "on", "off", "y", "n"].contains(&&*text.to_ascii_lowercase());
     if is_plain { text.to_owned() } else { json(&text.into()) }
+}
+
+/// On one line, as a person would write it.
+fn flow(value: &Value) -> String {
+    match value {
+        Value::String(text) => scalar(text),
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Value::Object(members) => {
+            let members: Vec<_> =
+                members.iter().map(|(name, value)| format!("{}: {}", scalar(name), flow(value))).collect();
+            format!("{{{}}}", members.join(", "))
+        }
+        other => json(other),
+    }
 }
 
 /// JSON is YAML, once what YAML forbids or a terminal obeys is escaped too.

@@ -3,6 +3,7 @@ mod limits;
 mod owed;
 mod properties;
 mod routes;
+mod unreadable;
 mod wrappers;
 
 use std::sync::Arc;

@@ -1,0 +1,230 @@
+//! From a topic of records that are no CloudEvents to a draft wrapper.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use serde_json::{Value, json};
+
+use super::{
+    MAX_PAYLOAD_BYTES, bind,
+    fields::{for_each_leaf, last_names, one_word},
+    fresh_id,
+};
+use crate::{
+    catalog::Wrapper,
+    event::{attribute_name, header_text},
+    expr::PropertyType,
+    ids::without_bom,
+    policy::{Intake, Policy, Wrapping},
+    record::Record,
+    schema::{Allowed, Carrier, Path, Payload, SchemaSource},
+};
+
+/// Names as `one_word` gives them, the likeliest first.
+const TYPE_NAMES: [&str; 9] =
+    ["eventtype", "type", "eventname", "messagetype", "detailtype", "event", "kind", "typeid", "action"];
+/// A bare `id` is as often an order's or a user's, and consumers drop what repeats an event's id.
+const ID_NAMES: [&str; 4] = ["eventid", "eventuuid", "messageid", "msgid"];
+const TIME_NAMES: [&str; 9] =
+    ["eventtime", "eventtimestamp", "occurredat", "happenedat", "emittedat", "time", "timestamp", "tsms", "ts"];
+/// Members that hold what is said about an event, beside its content.
+const ENVELOPES: [&str; 5] = ["meta", "metadata", "header", "headers", "envelope"];
+const MAX_FIELDS: usize = 50;
+const MAX_IDS: usize = 10_000;
+
+/// What has been seen on inputs that have no wrapper.
+pub struct PlainSurvey<'p> {
+    policy: &'p Policy,
+    topics: BTreeMap<String, Seen>,
+}
+
+#[derive(Default)]
+struct Seen {
+    cloudevents: u64,
+    /// Objects, a list's elements among them.
+    plain: u64,
+    /// Those that are an Avro record or a Protobuf message.
+    named: u64,
+    has_lists: bool,
+    /// How many records could not be decoded, and why the first could not.
+    undecoded: Option<(u64, String)>,
+    fields: BTreeMap<(Role, usize, String), Candidate>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Type,
+    Id,
+    Time,
+}
+
+#[derive(Default)]
+struct Candidate {
+    count: u64,
+    step: Option<&'static str>,
+    values: HashSet<String>,
+}
+
+/// A wrapper for one topic.
+#[derive(Clone)]
+pub struct WrapperDraft {
+    pub id: String,
+    pub topic: String,
+    pub(super) has_lists: bool,
+    /// Names and bindings.
+    pub(super) attributes: Vec<(&'static str, Value)>,
+}
+
+impl<'p> PlainSurvey<'p> {
+    pub fn new(policy: &'p Policy) -> Self {
+        Self { policy, topics: BTreeMap::new() }
+    }
+
+    pub fn note(&mut self, record: &Record<'_>, is_event: bool, schemas: &dyn SchemaSource) {
+        let intake = self.policy.intake(record.topic);
+        let (None, Some(value)) = (&intake.wrapping, record.value) else { return };
+        let seen = self.topics.entry(record.topic.to_owned()).or_default();
+        let (registries, allowed) = (&self.policy.settings().registries, Allowed::default());
+        if is_event || record.headers.iter().any(|header| attribute_name(&header.name).is_some()) {
+            seen.cloudevents += 1;
+            return;
+        }
+        if value.len() > MAX_PAYLOAD_BYTES {
+            return;
+        }
+        let payload = Payload::new(Carrier::Value(record, None), registries, intake.registry, schemas);
+        let data = match (serde_json::from_slice(without_bom(value)), payload.to_json(&allowed)) {
+            (Ok(json @ (Value::Object(_) | Value::Array(_))), _) => json,
+            (_, Ok(json)) => json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
+            (_, Err(trouble)) => return seen.undecoded.get_or_insert_with(|| (0, trouble.into_cause())).0 += 1,
+        };
+        let is_named = matches!(payload.schema_name(&allowed), Ok(Some(_)));
+        for object in data.as_array().map_or(std::slice::from_ref(&data), Vec::as_slice) {
+            if object.get("specversion").is_some() {
+                seen.cloudevents += 1;
+            } else if object.is_object() {
+                seen.plain += 1;
+                seen.named += u64::from(is_named);
+                seen.has_lists |= data.is_array();
+                seen.note_fields(record, object);
+            }
+        }
+    }
+
+    /// The drafts, and what kept a topic from having one. A few plain records among CloudEvents are a producer's slip.
+    pub fn finish(self) -> (Vec<WrapperDraft>, Vec<String>) {
+        let snapshots = self.policy.authorities().iter().filter_map(|authority| authority.snapshot.as_ref());
+        let signed: BTreeSet<_> = snapshots.flat_map(|one| &one.content.wrappers).map(|one| &one.id).collect();
+        let (mut drafts, mut warnings, mut ids) = (Vec::new(), Vec::new(), BTreeSet::new());
+        for (topic, seen) in self.topics {
+            if let Some((count, cause)) = seen.undecoded.as_ref().filter(|(count, _)| *count > seen.cloudevents) {
+                warnings.push(format!("{count} records of {topic} are no CloudEvents and cannot be decoded. {cause}"));
+            }
+            if seen.plain > seen.cloudevents {
+                match fresh_id(&format!("{topic} records"), &mut ids) {
+                    id if signed.contains(&id) => {
+                        warnings.push(format!("the wrapper of {topic} is signed, and its input lacks `wrap: {id}`"));
+                    }
+                    id => drafts.push(WrapperDraft {
+                        id,
+                        topic,
+                        has_lists: seen.has_lists,
+                        attributes: seen.attributes(),
+                    }),
+                }
+            }
+        }
+        (drafts, warnings)
+    }
+}
+
+impl Seen {
+    fn note_fields(&mut self, record: &Record<'_>, object: &Value) {
+        for_each_leaf(object, &mut Path::default(), &mut |path, value| {
+            let outer = Path(path.0.split_last().map_or_else(Vec::new, |(_, outer)| outer.to_vec()));
+            if outer.0.is_empty() || outer.0.len() == 1 && ENVELOPES.contains(&&*last_names(&outer, 1)) {
+                let step = bind::source(path, value, PropertyType::Timestamp).map(|source| source.step);
+                self.note_field(&last_names(path, 1), || path.to_string(), value.as_str(), step);
+            }
+        });
+        for header in record.headers {
+            let (Ok(name), Some(text)) = (str::from_utf8(&header.name), header_text(header, record.headers)) else {
+                continue;
+            };
+            self.note_field(&one_word(name), || format!("header.{}", name.to_ascii_lowercase()), Some(&text), None);
+        }
+    }
+
+    /// `time` is given for a value that is a time, with the step that reads it.
+    fn note_field(
+        &mut self,
+        name: &str,
+        field: impl Fn() -> String,
+        text: Option<&str>,
+        time: Option<Option<&'static str>>,
+    ) {
+        let rank = |names: &[&str]| names.iter().position(|own| *own == name);
+        let text = text.filter(|text| !text.is_empty());
+        let (role, rank) = match (rank(&TYPE_NAMES), rank(&ID_NAMES), rank(&TIME_NAMES)) {
+            (Some(rank), ..) if text.is_some() => (Role::Type, rank),
+            (_, Some(rank), _) if text.is_some() => (Role::Id, rank),
+            (.., Some(rank)) if time.is_some() => (Role::Time, rank),
+            _ => return,
+        };
+        let key = (role, rank, field());
+        if self.fields.len() < MAX_FIELDS || self.fields.contains_key(&key) {
+            let candidate = self.fields.entry(key).or_default();
+            (candidate.count, candidate.step) = (candidate.count + 1, time.flatten());
+            if role == Role::Id && candidate.count <= MAX_IDS as u64 {
+                candidate.values.extend(text.map(|text| text.chars().take(100).collect()));
+            }
+        }
+    }
+
+    fn attributes(&self) -> Vec<(&'static str, Value)> {
+        // A few ids repeat wherever a producer retries.
+        let is_distinct = |one: &Candidate| one.values.len() * 10 >= (one.count as usize).min(MAX_IDS) * 9;
+        let best = |role, among: u64| {
+            self.fields.iter().find(|((own, ..), one)| {
+                *own == role && one.count * 2 > among && (role != Role::Id || is_distinct(one))
+            })
+        };
+        let (mut types, mut untyped) = (Vec::new(), self.plain - self.named);
+        types.extend((self.named > 0).then_some("schema.name"));
+        if let Some(((.., field), candidate)) = best(Role::Type, untyped).filter(|_| untyped > 0) {
+            types.push(field);
+            untyped = if candidate.count >= self.plain { 0 } else { untyped };
+        }
+        types.extend((untyped > 0).then_some("kafka.topic"));
+        let mut attributes = vec![
+            ("type", if let [only] = types[..] { json!(only) } else { json!(types) }),
+            ("source", json!({"join": [{"const": "/"}, "kafka.topic"]})),
+        ];
+        attributes.extend(best(Role::Id, self.plain).map(|((.., field), _)| ("id", json!(field))));
+        attributes.extend(best(Role::Time, self.plain).map(|((.., field), candidate)| {
+            match candidate.step.and_then(|step| step.split_once(": ")) {
+                Some((step, unit)) => ("time", json!({"from": field, step: unit})),
+                None => ("time", json!(field)),
+            }
+        }));
+        attributes
+    }
+}
+
+impl WrapperDraft {
+    /// What its topic's input would be with this wrapper.
+    pub fn intake(&self, policy: &Policy) -> Intake {
+        let attributes: serde_json::Map<_, _> =
+            self.attributes.iter().map(|(name, one)| ((*name).into(), one.clone())).collect();
+        let record: Wrapper =
+            serde_json::from_value(json!({"id": self.id, "attributes": attributes})).expect("its bindings are fields");
+        let each = self.has_lists.then(Path::default).into_iter().collect();
+        let wrapping = Wrapping { authority: 0, record, name: self.id.clone(), each, revoked: false };
+        Intake { registry: policy.intake(&self.topic).registry, wrapping: Some(Ok(wrapping)) }
+    }
+
+    /// The header that its `type` or `id` is read from, which a test has to give.
+    pub(super) fn reads_header(&self, name: &[u8]) -> bool {
+        let field = format!("\"header.{}\"", String::from_utf8_lossy(name).to_ascii_lowercase());
+        self.attributes.iter().any(|(_, binding)| binding.to_string().contains(&field))
+    }
+}
