@@ -194,6 +194,14 @@ tests:
       relation: exactMatch
       data: {provider: gitlab, repository: acme/shop, runId: "31", ref: main, time: "2026-03-02T09:30:00Z"}
 
+  - name: GitLab pipeline succeeded, with an ISO time whose offset has no colon
+    wrap: gitlab
+    event:
+      object_kind: pipeline
+      project: {path_with_namespace: acme/shop, web_url: "https://gitlab.example.com/acme/shop"}
+      object_attributes: {id: 31, iid: 3, status: success, ref: main, finished_at: "2025-03-09T08:15:42+0000"}
+    expect: {data: {time: "2025-03-09T08:15:42Z"}}
+
   - name: GitLab pipeline failed
     wrap: gitlab
     event:

@@ -1,7 +1,11 @@
 //! What looks like a slip in a config that can run.
 
 use super::{Config, TriggerConfig};
-use crate::{expr::Field, ids::Pattern, policy::Policy};
+use crate::{
+    expr::{Binding, Field},
+    ids::Pattern,
+    policy::Policy,
+};
 
 impl Config {
     pub fn warnings(&self, policy: &Policy) -> Vec<String> {
@@ -16,7 +20,18 @@ impl Config {
             }
         }
         warnings.extend(self.triggers.iter().flat_map(|trigger| self.trigger_warnings(trigger, policy)));
+        for (format, help) in self.bindings().flat_map(Binding::useless_time_formats) {
+            warnings.push(format!("the `time` format `{format}` can read no time, as {help}"));
+        }
         warnings
+    }
+
+    fn bindings(&self) -> impl Iterator<Item = &Binding> {
+        let capabilities = self.triggers.iter().flat_map(|trigger| &trigger.capability);
+        (self.ingress.iter().flat_map(|ingress| &ingress.key))
+            .chain(self.routes.iter().flat_map(|route| &route.key))
+            .chain(self.triggers.iter().flat_map(|trigger| &trigger.idempotency_key))
+            .chain(capabilities.flat_map(|capability| capability.arguments.values()))
     }
 
     fn trigger_warnings(&self, trigger: &TriggerConfig, policy: &Policy) -> Vec<String> {

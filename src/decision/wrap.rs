@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     event::{self, Event, MAX_NESTING},
-    expr::{BindError, Binding, Field, Fields, PropertyType, Reading, text_of},
+    expr::{BindError, Binding, Field, Fields, PropertyType, Reading, is_rfc_3339, text_of},
     ids::{Finding, Reason, sentence, without_bom},
     policy::{Intake, Unverified, Wrapping},
     record::{Header, Record},
@@ -164,7 +164,8 @@ impl Bare<'_, '_> {
         let Some(value) = binding.value(self)? else { return Ok(None) };
         let converted = match name {
             // A time that is RFC 3339 already keeps its spelling.
-            "time" => PropertyType::Timestamp.convert(value.clone()).map(|_| value),
+            "time" if matches!(&value, Value::Text(text) if is_rfc_3339(text)) => Ok(value),
+            "time" => PropertyType::Timestamp.convert(value),
             _ => PropertyType::String.convert(value),
         };
         Ok(Some(text_of(converted.map_err(BindError::Failed)?).into_owned()).filter(|text| !text.is_empty()))

@@ -84,6 +84,20 @@ impl Binding {
         }
     }
 
+    /// Each `time` format that can read no text, and what to change in it.
+    pub fn useless_time_formats(&self) -> Vec<(&str, String)> {
+        match &self.0 {
+            Form::Field(_) | Form::Const(_) => Vec::new(),
+            Form::First(parts) | Form::Join(parts) => parts.iter().flat_map(Self::useless_time_formats).collect(),
+            Form::From(source, steps) => {
+                let inner = [&**source].into_iter().chain(steps.iter().filter_map(Step::binding));
+                let own =
+                    steps.iter().flat_map(Step::time_formats).filter_map(|one| Some((&*one.written, one.flaw()?)));
+                inner.flat_map(Self::useless_time_formats).chain(own).collect()
+            }
+        }
+    }
+
     /// None if what it needs is absent.
     pub fn value<'a>(&'a self, fields: &'a dyn Fields) -> Result<Option<Value<'a>>, BindError> {
         match &self.0 {

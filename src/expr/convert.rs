@@ -2,12 +2,18 @@
 
 use std::borrow::Cow;
 
-use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::decimal::Decimal;
-use crate::{event::push_json_string, ids::excerpt, schema::Value};
+use super::{
+    decimal::{Decimal, json_spelling},
+    time_text::parse_timestamp,
+};
+use crate::{
+    event::push_json_string,
+    ids::excerpt,
+    schema::{UtcTime, Value},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -34,7 +40,10 @@ impl PropertyType {
             (Self::String, _) => return Ok(Value::Text(text_of(value))),
             (Self::Integer, _) => number_of(&value).filter(Decimal::is_integer).and_then(plain),
             (Self::Decimal, _) => number_of(&value).and_then(plain),
-            (Self::Number, Value::Text(digits)) => Decimal::parse(digits).map(|_| Value::Number(digits.clone())),
+            (Self::Number, Value::Text(text)) => json_spelling(text).map(|spelling| match spelling {
+                Cow::Borrowed(_) => Value::Number(text.clone()),
+                Cow::Owned(digits) => Value::Number(digits.into()),
+            }),
             (Self::Boolean, Value::Text(word)) => word.parse().ok().map(Value::Bool),
             (Self::Timestamp, Value::Time(instant)) => rfc_3339_can_write(*instant),
             (Self::Timestamp, Value::Text(text)) => parse_timestamp(text).and_then(rfc_3339_can_write),
@@ -58,26 +67,23 @@ impl PropertyType {
             Self::Number => "number",
             Self::Decimal => "decimal",
             Self::Boolean => "boolean",
-            Self::Timestamp => "RFC 3339 time with an offset (a `time` step reads other forms)",
+            Self::Timestamp => {
+                "RFC 3339 time with an offset, within the years 0000 to 9999 in UTC (a `time` step reads other forms)"
+            }
             Self::Json => "JSON",
         }
     }
 }
 
-fn parse_timestamp(text: &str) -> Option<Timestamp> {
-    // The parser would quietly take a leap second for the second before it.
-    text.parse().ok().filter(|_| text.get(16..19) != Some(":60"))
-}
-
-fn rfc_3339_can_write(instant: Timestamp) -> Option<Value<'static>> {
-    const YEAR_ZERO: i64 = -62_167_219_200;
-    (instant.as_second() >= YEAR_ZERO).then_some(Value::Time(instant))
+fn rfc_3339_can_write(instant: UtcTime) -> Option<Value<'static>> {
+    (instant.clock().year() >= 0).then_some(Value::Time(instant))
 }
 
 /// A number, or text that spells one: Protobuf's JSON writes 64-bit integers so.
 pub(super) fn number_of(value: &Value<'_>) -> Option<Decimal> {
     match value {
-        Value::Number(digits) | Value::Text(digits) => Decimal::parse(digits),
+        Value::Number(digits) => Decimal::parse(digits),
+        Value::Text(text) => Decimal::parse(text).or_else(|| Decimal::parse(&json_spelling(text)?)),
         _ => None,
     }
 }
@@ -98,9 +104,7 @@ pub fn push_json(json: &mut Vec<u8>, value: &Value<'_>) {
         Value::Bytes(_) | Value::Aliases(_) => push_json_string(json, &value.as_text().unwrap_or_default()),
         Value::Time(instant) => {
             json.push(b'"');
-            jiff::fmt::temporal::DateTimePrinter::new()
-                .print_timestamp(instant, &mut *json)
-                .expect("a vector takes any bytes");
+            instant.push_to(json);
             json.push(b'"');
         }
     }

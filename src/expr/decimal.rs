@@ -1,6 +1,6 @@
 //! Numbers as they were written, with no rounding.
 
-use std::{cmp::Ordering, fmt};
+use std::{borrow::Cow, cmp::Ordering, fmt};
 
 /// `digits` times ten to the power of `exponent`. Each number has one form.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -77,6 +77,25 @@ impl Decimal {
     fn magnitude(&self) -> (bool, i64, &str) {
         (!self.digits.is_empty(), self.exponent + self.digits.len() as i64, &self.digits)
     }
+}
+
+/// Text that can mean only one number, in JSON's syntax and with its fraction as written: `+007.50` gives `7.50`.
+/// Groups of digits and other bases are not read, since `1,234` is two numbers.
+pub(super) fn json_spelling(text: &str) -> Option<Cow<'_, str>> {
+    if Decimal::parse(text).is_some() {
+        return Some(text.into());
+    }
+    let text = text.trim();
+    let unsigned = text.strip_prefix(['+', '-', '−']).unwrap_or(text);
+    let sign = if text.starts_with(['-', '−']) { "-" } else { "" };
+    let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    if whole.is_empty() && fraction.is_empty() || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let whole = Some(whole.trim_start_matches('0')).filter(|digits| !digits.is_empty()).unwrap_or("0");
+    let spelling = [sign, whole, if fraction.is_empty() { "" } else { "." }, fraction, exponent].concat();
+    Decimal::parse(&spelling).map(|_| spelling.into())
 }
 
 impl From<&serde_json::Number> for Decimal {

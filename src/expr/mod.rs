@@ -9,10 +9,14 @@ mod field;
 mod overlap;
 mod reading;
 mod steps;
+mod time_format;
+mod time_text;
 mod witness;
 
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod time_tests;
 
 pub use binding::{BindError, Binding};
 pub use condition::{Condition, Conditions, Literal, Test, Verdict};
@@ -20,3 +24,4 @@ pub use convert::{PropertyType, push_json, shown, text_of};
 pub use field::Field;
 pub use overlap::overlaps;
 pub use reading::{AtFaceValue, EventFields, Fields, Reading, RecordFields};
+pub use time_text::is_rfc_3339;

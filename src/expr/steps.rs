@@ -6,12 +6,8 @@ use base64::{
     Engine,
     prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD},
 };
-use jiff::{
-    Timestamp,
-    fmt::strtime,
-    tz::{Offset, TimeZone},
-};
-use percent_encoding::percent_decode_str;
+use jiff::SignedDuration;
+use percent_encoding::percent_decode;
 use serde_json::{Map, Value as Json, json};
 
 use super::{
@@ -19,8 +15,9 @@ use super::{
     binding::{constant, constant_json},
     convert::{number_of, shown},
     text_of,
+    time_format::TimeFormat,
 };
-use crate::schema::Value;
+use crate::schema::{UtcTime, Value};
 
 /// In the order in which they apply.
 pub(super) const STEP_NAMES: [&str; 7] = ["after", "before", "decode", "case", "values", "scale", "time"];
@@ -38,7 +35,7 @@ pub(super) enum Step {
     /// A count since the epoch, in a unit of ten to this power nanoseconds.
     Epoch(i32),
     /// Formats, for a producer that writes times in several ways.
-    Time(Vec<String>),
+    Time(Vec<TimeFormat>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -107,12 +104,19 @@ impl Step {
             Self::Scale(power) => ("scale", json!(power)),
             Self::ScaleBy(binding) => ("scale", json!(binding)),
             Self::Epoch(unit) => ("time", json!(EPOCHS.iter().find(|(_, known)| known == unit).map(|(name, _)| name))),
-            Self::Time(formats) => ("time", if let [only] = &formats[..] { json!(only) } else { json!(formats) }),
+            Self::Time(formats) => match &written(formats)[..] {
+                [only] => ("time", json!(only)),
+                all => ("time", json!(all)),
+            },
         }
     }
 
     pub fn binding(&self) -> Option<&Binding> {
         if let Self::ScaleBy(binding) = self { Some(binding) } else { None }
+    }
+
+    pub fn time_formats(&self) -> &[TimeFormat] {
+        if let Self::Time(formats) = self { formats } else { &[] }
     }
 
     pub fn apply<'a>(&'a self, value: Value<'a>, fields: &'a dyn Fields) -> Result<Value<'a>, BindError> {
@@ -128,7 +132,7 @@ impl Step {
                     text.split_once(delimiter).ok_or_else(|| failed(&format!("has no `{delimiter}`")))?;
                 Ok(owned(if matches!(self, Self::After(_)) { after } else { before }))
             }
-            Self::Decode(encoding) => decode(&text(), *encoding).map_err(failed),
+            Self::Decode(encoding) => decode(&value, *encoding).map_err(failed),
             Self::Upper => Ok(Value::Text(text().to_uppercase().into())),
             Self::Lower => Ok(Value::Text(text().to_lowercase().into())),
             Self::Values(table) => table.get(&*text()).cloned().ok_or_else(|| failed("is not in the `values` table")),
@@ -151,18 +155,15 @@ impl Step {
                     Some(count) => Some(i128::from(count) * 10i128.pow(unit.unsigned_abs())),
                     None => number()?.scaled(*unit).to_integer(),
                 };
-                let limits = Timestamp::MIN.as_nanosecond()..=Timestamp::MAX.as_nanosecond();
-                let instant = nanoseconds
-                    .filter(|count| limits.contains(count))
-                    .and_then(|count| Timestamp::from_nanosecond(count).ok());
+                let instant = nanoseconds.and_then(SignedDuration::try_from_nanos_i128).and_then(UtcTime::since_epoch);
                 instant.map(Value::Time).ok_or_else(|| failed("is no time in that unit"))
             }
             Self::Time(formats) => {
                 let text = text();
-                let mut readings = formats.iter().filter_map(|format| parse_time(format, &text).ok());
-                let first = readings
-                    .next()
-                    .ok_or_else(|| failed(&format!("is no time in the format `{}`", formats.join("` or `"))))?;
+                let mut readings = formats.iter().filter_map(|format| format.read(&text));
+                let first = readings.next().ok_or_else(|| {
+                    failed(&format!("is no time in the format `{}`", written(formats).join("` or `")))
+                })?;
                 if readings.all(|other| other == first) {
                     Ok(Value::Time(first))
                 } else {
@@ -173,24 +174,36 @@ impl Step {
     }
 }
 
-fn time_format(written: &Json) -> Result<String, String> {
-    let format = written.as_str().filter(|format| format.contains('%'));
-    let format = format.ok_or("`time` is epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, a format such as %Y-%m-%d, or a list of formats")?;
-    strtime::format(format, &Timestamp::UNIX_EPOCH.to_zoned_datetime(TimeZone::UTC))
-        .map_err(|error| format!("`time`: {error}"))?;
-    Ok(format.to_owned())
+fn written(formats: &[TimeFormat]) -> Vec<&str> {
+    formats.iter().map(|format| format.written.as_str()).collect()
 }
 
-fn decode(text: &str, encoding: Encoding) -> Result<Value<'static>, &'static str> {
+fn time_format(written: &Json) -> Result<TimeFormat, String> {
+    let format = written.as_str().filter(|format| format.contains('%'));
+    let format = format.ok_or("`time` is epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, a format such as %Y-%m-%d, or a list of formats")?;
+    TimeFormat::parse(format).map_err(|error| format!("`time`: {error}"))
+}
+
+fn decode(value: &Value<'_>, encoding: Encoding) -> Result<Value<'static>, &'static str> {
     /// Kafka Connect's widest decimal is far shorter, and printing digits takes quadratic time.
     const MAX_INTEGER_BYTES: usize = 1024;
+    let text = match value {
+        Value::Text(_) | Value::Bytes(_) | Value::Aliases(_) => value.as_text().unwrap_or_default(),
+        // The digits of a number are valid base64 too, and would decode to another number.
+        _ => return Err("is no text, and `decode` takes only text or bytes"),
+    };
+    // Bytes read as their base64, which has none of their escapes.
+    let escaped = if let Value::Bytes(bytes) = value { bytes } else { text.as_bytes() };
     let base64 = || {
         let engine = if text.contains(['-', '_']) { BASE64_URL_SAFE_NO_PAD } else { BASE64_STANDARD_NO_PAD };
         engine.decode(text.trim_end_matches('=')).map_err(|_| "is not base64")
     };
     let bytes = match encoding {
-        Encoding::Percent => percent_decode_str(text).collect(),
-        Encoding::Form => percent_decode_str(&text.replace('+', " ")).collect(),
+        Encoding::Percent => percent_decode(escaped).collect(),
+        Encoding::Form => {
+            let spaced: Vec<u8> = escaped.iter().map(|&byte| if byte == b'+' { b' ' } else { byte }).collect();
+            percent_decode(&spaced).collect()
+        }
         Encoding::Base64 => base64()?,
         Encoding::Base64Integer => {
             let bytes = Some(base64()?)
@@ -202,9 +215,16 @@ fn decode(text: &str, encoding: Encoding) -> Result<Value<'static>, &'static str
     String::from_utf8(bytes).map(|text| Value::Text(text.into())).map_err(|_| "does not decode to UTF-8 text")
 }
 
-fn parse_time(format: &str, text: &str) -> Result<Timestamp, jiff::Error> {
-    let parts = strtime::parse(format, text)?;
-    // A zone's name alone fails here: its rules differ from machine to machine.
-    let names_zone = parts.offset().is_some() || parts.timestamp().is_some() || parts.iana_time_zone().is_some();
-    if names_zone { parts.to_timestamp() } else { Offset::UTC.to_timestamp(parts.to_datetime()?) }
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_are_decoded_by_their_content() {
+        let decoded = |bytes: &[u8], encoding| text_of(decode(&Value::Bytes(bytes.into()), encoding).unwrap());
+        assert_eq!(decoded(b"\x07\xcf", Encoding::Base64Integer), "1999");
+        assert_eq!(decoded(b"a+b%21", Encoding::Base64), "a+b%21");
+        assert_eq!(decoded(b"a+b%21", Encoding::Percent), "a+b!");
+        assert_eq!(decoded(b"a+b%21", Encoding::Form), "a b!");
+    }
 }

@@ -28,7 +28,7 @@ fn verdict(conditions: &Conditions, record: &OwnedRecord) -> Verdict {
     conditions.objection(&EventFields(&event)).unwrap().map_or(Verdict::Holds, |(verdict, _)| verdict)
 }
 
-fn bound(binding: Json, property_type: PropertyType, data: &str) -> Result<Option<String>, String> {
+pub(super) fn bound(binding: Json, property_type: PropertyType, data: &str) -> Result<Option<String>, String> {
     let (binding, record) = (serde_json::from_value::<Binding>(binding).unwrap(), record(&json!({}), data));
     assert_eq!(serde_json::from_value::<Binding>(json!(binding)).unwrap(), binding);
     let event = Event::read(&record.view()).unwrap();
@@ -98,7 +98,7 @@ fn bindings_convert_exactly() {
     assert_eq!(bound(json!({"join": ["data.size", "data.none"]}), String, data), Ok(None));
     for (binding, property_type, cause) in [
         (json!("data.fx"), Integer, "1.10 is no integer"),
-        (json!("data.at"), Timestamp, "is no RFC 3339 time"),
+        (json!({"from": "data.at", "before": " UTC"}), Timestamp, "is no RFC 3339 time"),
         (json!({"from": "data.at", "time": ["%Y-%m-%d %T UTC", "%Y-%d-%m %T UTC"]}), Timestamp, "each of two formats"),
         (json!("data"), String, "is no string"),
         (json!({"from": "data.key", "after": "?"}), String, "has no `?`"),
@@ -108,6 +108,51 @@ fn bindings_convert_exactly() {
     ] {
         let error = bound(binding, property_type, data).unwrap_err();
         assert!(error.contains(cause), "{error}");
+    }
+}
+
+#[test]
+fn a_number_in_text_is_read_in_every_spelling_that_has_one_meaning() {
+    use PropertyType::*;
+    let read = |property_type, text: &str| bound(json!("data"), property_type, &json!(text).to_string()).ok().flatten();
+    for (text, integer, number, decimal) in [
+        ("0089", Some("89"), "89", "89"),
+        ("+89", Some("89"), "89", "89"),
+        (" -007\r\n", Some("-7"), "-7", "-7"),
+        ("\u{a0}−7", Some("-7"), "-7", "-7"),
+        ("000", Some("0"), "0", "0"),
+        ("5.", Some("5"), "5", "5"),
+        ("05.E+02", Some("500"), "5E+02", "500"),
+        (".5", None, "0.5", "0.5"),
+        ("-.50", None, "-0.50", "-0.5"),
+        ("+019.90", None, "19.90", "19.9"),
+        ("009007199254740993", Some("9007199254740993"), "9007199254740993", "9007199254740993"),
+    ] {
+        assert_eq!(read(Integer, text).as_deref(), integer, "{text}");
+        assert_eq!(read(Number, text).as_deref(), Some(number), "{text}");
+        assert_eq!(read(Decimal, text), Some(format!("\"{decimal}\"")), "{text}");
+    }
+    let unclear =
+        ["", " ", ".", "+", "e5", ".e5", "1e", "1,234", "1 234", "1_0", "1.2.3", "0x10", "+-1", "- 1", "NaN", "٣"];
+    for (text, property_type) in unclear.into_iter().flat_map(|text| [Integer, Number, Decimal].map(|one| (text, one)))
+    {
+        assert_eq!(read(property_type, text), None, "{text}");
+    }
+    let data = r#"{"cents":"+001990","places":" -02","at":"01741508142."}"#;
+    assert_eq!(bound(json!({"from": "data.cents", "scale": "data.places"}), Number, data), Ok(Some("19.9".into())));
+    let at = bound(json!({"from": "data.at", "time": "epoch-seconds"}), Timestamp, data);
+    assert_eq!(at, Ok(Some(r#""2025-03-09T08:15:42Z""#.into())));
+}
+
+#[test]
+fn only_text_is_decoded() {
+    for encoding in ["percent", "form", "base64", "base64-integer"] {
+        for data in ["1999", "1e+5", "true", r#"{"a":"%41"}"#, "[1]"] {
+            let error = bound(json!({"from": "data", "decode": encoding}), PropertyType::Json, data).unwrap_err();
+            assert!(error.contains("`decode` takes only text"), "{encoding} of {data}: {error}");
+        }
+        let time = json!({"from": {"from": "data", "time": "epoch-seconds"}, "decode": encoding});
+        assert!(bound(time, PropertyType::Json, "0").unwrap_err().contains("`decode` takes only text"));
     }
 }
 
@@ -198,6 +243,12 @@ proptest! {
         let pairs = (0..all.len()).flat_map(|first| (first + 1..all.len()).map(move |second| (first, second)));
         let expected: Vec<_> = pairs.filter(|(first, second)| meet_somewhere([&all[*first], &all[*second]])).collect();
         prop_assert_eq!(found.iter().map(|overlap| (overlap.first, overlap.second)).collect::<Vec<_>>(), expected);
+    }
+
+    #[test]
+    fn text_becomes_the_json_number_that_a_float_parser_sees(text in "[+-]?[0-9]{0,3}\\.?[0-9]{0,3}([eE][+-]?[0-9]?)?") {
+        let number = bound(json!("data"), PropertyType::Number, &json!(text).to_string()).ok().flatten();
+        prop_assert_eq!(number.map(|json| serde_json::from_str::<f64>(&json).unwrap()), text.parse().ok());
     }
 
     #[test]

@@ -21,6 +21,7 @@ mod registries;
 mod scalar;
 mod source;
 mod trouble;
+mod utc_time;
 mod value;
 mod versions;
 
@@ -38,6 +39,7 @@ pub use registries::{Registries, Registry};
 pub use scalar::{parse_uuid, uuid};
 pub use source::{Answer, Artifact, NoSchemas, Question, SchemaRef, SchemaSource};
 pub use trouble::{Obstacle, Trouble, Unreadable};
+pub use utc_time::UtcTime;
 pub use value::Value;
 pub use versions::{Subject, Versions};
 

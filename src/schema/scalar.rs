@@ -1,9 +1,9 @@
 //! Binary formats' scalars as values, and values as JSON.
 
-use jiff::{SignedDuration, Timestamp, civil};
+use jiff::{SignedDuration, civil};
 use num_bigint::BigInt;
 
-use super::Value;
+use super::{UtcTime, Value};
 
 /// Turning a longer number into digits takes quadratic time.
 const MAX_DECIMAL_BYTES: usize = 512;
@@ -40,16 +40,13 @@ pub fn decimal(unscaled: &[u8], scale: i64) -> Option<Value<'static>> {
     Some(Value::Number(digits.into()))
 }
 
-/// The instant so long after 1970. The last day of 9999, which databases use for "never", comes out as text.
+/// The instant so long after 1970.
 pub fn instant(since_epoch: SignedDuration) -> Option<Value<'static>> {
-    match Timestamp::from_duration(since_epoch) {
-        Ok(instant) => Some(Value::Time(instant)),
-        Err(_) => Some(Value::Text(format!("{}Z", wall_clock(since_epoch)?).into())),
-    }
+    UtcTime::since_epoch(since_epoch).map(Value::Time)
 }
 
 pub fn wall_clock(since_epoch: SignedDuration) -> Option<civil::DateTime> {
-    civil::date(1970, 1, 1).at(0, 0, 0, 0).checked_add(since_epoch).ok()
+    UtcTime::since_epoch(since_epoch).map(UtcTime::clock)
 }
 
 pub fn uuid(bytes: &[u8; 16]) -> String {
@@ -97,6 +94,7 @@ mod tests {
     #[test]
     fn the_end_of_time_is_still_a_time() {
         let never = instant(SignedDuration::from_secs(253_402_300_799));
-        assert_eq!(never, Some(Value::Text("9999-12-31T23:59:59Z".into())));
+        assert_eq!(never, Some(Value::Time("9999-12-31T23:59:59Z".parse().unwrap())));
+        assert_eq!(instant(SignedDuration::from_secs(253_402_300_800)), None);
     }
 }

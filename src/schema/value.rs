@@ -1,7 +1,8 @@
 use std::{borrow::Cow, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use jiff::Timestamp;
+
+use super::UtcTime;
 
 /// What a field holds, whichever format carried it. Null is no value.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,7 +13,7 @@ pub enum Value<'a> {
     /// A string, an enum's symbol, a date or a UUID.
     Text(Cow<'a, str>),
     /// An instant of a logical or well-known type. Conditions see it as RFC 3339 text.
-    Time(Timestamp),
+    Time(UtcTime),
     /// An object or an array, as JSON.
     Json(Cow<'a, str>),
     /// Conditions and JSON see bytes as base64 text.

@@ -1,6 +1,5 @@
 //! Which field of a sample each property of a concept is likeliest to come from.
 
-use jiff::Timestamp;
 use serde_json::Value;
 
 use super::fields::{for_each_leaf, last_names, one_word};
@@ -74,7 +73,11 @@ pub(super) fn source(path: &Path, value: &Value, property_type: PropertyType) ->
         (Type::Decimal | Type::Number, Value::String(text)) if text.parse::<serde_json::Number>().is_ok() => {
             (None, false)
         }
-        (Type::Timestamp, Value::String(text)) if text.parse::<Timestamp>().is_ok() => (None, false),
+        (Type::Timestamp, Value::String(text))
+            if Type::Timestamp.convert(crate::schema::Value::Text(text.into())).is_ok() =>
+        {
+            (None, false)
+        }
         (Type::Timestamp, _) => match value.as_u64()?.checked_ilog10()? {
             9 => (Some("time: epoch-seconds"), false),
             12 => (Some("time: epoch-millis"), false),

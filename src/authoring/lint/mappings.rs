@@ -34,6 +34,7 @@ impl Lint<'_> {
                 }
             }
             for (name, binding) in mapping.bind.iter().flatten() {
+                self.time_formats(binding, site, &["bind", name]);
                 if let Some(field) = binding.fields().into_iter().find(|field| matches!(field, Field::Property(_))) {
                     self.error(site, &["bind", name], format!("a mapping cannot read `{field}`"), PROPERTY_HELP);
                 }

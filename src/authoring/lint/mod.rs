@@ -7,7 +7,11 @@ mod records;
 
 use std::collections::HashMap;
 
-use crate::catalog::{Catalog, Concept, Content, Diagnostic, Site};
+use crate::{
+    catalog::{Catalog, Concept, Content, Diagnostic, Site},
+    expr::Binding,
+    ids::excerpt,
+};
 
 /// `elsewhere` holds the concepts that other authorities define.
 pub fn lint(catalog: &Catalog, elsewhere: &[&Content]) -> Vec<Diagnostic> {
@@ -40,6 +44,12 @@ impl Lint<'_> {
 
     fn warn(&mut self, site: &Site, path: &[&str], message: impl Into<String>, help: impl Into<String>) {
         self.found.push(self.catalog.error(site, path, message).help(help).warning());
+    }
+
+    fn time_formats(&mut self, binding: &Binding, site: &Site, path: &[&str]) {
+        for (format, help) in binding.useless_time_formats() {
+            self.error(site, path, format!("the `time` format `{}` can read no time", excerpt(format)), help);
+        }
     }
 
     fn short(&self, concept: &str) -> String {

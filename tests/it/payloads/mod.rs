@@ -4,3 +4,4 @@ mod formats;
 mod limits;
 mod naming;
 pub mod shop;
+mod spellings;
