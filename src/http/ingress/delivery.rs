@@ -127,9 +127,9 @@ impl<'a> Delivery<'a> {
             self.headers.iter().filter_map(|(name, value)| Some((name.as_str().strip_prefix("ce-")?, value)));
         let convert = |(name, value): (&str, &HeaderValue)| {
             let unquoted = unquote(value.as_bytes());
-            let text = percent_encoding::percent_decode(&unquoted)
-                .decode_utf8()
-                .map_err(|_| Refusal::malformed(format!("the header `ce-{name}` is not percent-encoded UTF-8")))?;
+            let text = str::from_utf8(&unquoted)
+                .map_err(|_| Refusal::malformed(format!("the header `ce-{name}` is not UTF-8")))?;
+            let text = percent_decoded(text).unwrap_or(text.into());
             Ok(Header::text(&format!("ce_{name}"), text).into_owned())
         };
         attributes.map(convert).collect()
@@ -241,6 +241,12 @@ fn check_members(value: &[u8]) -> Result<(), Refusal> {
         ..=MAX_MEMBERS => Ok(()),
         _ => Err(Refusal::too_large(format!("an object has at most {MAX_MEMBERS} members at its top level"))),
     }
+}
+
+/// None if the text is no valid encoding, and so comes from a sender that does not encode, such as the Go SDK.
+fn percent_decoded(text: &str) -> Option<Cow<'_, str>> {
+    let is_escape = |after: &str| after.as_bytes().get(..2).is_some_and(|two| two.iter().all(u8::is_ascii_hexdigit));
+    text.split('%').skip(1).all(is_escape).then(|| percent_encoding::percent_decode_str(text).decode_utf8().ok())?
 }
 
 /// Removes the quotes and backslashes of an HTTP quoted string.

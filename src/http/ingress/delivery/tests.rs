@@ -12,7 +12,8 @@ const ATTRIBUTES: [(&str, &str); 4] =
 fn deliver_under(verify: Value, is_wrapped: bool, headers: &[(&str, &str)], body: &str) -> Result<Vec<Value>, Refusal> {
     let config: IngressConfig =
         serde_json::from_value(json!({"path": "/in", "topic": "in", "key": "data.k", "verify": verify})).unwrap();
-    let headers = headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+    let headers =
+        headers.iter().map(|(name, value)| (name.parse().unwrap(), value.as_bytes().try_into().unwrap())).collect();
     let verifier = Verifier::new(&config.verify).unwrap();
     let delivery =
         Delivery { config: &config, verifier: &verifier, is_wrapped, headers: &headers, body: body.as_bytes() };
@@ -40,7 +41,14 @@ fn binary_attributes_are_unquoted_and_decoded_once() {
         assert_eq!(record["headers"].as_array().unwrap()[8..], ["ce_subject", meant]);
         assert_eq!(record["payload"], Value::Null);
     }
-    assert!(binary("%C0%A0").unwrap_err().message.contains("`ce-subject`"));
+    assert_eq!(binary("a%2Fb").unwrap()[0]["headers"][9], "a/b");
+}
+
+#[test]
+fn an_attribute_that_is_no_valid_encoding_is_kept_whole() {
+    for sent in ["objects/save20%deal", "%C0%A0", "%C3", "a%20b%", "a%20b%2", "100%_a%2Fb", "%%41", "café 5%é"] {
+        assert_eq!(binary(sent).unwrap()[0]["headers"][9], sent);
+    }
 }
 
 #[test]
