@@ -5,10 +5,11 @@ use std::{
 
 use anyhow::{Context, anyhow, bail};
 use serde_json::{Value, json};
+use url::Url;
 
 use super::{Global, check::quantity, export::Format};
 use crate::{
-    authoring::exchange::{self, Draft, ImportOptions},
+    authoring::exchange::{self, Documents, Draft, ImportOptions},
     catalog::{Kind, read_json},
     ids::Prefixes,
     store,
@@ -104,6 +105,27 @@ fn read_document(file: &Path) -> anyhow::Result<Value> {
     Ok(read_json(&file.to_string_lossy(), &read(file)?)?)
 }
 
+/// The files that `document` refers to share one limit.
+fn with_references(document: Value, file: &Path) -> anyhow::Result<Documents> {
+    let path = fs::canonicalize(file).or_else(|_| std::path::absolute(file))?;
+    let location = Url::from_file_path(path).map_err(|()| anyhow!("its path is not absolute"))?;
+    let mut bytes_left = MAX_BYTES;
+    Ok(Documents::gather(document, location, |target| {
+        // A pipe or a device might never end.
+        let path = target.to_file_path().ok().filter(|path| path.is_file()).ok_or("there is no such file")?;
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if path.metadata().is_ok_and(|about| about.len() > bytes_left as u64) {
+            return Err(format!("their files hold more than {} MiB together", MAX_BYTES >> 20));
+        }
+        let bytes = store::read_limited(&path, bytes_left).map_err(|refusal| format!("{name}: {}", refusal.detail))?;
+        bytes_left -= bytes.len();
+        read_json(&name, &bytes).map_err(|faults| {
+            let first = faults.0.first().map(|one| format!("line {}: {}", one.line.unwrap_or(1), one.message));
+            format!("{name} is neither JSON nor YAML ({})", first.unwrap_or_default())
+        })
+    }))
+}
+
 fn draft(args: &Args) -> anyhow::Result<Draft> {
     let (file, options) = (&args.file, ImportOptions { base: &args.base, kind: args.kind });
     let ending = file.extension().unwrap_or_default().to_string_lossy().to_lowercase();
@@ -121,7 +143,7 @@ fn draft(args: &Args) -> anyhow::Result<Draft> {
                 .any(|key| document.get(key).is_some());
             if args.format.map_or(!is_schema || document.get("asyncapi").is_some(), |format| format == Format::Asyncapi)
             {
-                exchange::import_asyncapi(&document, &options)
+                exchange::import_asyncapi(&with_references(document, file)?, &options)
             } else {
                 let (schema, sidecar) =
                     match document["schema"].as_str().filter(|_| document.get("semanticBindings").is_some()) {
@@ -140,7 +162,14 @@ fn draft(args: &Args) -> anyhow::Result<Draft> {
                                 .into(),
                         ),
                     };
-                exchange::import_json_schema(&schema, &sidecar, &stem(file), args.event_type.as_deref(), &options)
+                // A schema that a sidecar names lies in the same folder.
+                exchange::import_json_schema(
+                    &with_references(schema, file)?,
+                    &sidecar,
+                    &stem(file),
+                    args.event_type.as_deref(),
+                    &options,
+                )
             }
         }
         (None, _) => bail!("its ending does not tell its format: give --format"),

@@ -1,13 +1,15 @@
 //! The messages of an AsyncAPI 2 or 3 document, as draft mappings, with a draft concept for each that names none.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
 use super::{
-    Draft, ImportOptions, bare_concept,
+    Documents, Draft, ImportOptions, Notes,
+    asyncapi_messages::{Message, messages},
+    asyncapi_traits::Merged,
+    bare_concept,
     json_schema::PropertyReader,
-    last_part,
     references::{follow, members},
     slug,
 };
@@ -16,15 +18,8 @@ use crate::{
     ids::{ConceptId, excerpt},
 };
 
-/// A message, and the topics that carry it.
-struct Message<'d> {
-    name: String,
-    written: &'d Value,
-    /// None for a channel that has no fixed address, or carries other messages too.
-    sole_on: Vec<Option<&'d str>>,
-}
-
-pub fn import_asyncapi(document: &Value, options: &ImportOptions<'_>) -> Result<Draft, String> {
+pub fn import_asyncapi(documents: &Documents, options: &ImportOptions<'_>) -> Result<Draft, String> {
+    let document = documents.root();
     let version = match &document["asyncapi"] {
         Value::Null if document.get("headers").is_some() || document.get("payload").is_some() => {
             return Err(
@@ -45,8 +40,8 @@ pub fn import_asyncapi(document: &Value, options: &ImportOptions<'_>) -> Result<
     };
     take_catalog(catalog, &mut draft).map_err(|error| format!("its `x-semantic-catalog` cannot be read: {error}"))?;
     let mut defined: HashSet<ConceptId> = draft.concepts.iter().map(|concept| concept.id.clone()).collect();
-    for message in messages(document, &mut draft) {
-        take_message(document, &message, options, &mut defined, &mut draft);
+    for message in messages(documents, version.starts_with('2'), &mut draft.notes) {
+        take_message(documents, &message, options, &mut defined, &mut draft);
     }
     for part in ["servers", "defaultContentType"].into_iter().filter(|part| document.get(part).is_some()) {
         draft.notes.add("what belongs in a config is left out", part);
@@ -69,66 +64,21 @@ fn take_catalog(catalog: &Value, draft: &mut Draft) -> serde_json::Result<()> {
     Ok(())
 }
 
-/// Each message once, however many channels refer to it.
-fn messages<'d>(document: &'d Value, draft: &mut Draft) -> Vec<Message<'d>> {
-    let entries =
-        |object: &'d Value| object.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value));
-    let (mut messages, mut places) = (Vec::<Message<'d>>::new(), HashMap::new());
-    let mut add = |key: &str, reference: &'d Value, topic: Option<Option<&'d str>>, draft: &mut Draft| {
-        let written = follow(document, reference, &mut draft.notes);
-        if written.is_object() {
-            let place = *places.entry(std::ptr::from_ref(written)).or_insert(messages.len());
-            if place == messages.len() {
-                let name = written["name"].as_str().or(reference["$ref"].as_str().map(last_part)).unwrap_or(key);
-                messages.push(Message { name: name.to_owned(), written, sole_on: Vec::new() });
-            }
-            messages[place].sole_on.extend(topic);
-        }
-    };
-    for (key, channel) in entries(&document["channels"]) {
-        let channel = follow(document, channel, &mut draft.notes);
-        let mut carried: Vec<_> = entries(&channel["messages"]).collect();
-        for operation in ["publish", "subscribe"]
-            .map(|verb| &channel[verb]["message"])
-            .into_iter()
-            .filter(|message| !message.is_null())
-        {
-            let alternatives = follow(document, operation, &mut draft.notes)["oneOf"].as_array();
-            carried.extend(
-                alternatives
-                    .map_or(std::slice::from_ref(operation), Vec::as_slice)
-                    .iter()
-                    .map(|message| (key, message)),
-            );
-        }
-        carried.dedup_by_key(|(_, message)| *message);
-        let address = if channel.get("messages").is_some() { channel["address"].as_str() } else { Some(key) };
-        let topic = channel["bindings"]["kafka"]["topic"]
-            .as_str()
-            .or(address)
-            .filter(|topic| carried.len() == 1 && !topic.contains(['{', '*']));
-        carried.iter().for_each(|(key, message)| add(key, message, Some(topic), draft));
-    }
-    entries(&document["components"]["messages"]).for_each(|(key, message)| add(key, message, None, draft));
-    messages
-}
-
 fn take_message(
-    document: &Value,
+    documents: &Documents,
     message: &Message<'_>,
     options: &ImportOptions<'_>,
     defined: &mut HashSet<ConceptId>,
     draft: &mut Draft,
 ) {
-    let traits =
-        message.written["traits"].as_array().into_iter().flatten().map(|one| follow(document, one, &mut draft.notes));
-    let parts: Vec<&Value> = [message.written].into_iter().chain(traits).collect();
-    let stated = |key: &str| parts.iter().find_map(|part| part.get(key)).unwrap_or(&Value::Null);
-    let meaning = stated("x-semantic-event");
-    let payload = payload_schema(document, stated("payload"), stated("schemaFormat"), &message.name, draft);
+    let [payload, format, content_type, title, name, description, summary] =
+        ["payload", "schemaFormat", "contentType", "title", "name", "description", "summary"]
+            .map(|key| message.merged.member(key, &mut draft.notes).top());
+    let meaning = message.merged.member("x-semantic-event", &mut draft.notes).to_value();
+    let payload = payload_schema(documents, payload, format, &message.name, draft);
 
     // A structured event's schema describes the envelope, with the payload as `data`.
-    let in_payload = members(document, payload, &mut draft.notes);
+    let in_payload = members(documents, payload, &mut draft.notes);
     let member = |wanted: &str| in_payload.iter().find(|(name, ..)| *name == wanted).map(|(_, schema, _)| *schema);
     let refers_to_envelope = payload["allOf"]
         .as_array()
@@ -137,24 +87,17 @@ fn take_message(
         .any(|part| part["$ref"].as_str().is_some_and(|uri| uri.contains("cloudevents")));
     let is_envelope = member("specversion").is_some()
         || refers_to_envelope
-        || stated("contentType").as_str().is_some_and(|media| media.contains("cloudevents"));
-    let in_headers: Vec<_> =
-        parts.iter().flat_map(|part| members(document, &part["headers"], &mut draft.notes)).collect();
-    let type_schemas =
-        in_headers.iter().filter(|(name, ..)| matches!(*name, "ce_type" | "ce-type")).map(|(_, schema, _)| *schema);
-    let fixed_type = type_schemas.chain(member("type").filter(|_| is_envelope)).find_map(|schema| {
-        let schema = follow(document, schema, &mut draft.notes);
-        schema.get("const").or(schema.get("enum"))
-    });
+        || content_type.as_str().is_some_and(|media| media.contains("cloudevents"));
+    let fixed_type = type_in_headers(documents, message, &mut draft.notes)
+        .or_else(|| fixed_values(follow(documents, member("type").filter(|_| is_envelope)?, &mut draft.notes)));
 
     let mut relation =
         meaning.get("relation").filter(|relation| matches!(relation.as_str(), Some("exactMatch" | "closeMatch")));
-    let topics: Option<Vec<_>> = message.sole_on.iter().copied().collect();
-    let conditions = match (meaning.get("match"), fixed_type, topics.filter(|topics| !topics.is_empty())) {
+    let conditions = match (meaning.get("match"), fixed_type, &message.own_topics[..]) {
         (Some(conditions), ..) => conditions.clone(),
         (None, Some(types), _) => json!({"type": types}),
-        (None, None, Some(topics)) => json!({"kafka.topic": topics}),
-        (None, None, None) => {
+        (None, None, topics @ [_, ..]) => json!({"kafka.topic": topics}),
+        (None, None, []) => {
             relation = None;
             draft.notes.add("these messages state no `type` and have no topic of their own, so their name stands in `match`: check it", &message.name);
             json!({"type": message.name})
@@ -167,22 +110,26 @@ fn take_message(
     let mut bind = meaning["bind"].clone();
     if named.is_none() && defined.insert(id.clone()) {
         let mut concept = bare_concept(id.clone(), Kind::Event);
-        let text = |keys: [&str; 2]| {
-            keys.iter().find_map(|key| stated(key).as_str()).map(|text| ("und".to_owned(), text.trim().to_owned()))
+        let text = |choices: [&Value; 2]| {
+            choices.into_iter().find_map(Value::as_str).map(|text| ("und".to_owned(), text.trim().to_owned()))
         };
-        concept.labels.extend(text(["title", "name"]));
-        concept.definition.extend(text(["description", "summary"]));
+        concept.labels.extend(text([title, name]));
+        concept.definition.extend(text([description, summary]));
         let data = if is_envelope { member("data").unwrap_or(&Value::Null) } else { payload };
-        let fields = PropertyReader::new(document, draft).read(data, &mut concept);
+        let fields = PropertyReader::new(documents, draft).read(data, &mut concept);
         bind = if fields.is_empty() { Value::Null } else { json!(fields) };
         draft.concepts.push(concept);
+    } else if named.is_none() {
+        draft
+            .notes
+            .add("these messages have another's name, and so its concept: check that they mean it", &message.name);
     } else if !defined.contains(&id) {
         draft.notes.add(
             "these concepts are defined elsewhere: name their catalog with `--with`, and add a `bind`",
             id.as_str(),
         );
     }
-    let justification = meaning.get("mapping").and(stated("description").as_str());
+    let justification = meaning.get("mapping").and(description.as_str());
     let mapping: Map<_, _> = [
         ("match", conditions),
         ("concept", json!(id)),
@@ -196,18 +143,45 @@ fn take_message(
     draft.mapping(meaning["mapping"].as_str().unwrap_or(&message.name), mapping.into());
 }
 
+/// The `type`, or the types, that a message's headers allow.
+fn type_in_headers<'d>(documents: &'d Documents, message: &Message<'d>, notes: &mut Notes) -> Option<&'d Value> {
+    const NAMES: [&str; 2] = ["ce_type", "ce-type"];
+    let headers = message.merged.member("headers", notes).schema(notes);
+    let properties = headers.member("properties", notes);
+    let direct = NAMES.into_iter().find_map(|name| merged_values(&properties.member(name, notes), message, notes));
+    direct.or_else(|| {
+        let parts = headers.member("allOf", notes).top().as_array()?;
+        let in_parts: Vec<_> = parts.iter().flat_map(|part| members(documents, part, notes)).collect();
+        let mut schemas = in_parts.into_iter().rev().filter(|(name, ..)| NAMES.contains(name));
+        schemas.find_map(|(_, schema, _)| fixed_values(follow(documents, schema, notes)))
+    })
+}
+
+/// A merge keeps one trait's `const` beside another's `enum`. If no value meets both, the overriding trait's counts.
+fn merged_values<'d>(schema: &Merged<'d>, message: &Message<'_>, notes: &mut Notes) -> Option<&'d Value> {
+    let [constant, listed] = ["const", "enum"].map(|key| schema.member(key, notes).top());
+    if !constant.is_null() && listed.as_array().is_some_and(|listed| !listed.contains(constant)) {
+        notes.add("the `const` and the `enum` of these messages' `type` disagree: check `match`", &message.name);
+        return fixed_values(schema.top()).or(Some(constant));
+    }
+    [constant, listed].into_iter().find(|values| !values.is_null())
+}
+
+fn fixed_values(schema: &Value) -> Option<&Value> {
+    schema.get("const").or(schema.get("enum")).filter(|values| !values.is_null())
+}
+
 /// Null, with a note, for a payload whose schema is of another language, such as Avro.
 fn payload_schema<'d>(
-    document: &'d Value,
+    documents: &'d Documents,
     payload: &'d Value,
     format: &Value,
     name: &str,
     draft: &mut Draft,
 ) -> &'d Value {
-    let payload = follow(document, payload, &mut draft.notes);
     // Version 3 keeps the format beside the schema.
     let (format, schema) = payload.get("schemaFormat").map_or((format, payload), |format| (format, &payload["schema"]));
-    let schema = follow(document, schema, &mut draft.notes);
+    let schema = follow(documents, schema, &mut draft.notes);
     if format.as_str().is_some_and(|format| {
         !format.contains("asyncapi") && !format.contains("schema+") && !format.contains("openapi")
     }) {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Draft, ImportOptions, bare_concept, label, last_part,
+    Documents, Draft, ImportOptions, bare_concept, label, last_part,
     references::{besides_null, follow, members},
     slug,
 };
@@ -69,13 +69,13 @@ fn pointer(parent: &str, name: &str) -> String {
 /// `sidecar` is null, or has `semanticBindings`. `name` is the file's, for a schema that has no title.
 /// With an `event_type`, a mapping with bindings is drafted too.
 pub fn import_json_schema(
-    schema: &Value,
+    documents: &Documents,
     sidecar: &Value,
     name: &str,
     event_type: Option<&str>,
     options: &ImportOptions<'_>,
 ) -> Result<Draft, String> {
-    let mut draft = Draft::default();
+    let (schema, mut draft) = (documents.root(), Draft::default());
     let title = schema["title"].as_str();
     let made = format!("{}event/{}", options.base, slug(title.unwrap_or(name)).to_lowercase());
     let stated = sidecar["concept"].as_str().or(schema["x-concept"].as_str());
@@ -87,7 +87,7 @@ pub fn import_json_schema(
     }
     concept.definition.extend(schema["description"].as_str().map(|text| ("und".to_owned(), text.to_owned())));
 
-    let mut reader = PropertyReader::new(schema, &mut draft);
+    let mut reader = PropertyReader::new(documents, &mut draft);
     reader.bindings = bindings(sidecar.get("semanticBindings").unwrap_or(&schema["semanticBindings"]))?;
     let bind = reader.read(schema, &mut concept);
     if concept.properties.is_empty() {
@@ -123,7 +123,7 @@ fn bindings(written: &Value) -> Result<HashMap<String, String>, String> {
 
 /// Takes a schema's top-level members as properties, and deeper ones where they have a concept.
 pub(super) struct PropertyReader<'d, 'r> {
-    document: &'d Value,
+    documents: &'d Documents,
     draft: &'r mut Draft,
     bindings: HashMap<String, String>,
     /// References can make a small schema describe a huge tree.
@@ -131,8 +131,8 @@ pub(super) struct PropertyReader<'d, 'r> {
 }
 
 impl<'d, 'r> PropertyReader<'d, 'r> {
-    pub fn new(document: &'d Value, draft: &'r mut Draft) -> Self {
-        Self { document, draft, bindings: HashMap::new(), members_left: 20_000 }
+    pub fn new(documents: &'d Documents, draft: &'r mut Draft) -> Self {
+        Self { documents, draft, bindings: HashMap::new(), members_left: 20_000 }
     }
 
     /// Fills in the concept's properties, and gives the field that each comes from.
@@ -140,14 +140,14 @@ impl<'d, 'r> PropertyReader<'d, 'r> {
         let mut bind = BTreeMap::new();
         let mut pending = std::collections::VecDeque::from([(schema, Path::default(), String::new(), true)]);
         while let Some((object, path, place, is_always_there)) = pending.pop_front() {
-            for (name, written, required) in members(self.document, object, &mut self.draft.notes) {
+            for (name, written, required) in members(self.documents, object, &mut self.draft.notes) {
                 let Some(left) = self.members_left.checked_sub(1) else {
                     self.draft.notes.add("the schema is too large to search for more concepts", concept.id.as_str());
                     return bind;
                 };
                 self.members_left = left;
-                let member = follow(self.document, written, &mut self.draft.notes);
-                let (member, is_nullable) = besides_null(self.document, member, &mut self.draft.notes);
+                let member = follow(self.documents, written, &mut self.draft.notes);
+                let (member, is_nullable) = besides_null(self.documents, member, &mut self.draft.notes);
                 let (path, place) =
                     (Path([&path.0[..], &[Step::Member(name.to_owned())]].concat()), pointer(&place, name));
                 let in_schema = place.replace('/', "/properties/");

@@ -2,6 +2,9 @@
 
 mod asyncapi_export;
 mod asyncapi_import;
+mod asyncapi_messages;
+mod asyncapi_traits;
+mod documents;
 mod json_schema;
 mod references;
 mod skos_export;
@@ -17,6 +20,7 @@ use serde_json::{Value, json};
 pub use self::{
     asyncapi_export::{AsyncApiVersion, export_asyncapi, export_routes},
     asyncapi_import::import_asyncapi,
+    documents::Documents,
     json_schema::{contracts, import_json_schema},
     skos_export::export_skos,
     skos_import::import_skos,

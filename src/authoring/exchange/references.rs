@@ -1,40 +1,40 @@
-//! `$ref`s within one document. Those to anything else are named, and never fetched.
+//! Reading schemas through their `$ref`s.
 
 use std::collections::{BTreeMap, HashSet};
 
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::Notes;
+use super::{Documents, Notes, documents::LEADS_NOWHERE};
 
 /// What a value refers to, or the value itself. Null, with a note, if the reference cannot be followed.
-pub(super) fn follow<'d>(document: &'d Value, mut value: &'d Value, notes: &mut Notes) -> &'d Value {
+pub(super) fn follow<'d>(documents: &'d Documents, mut value: &'d Value, notes: &mut Notes) -> &'d Value {
     const MAX_HOPS: usize = 32;
     for _ in 0..MAX_HOPS {
         let Some(reference) = value["$ref"].as_str() else { return value };
-        let Some(pointer) = reference.strip_prefix('#') else {
-            notes.add("references to other files are not followed", reference);
-            return &Value::Null;
-        };
-        let Some(target) = document.pointer(&percent_decode_str(pointer).decode_utf8_lossy()) else { break };
-        value = target;
+        match documents.resolve(reference) {
+            Ok(target) => value = target,
+            Err(note) => {
+                notes.add(note, reference);
+                return &Value::Null;
+            }
+        }
     }
-    notes.add("references that lead nowhere are left out", value["$ref"].as_str().unwrap_or_default());
+    notes.add(LEADS_NOWHERE, value["$ref"].as_str().unwrap_or_default());
     &Value::Null
 }
 
 /// A schema's `properties`, those of its `allOf` too: each name and schema, and whether it is required.
 pub(super) fn members<'d>(
-    document: &'d Value,
+    documents: &'d Documents,
     schema: &'d Value,
     notes: &mut Notes,
 ) -> Vec<(&'d str, &'d Value, bool)> {
-    let schema = follow(document, schema, notes);
+    let schema = follow(documents, schema, notes);
     let parts: Vec<_> = schema["allOf"]
         .as_array()
         .into_iter()
         .flatten()
-        .map(|part| follow(document, part, notes))
+        .map(|part| follow(documents, part, notes))
         .chain([schema])
         .collect();
     let required: HashSet<_> =
@@ -55,8 +55,8 @@ pub(super) fn members<'d>(
 }
 
 /// What a schema allows besides null, and whether it allows null in this way: `anyOf: [X, {type: null}]`.
-pub(super) fn besides_null<'d>(document: &'d Value, schema: &'d Value, notes: &mut Notes) -> (&'d Value, bool) {
+pub(super) fn besides_null<'d>(documents: &'d Documents, schema: &'d Value, notes: &mut Notes) -> (&'d Value, bool) {
     let choices = schema["anyOf"].as_array().or(schema["oneOf"].as_array()).into_iter().flatten();
     let (nulls, others): (Vec<_>, Vec<_>) = choices.partition(|choice| choice["type"] == "null");
-    (if let [one] = others[..] { follow(document, one, notes) } else { schema }, !nulls.is_empty())
+    (if let [one] = others[..] { follow(documents, one, notes) } else { schema }, !nulls.is_empty())
 }

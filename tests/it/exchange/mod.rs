@@ -1,5 +1,6 @@
 //! `import` and `export`.
 
+mod asyncapi;
 mod foreign;
 mod readers;
 mod round_trips;
