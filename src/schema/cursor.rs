@@ -101,6 +101,12 @@ impl Flaw {
         Box::new(Self { reason: Reason::EventTooLarge, what: what.into(), within: Vec::new() })
     }
 
+    /// For bytes that are sound, and can be read in more than one way.
+    #[cold]
+    pub fn ambiguous(what: String) -> Box<Self> {
+        Box::new(Self { reason: Reason::PayloadUnreadable, what: what.into(), within: Vec::new() })
+    }
+
     #[cold]
     pub fn too_deep() -> Box<Self> {
         Self::too_large(format!("nests deeper than {MAX_NESTING} levels"))

@@ -50,6 +50,8 @@ pub enum MessageHint<'h> {
     Follows,
     Indexes(&'h [u8]),
     Name(&'h str),
+    /// In Apicurio's header, if there is one, and perhaps at the value's start too.
+    Apicurio(Option<&'h str>),
     /// Nowhere: it is the file's first.
     First,
 }
@@ -125,6 +127,6 @@ fn frame_in_headers<'h>(headers: &'h [Header<'h>]) -> Result<Option<Frame<'h>>, 
     } else {
         return Ok(None);
     };
-    let message = text("apicurio.protobuf.type")?.map_or(MessageHint::First, MessageHint::Name);
+    let message = MessageHint::Apicurio(text("apicurio.protobuf.type")?);
     Ok(Some(Frame { schema, length: 0, message }))
 }

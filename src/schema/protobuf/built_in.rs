@@ -1,6 +1,17 @@
-//! Imports that Confluent's registry knows by itself, and that its serializers therefore list as no reference.
+//! Imports that Confluent's or Apicurio's registry knows by itself, and that serializers therefore list as no reference.
 
-/// The text of such a file. Those under `google/protobuf/` come with the compiler.
+use prost::Message as _;
+use prost_reflect::DescriptorPool;
+
+use super::descriptor::File;
+
+/// A file under `google/protobuf/`.
+pub fn well_known(import: &str) -> Option<File> {
+    let file = import.starts_with("google/protobuf/").then(|| DescriptorPool::global().get_file_by_name(import))??;
+    File::decode(&*file.file_descriptor_proto().encode_to_vec()).ok()
+}
+
+/// The text of any other such file.
 pub fn source(import: &str) -> Option<String> {
     let (folder, file) = import.strip_suffix(".proto")?.rsplit_once('/')?;
     let numbered = |name: &str, values: &str| {
@@ -9,8 +20,11 @@ pub fn source(import: &str) -> Option<String> {
     };
     let body = match (folder, file) {
         ("confluent", "meta") => META.into(),
-        ("confluent/type" | "confluent/types", "decimal") => {
-            message("Decimal", "bytes value, uint32 precision, int32 scale")
+        ("confluent/type", "decimal") => message("Decimal", "bytes value, uint32 precision, int32 scale"),
+        ("confluent/type", "variant") => message("Variant", "bytes metadata, bytes value"),
+        ("confluent/types", "decimal") => "import public \"confluent/type/decimal.proto\";".into(),
+        ("additionalTypes", "decimal") => {
+            message("Decimal", "int64 units, int32 fraction, uint32 precision, int32 scale")
         }
         ("google/type", "calendar_period") => {
             numbered("CalendarPeriod", "CALENDAR_PERIOD_UNSPECIFIED DAY WEEK FORTNIGHT MONTH QUARTER HALF YEAR")
@@ -34,6 +48,7 @@ pub fn source(import: &str) -> Option<String> {
             format!("import \"google/protobuf/timestamp.proto\"; {}", message("Interval", fields))
         }
         ("google/type", "latlng") => message("LatLng", "double latitude, double longitude"),
+        ("google/type", "localized_text") => message("LocalizedText", "string text, string language_code"),
         ("google/type", "money") => message("Money", "string currency_code, int64 units, int32 nanos"),
         ("google/type", "month") => numbered(
             "Month",
@@ -50,7 +65,7 @@ pub fn source(import: &str) -> Option<String> {
         ("google/type", "timeofday") => message("TimeOfDay", "int32 hours, int32 minutes, int32 seconds, int32 nanos"),
         _ => return None,
     };
-    Some(format!("syntax = \"proto3\"; package {}; {body}", folder.trim_end_matches('s').replace('/', ".")))
+    Some(format!("syntax = \"proto3\"; package {}; {body}", folder.replace('/', ".")))
 }
 
 /// A message whose fields are numbered from 1.
@@ -59,14 +74,9 @@ fn message(name: &str, fields: &str) -> String {
     format!("message {name} {{ {} }}", fields.collect::<String>())
 }
 
-const META: &str = r#"
-import "google/protobuf/descriptor.proto";
-message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; }
-extend google.protobuf.FileOptions { Meta file_meta = 1088; }
-extend google.protobuf.MessageOptions { Meta message_meta = 1088; }
-extend google.protobuf.FieldOptions { Meta field_meta = 1088; }
-extend google.protobuf.EnumOptions { Meta enum_meta = 1088; }
-extend google.protobuf.EnumValueOptions { Meta enum_value_meta = 1088; }"#;
+const META: &str = "
+message Meta { string doc = 1; map<string, string> params = 2; repeated string tags = 3; repeated Rule rules = 4; }
+message Rule { string name = 1; string doc = 2; string expr = 3; string sql = 4; }";
 
 const DATE_TIME: &str = r#"
 import "google/protobuf/duration.proto";

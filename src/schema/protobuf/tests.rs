@@ -3,7 +3,7 @@ use prost::Message as _;
 use prost_reflect::{DynamicMessage, Kind, MapKey, MessageDescriptor, ReflectMessage, Value as Theirs};
 use serde_json::{Value as Json, json};
 
-use super::{Plan, compile};
+use super::{Plan, compile_tests::by_protox};
 use crate::schema::{Path, Source, framing::MessageHint, scalar, testing::*};
 
 const EVERYTHING: &str = r#"syntax = "proto3";
@@ -90,7 +90,7 @@ fn is_about_a_maps_tag(cause: &str) -> bool {
 #[test]
 fn it_agrees_with_prost_reflect_on_whole_and_broken_payloads() {
     let plan = Plan::compile(source(EVERYTHING), &[]).unwrap();
-    let descriptor = compile::descriptor(source(EVERYTHING), &[]).unwrap().messages().next().unwrap();
+    let descriptor = by_protox(EVERYTHING).unwrap().messages().next().unwrap();
     let (all, mut rng, mut accepted, mut refused) = (plan.message_named("All").unwrap(), Rng::with_seed(3), 0, 0);
     for _ in 0..300 {
         let whole = any_message(&descriptor, &mut rng, 4);
@@ -125,7 +125,7 @@ fn well_known_types_are_read_as_what_they_mean() {
         message M {{
           google.protobuf.Timestamp paid_at = 1; google.protobuf.Duration took = 2; google.protobuf.Int64Value count = 3;
           google.protobuf.Struct extra = 4; google.type.Date day = 5; google.type.Decimal rate = 6;
-          confluent.type.Decimal total = 7 [(confluent.field_meta) = {{ doc: \"gross\" }}];
+          confluent.type.Decimal total = 7;
           google.protobuf.StringValue note = 8; google.type.Money price = 9;
         }}"
     );
@@ -133,7 +133,7 @@ fn well_known_types_are_read_as_what_they_mean() {
         "paid_at": "2025-03-09T08:15:42.5Z", "took": "-1.5s", "count": 0, "extra": {"a": [1.5, null, {"b": true}]},
         "day": {"year": 2025, "month": 3, "day": 9}, "rate": {"value": "0.25"}, "total": {"value": "B8Y=", "scale": 2},
     });
-    let descriptor = compile::descriptor(source(&text), &[]).unwrap().messages().next().unwrap();
+    let descriptor = by_protox(&text).unwrap().messages().next().unwrap();
     let bytes = DynamicMessage::deserialize(descriptor, &written).unwrap().encode_to_vec();
     let plan = Plan::compile(source(&text), &[]).unwrap();
     let message = plan.message_named("M").unwrap();
@@ -151,8 +151,8 @@ fn well_known_types_are_read_as_what_they_mean() {
 
 #[test]
 fn every_built_in_import_compiles() {
-    let names = "calendar_period color date datetime dayofweek decimal expr fraction interval latlng money month \
-                 phone_number postal_address quaternion timeofday";
+    let names = "calendar_period color date datetime dayofweek decimal expr fraction interval latlng localized_text money \
+                 month phone_number postal_address quaternion timeofday";
     let imports: String = names.split(' ').map(|name| format!("import \"google/type/{name}.proto\";")).collect();
     assert_eq!(Plan::compile(source(&format!("syntax = \"proto3\"; {imports}")), &[]).err(), None);
 }

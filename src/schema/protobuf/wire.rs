@@ -49,6 +49,16 @@ impl Plan {
         self.check_message(&self.messages[message], bytes, 1)
     }
 
+    /// Whether the schema declares each outermost field of these bytes.
+    pub(super) fn declares_all(&self, message: usize, mut rest: &[u8]) -> bool {
+        while !rest.is_empty() {
+            if !next_field(&mut rest, 0).is_ok_and(|(number, _)| self.messages[message].place_of(number).is_some()) {
+                return false;
+            }
+        }
+        true
+    }
+
     fn check_message(&self, message: &Message, mut rest: &[u8], depth: usize) -> Read<()> {
         if depth > MAX_NESTING {
             return Err(Flaw::too_deep());
@@ -84,7 +94,7 @@ impl Plan {
             return Ok(());
         }
         match field.kind {
-            Kind::String => check_text(bytes),
+            Kind::String if field.verifies_utf8 => check_text(bytes),
             Kind::Message(inner) | Kind::Group(inner) => self.check_message(&self.messages[inner], bytes, depth + 1),
             _ => Ok(()),
         }

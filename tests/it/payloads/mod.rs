@@ -3,5 +3,6 @@
 mod formats;
 mod limits;
 mod naming;
+mod protobuf;
 pub mod shop;
 mod spellings;
