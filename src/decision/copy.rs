@@ -42,8 +42,11 @@ impl<'a> Trial<'_, '_, 'a> {
             OutputMode::Binary => Some(Mode::Binary),
             OutputMode::Structured => Some(Mode::Structured),
         };
-        let mut message =
-            self.event.rewrite(Change { mode, data, added: &self.attributes(reach, found) }).map_err(Trouble::Found)?;
+        let (added, keeps_frame) = (&self.attributes(reach, found), mode.is_none() && data.is_none());
+        let mut message = self.event.rewrite(Change { mode, data, added }).map_err(Trouble::Found)?;
+        if keeps_frame && self.payload.is_broken_in(&message, found.allowed)? {
+            message = self.event.with_added_as_headers(added);
+        }
 
         // A list goes on past a key that is absent.
         let keeps_key =

@@ -2,6 +2,7 @@
 
 mod binary;
 mod data;
+mod framed;
 mod header_text;
 mod json;
 mod read;
@@ -50,6 +51,9 @@ pub struct Event<'a> {
     identity: [usize; 3],
     /// Whether the mode and the attribute headers are spelt as the Kafka binding says.
     regular: bool,
+    /// Of a structured event whose whole JSON a schema serializer wrote: how many bytes come before the JSON.
+    /// Zero if the schema's id is in headers.
+    frame: Option<u8>,
 }
 
 #[derive(Debug)]
@@ -75,6 +79,16 @@ impl<'a> Event<'a> {
 
     pub fn mode(&self) -> Mode {
         self.mode
+    }
+
+    /// If a serializer framed the whole structured event, the length of its prefix.
+    pub fn frame_length(&self) -> Option<usize> {
+        self.frame.map(usize::from)
+    }
+
+    /// The record's value, after any frame around the whole event.
+    pub fn body(&self) -> Option<&'a [u8]> {
+        self.record.value.map(|value| &value[self.frame_length().unwrap_or(0)..])
     }
 
     pub fn id(&self) -> &str {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{
     Attribute, CLAIM, Event, MAX_BYTES, Mode, Place,
     binary::{self, Headers, event_format},
-    is_own_attribute, structured,
+    framed, is_own_attribute, structured,
 };
 use crate::{
     ids::{Finding, Reason, excerpt},
@@ -43,7 +43,10 @@ impl<'a> Event<'a> {
         let in_headers = |name: &&str| headers.attributes.iter().any(|attribute| attribute.name == *name);
         let is_json_format = format.is_some_and(|format| format.is_empty() || format.eq_ignore_ascii_case(b"+json"));
         match record.value {
-            Some(value) if is_json_format => Self::structured(record, structured::members(value)?, headers, true),
+            Some(value) if is_json_format => {
+                let (prefix, members) = framed::members(value).unwrap_or_else(|| (0, structured::members(value)));
+                Self::structured(record, prefix, members?, headers, true)
+            }
             _ if REQUIRED.iter().all(in_headers) => Self::binary(record, headers),
             Some(_) if format.is_some() => {
                 let media_type = excerpt(headers.content_type.unwrap_or_default().0);
@@ -54,15 +57,19 @@ impl<'a> Event<'a> {
             Some(value) if structured::looks_like_an_object(value) => {
                 let partly_binary = REQUIRED.iter().any(in_headers);
                 match structured::members(value) {
-                    Ok(members) if members.iter().any(|member| member.name == "specversion") => {
-                        Self::structured(record, members, headers, false)
-                    }
+                    Ok(members) if has_version(&members) => Self::structured(record, 0, members, headers, false),
                     _ if partly_binary => Self::binary(record, headers),
                     Ok(_) => Err(malformed(
                         "The value is JSON and no CloudEvent: it has no `specversion`, nor any `ce_` header",
                     )),
                     Err(finding) => Err(finding),
                 }
+            }
+            Some(value)
+                if let Some((prefix, Ok(members))) = framed::members(value)
+                    && has_version(&members) =>
+            {
+                Self::structured(record, prefix, members, headers, false)
             }
             _ if !headers.attributes.is_empty() || record.value.is_none() => Self::binary(record, headers),
             _ => {
@@ -87,14 +94,22 @@ impl<'a> Event<'a> {
 
     fn structured(
         record: &Record<'a>,
+        prefix: u8,
         mut members: Vec<Attribute<'a>>,
         headers: Headers<'a>,
         marked: bool,
     ) -> Result<Self, Finding> {
+        let frame = (prefix > 0 || framed::is_framed_by_headers(record.headers, &members)).then_some(prefix);
         // The .NET SDK repeats attributes as headers. Readers differ in which they believe, so what identifies the event has to agree.
-        let telling = |header: &Attribute<'_>| REQUIRED.contains(&&*header.name) || header.name == CLAIM;
+        // A routed copy of a framed event has our attributes as headers if its schema has no room for them.
+        let telling = |header: &Attribute<'_>| {
+            REQUIRED.contains(&&*header.name)
+                || header.name == CLAIM
+                || frame.is_some() && is_own_attribute(header.name.as_bytes())
+        };
         members.extend(headers.attributes.into_iter().filter(telling));
-        let mut event = Self::checked(record, Mode::Structured, members, marked && headers.regular)?;
+        let regular = marked && headers.regular && frame.is_none();
+        let mut event = Self { frame, ..Self::checked(record, Mode::Structured, members, regular)? };
         let present = |name| event.member(name).is_some_and(|json| json != "null");
         if present("data") && present("data_base64") {
             return Err(malformed("The event has both `data` and `data_base64`"));
@@ -126,8 +141,19 @@ impl<'a> Event<'a> {
                 excerpt(version)
             )));
         }
-        Ok(Self { record: *record, mode, attributes, identity: [places[0], places[1], places[2]], regular })
+        Ok(Self {
+            record: *record,
+            mode,
+            attributes,
+            identity: [places[0], places[1], places[2]],
+            regular,
+            frame: None,
+        })
     }
+}
+
+fn has_version(members: &[Attribute<'_>]) -> bool {
+    members.iter().any(|member| member.name == "specversion")
 }
 
 fn content_type(media_type: &str, index: usize) -> Attribute<'_> {

@@ -5,6 +5,7 @@ use std::{borrow::Cow, collections::HashSet};
 use super::{
     Attribute, Event, Mode, Place, STRUCTURED_TYPE,
     binary::{KNOWN, announces_quotes, attribute_name, event_format, is_content_type},
+    framed::{frames_value, tells_of_another_format},
     is_own_attribute,
     json::{push_json_string, string_content},
     strip_prefix_in_any_case, structured,
@@ -77,11 +78,7 @@ fn is_own_header(header: &Header<'_>) -> bool {
         || attribute_name(&header.name).is_some_and(is_own_attribute)
 }
 
-fn frames_value(header: &Header<'_>) -> bool {
-    header.is("__value_schema_id") || header.name.starts_with(b"apicurio.value.")
-}
-
-fn push_member(json: &mut Vec<u8>, name: &str, text: &str) {
+pub(super) fn push_member(json: &mut Vec<u8>, name: &str, text: &str) {
     json.push(b',');
     push_json_string(json, name);
     json.push(b':');
@@ -116,9 +113,12 @@ impl<'a> Event<'a> {
         }
     }
 
-    /// The whole event in the JSON format. A structured event gives its own bytes.
+    /// The whole event in the JSON format. A structured event gives its own bytes, without a frame.
     pub fn to_json(&self) -> Result<Cow<'a, [u8]>, Finding> {
-        if let (Mode::Structured, Some(value)) = (self.mode, self.record.value) {
+        if let (Mode::Structured, Some(value)) = (self.mode, self.body()) {
+            if let Some(whole) = self.with_own_headers_as_members(value) {
+                return Ok(without_bom(&whole).to_vec().into());
+            }
             return Ok(without_bom(value).into());
         }
         let mut json = self.open_object(|_| false)?;
@@ -127,17 +127,18 @@ impl<'a> Event<'a> {
         Ok(json.into())
     }
 
-    fn as_it_came(&self, added: &[Added<'a>]) -> Message<'a> {
+    pub(super) fn as_it_came(&self, added: &[Added<'a>]) -> Message<'a> {
         let keeps_headers = !self.record.headers.iter().any(is_own_header);
         let mut headers = Vec::with_capacity(added.len() + 2);
         if !keeps_headers {
             headers.extend(self.record.headers.iter().filter(|header| !is_own_header(header)).map(Header::borrowed));
         }
-        let value = match (self.mode, self.record.value) {
+        let value = match (self.mode, self.body()) {
             (Mode::Structured, Some(value)) => {
                 let drops = |name: &str| is_own_attribute(name.as_bytes());
+                let append = |json: &mut Vec<u8>| push_added(json, added);
                 Some(
-                    structured::splice(value, &self.attributes, drops, room_for(added), |json| push_added(json, added))
+                    self.in_its_frame(structured::splice(value, &self.attributes, drops, room_for(added), append))
                         .into(),
                 )
             }
@@ -215,7 +216,8 @@ impl<'a> Event<'a> {
                 json.extend_from_slice(payload);
             }
         };
-        let value = match (self.mode, self.record.value) {
+        let mut headers = self.other_headers(replaced);
+        let value = match (self.mode, self.body()) {
             (Mode::Structured, Some(value)) => {
                 let moved_type = moved_type.and_then(|one| one.text.as_deref()).filter(|_| !replaced);
                 let drops = |name: &str| drops(name) || moved_type.is_some() && name == "datacontenttype";
@@ -227,12 +229,16 @@ impl<'a> Event<'a> {
             (_, value) => {
                 let mut json = self.open_object(drops)?;
                 append(&mut json);
+                let data_start = json.len();
                 value.filter(|_| !replaced).inspect(|value| self.push_data_member(&mut json, value));
+                // Beside JSON, the id of the payload's JSON Schema would read as that of the whole event.
+                if json[data_start..].starts_with(b",\"data\":") && !headers.iter().any(tells_of_another_format) {
+                    headers.retain(|header| !frames_value(header));
+                }
                 json.push(b'}');
                 json
             }
         };
-        let mut headers = self.other_headers(replaced);
         headers.push(Header::text("content-type", STRUCTURED_TYPE));
         Ok(Message { value: Some(value.into()), keeps_headers: false, headers })
     }
@@ -252,7 +258,7 @@ impl<'a> Event<'a> {
     }
 
     /// Each attribute that has a value, once. Repeats are known to agree.
-    fn distinct_attributes(&self) -> impl Iterator<Item = &Attribute<'a>> {
+    pub(super) fn distinct_attributes(&self) -> impl Iterator<Item = &Attribute<'a>> {
         const FEW: usize = 16;
         let mut seen = HashSet::new();
         self.attributes.iter().enumerate().filter_map(move |(place, one)| {
@@ -287,7 +293,7 @@ impl<'a> Event<'a> {
                 || is_own_header(header)
                 || is_content_type(header)
                 || attribute_name(&header.name).is_some_and(stale)
-                || payload_replaced && frames_value(header);
+                || (payload_replaced || self.frame.is_some()) && frames_value(header);
             if !goes {
                 headers.push(header.borrowed());
             }

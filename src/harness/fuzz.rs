@@ -93,6 +93,7 @@ fn event_seeds() -> Vec<Vec<u8>> {
         format!("{}contentType=\"text/plain\"\nspring_json_header_types={{}}\n\nhi", BINARY.replace('_', "-")),
         format!("content-type=application/cloudevents+json\nce_type=t\n\n{{\"semantictype\":\"x\", {body},\"data\":[\"\\u00e9\"]}}"),
         format!("\n\u{feff}{{{body},\"subject\":null,\"datacontenttype\":\"application/avro\",\"data_base64\":\"AAAAAAE=\"}}"),
+        format!("\n\0\0\0\0\x07{{{body},\"data\":{{}}}}"),
         format!("content-type=text/xml\n\n{{{},\"datacontentencoding\":\"base64\",\"data\":\"AA==\"}}", body.replace("1.0", "0.3")),
     ]
     .map(String::into_bytes)
@@ -139,6 +140,8 @@ fn framing_seeds() -> Vec<Vec<u8>> {
         &b"content-type=application/avro\n\n\x02x\x06\x04\x02\x04\x00\x02\x07\x02"[..],
         b"content-type=application/protobuf\n\n\x0a\x01x\x12\x03\x0a\x01x\x22\x02\x08\x01",
         b"\n\0\0\0\0\x0b\x04\x02\0\x0a\x01x",
+        b"\n\x03\x000123456789abcdef\x02x",
+        b"\n\xc3\x0101234567\x02x",
         b"__value_schema_id=\x010123456789abcdef\0\n\nx",
         b"apicurio.value.globalId=\0\0\0\0\0\0\0\x01\napicurio.value.msgType=R\n\nx",
     ]

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use super::{
     Allowed, Answer, Entry, Payload, Question, Schema, SchemaRef, Schemas, Subject, Trouble, Validation, Versions,
-    reading::Reading, trouble::as_sentence,
+    framing::Mark, payload::Decoded, reading::Reading, trouble::as_sentence,
 };
 use crate::ids::{Finding, Reason, excerpt};
 
@@ -24,7 +24,7 @@ pub(super) enum Named<'e> {
 }
 
 /// How the step ended, short of a finding that no `validation` lets through.
-enum Verdict<'s> {
+pub(super) enum Verdict<'s> {
     NoSchema,
     /// The schema, and its place in a registry if an entry allowed it.
     Passed(Cow<'s, Arc<Schema>>, Option<(&'s Entry, usize)>),
@@ -34,7 +34,7 @@ enum Verdict<'s> {
 impl<'a> Payload<'a> {
     /// The whole schema step of the decision. With nothing allowed and no schema named, it reads nothing.
     pub fn check(&self, allowed: &Allowed, validation: Validation) -> Result<Checked, Trouble> {
-        if allowed.is_empty() && self.registries.0.is_empty() {
+        if allowed.is_empty() && self.registries.0.is_empty() && self.framed_event().is_none() {
             return Ok(Checked { warning: None });
         }
         match self.judge(allowed, validation != Validation::Identity)? {
@@ -67,8 +67,31 @@ impl<'a> Payload<'a> {
     }
 
     fn judge<'s>(&'s self, allowed: &'s Allowed, validate: bool) -> Result<Verdict<'s>, Trouble> {
+        if let Some(event) = self.framed_event()
+            && let Some(verdict) = self.judge_envelope(event, allowed, validate)?
+        {
+            return Ok(verdict);
+        }
+        self.judge_data(allowed, validate)
+    }
+
+    pub(super) fn judge_data<'s>(&'s self, allowed: &'s Allowed, validate: bool) -> Result<Verdict<'s>, Trouble> {
         let named = self.named(allowed);
         let carried = self.carried()?;
+        let is_marked = match carried.mark {
+            Some(Mark::Glue(_)) => !allowed.is_empty() || !self.registries.0.is_empty(),
+            Some(Mark::SingleObject(_)) => !allowed.is_empty(),
+            None => false,
+        };
+        if is_marked
+            && let Decoded { reading, framed: Some(schema), .. } = self.decoded(allowed)?
+            && !matches!(named, Named::Registered(_))
+        {
+            // The fingerprint was found among the allowed schemas.
+            check_foreign(&named, allowed)?;
+            let checked = if validate { reading.check(carried.bytes(), schema) } else { Ok(()) };
+            return Ok(checked.map_or_else(Verdict::Failed, |()| Verdict::Passed(Cow::Borrowed(schema), None)));
+        }
         let is_framed = self.is_framed(allowed)? && (self.registry.is_some() || !allowed.is_empty());
         let (schema, registry) = match (&carried.frame, &named) {
             (Err(why), _) if is_framed => return Err(Reason::SchemaViolation.because(why).into()),
@@ -89,9 +112,7 @@ impl<'a> Payload<'a> {
         let reading = &self.decoded(allowed)?.reading;
         let entry = self.admitting(allowed.entries().iter(), &schema, registry, reading)?;
         if entry.is_none() && !allowed.is_empty() {
-            let message = reading.message().map(|name| format!(", message {}", excerpt(name))).unwrap_or_default();
-            let cause = format!("the event names {}{message}, and its mapping allows only {allowed}", schema.label);
-            return Err(Reason::SchemaNotAllowed.because(cause).into());
+            return Err(not_allowed(&schema, reading.message(), allowed).into());
         }
         match if validate { reading.check(carried.bytes(), &schema) } else { Ok(()) } {
             Ok(()) => Ok(Verdict::Passed(schema, entry.map(|entry| (entry, registry)))),
@@ -123,7 +144,7 @@ impl<'a> Payload<'a> {
     }
 
     /// Checks that `dataschema` does not contradict the frame.
-    fn cross_check(
+    pub(super) fn cross_check(
         &self,
         schema: &Schema,
         own: &SchemaRef,
@@ -155,17 +176,14 @@ impl<'a> Payload<'a> {
                 }
                 format!("`{}`", excerpt(name))
             }
-            Named::Foreign(name) if allowed.entries().iter().all(|entry| entry.dataschema.is_some()) => {
-                return if allowed.is_empty() { Ok(()) } else { Err(not_listed(name, allowed).into()) };
-            }
-            Named::Foreign(_) => return Ok(()),
+            Named::Foreign(_) => return Ok(check_foreign(named, allowed)?),
         };
         let cause = format!("`dataschema` names {other}, but the payload was written with {}", schema.label);
         Err(Reason::SchemaMismatch.because(cause).into())
     }
 
     /// The entry that allows a schema of this registry.
-    fn admitting<'s>(
+    pub(super) fn admitting<'s>(
         &self,
         entries: impl Iterator<Item = &'s Entry> + Clone,
         schema: &Schema,
@@ -215,6 +233,21 @@ impl<'a> Payload<'a> {
 
 fn listing<'s>(allowed: &'s Allowed, name: &str) -> impl Iterator<Item = &'s Entry> + Clone {
     allowed.entries().iter().filter(move |entry| entry.dataschema.as_deref() == Some(name))
+}
+
+/// Beside an id, a `dataschema` that nothing knows is ignored, unless every entry lists one.
+fn check_foreign(named: &Named<'_>, allowed: &Allowed) -> Result<(), Finding> {
+    let all_list_one = || !allowed.is_empty() && allowed.entries().iter().all(|entry| entry.dataschema.is_some());
+    match named {
+        Named::Foreign(name) if all_list_one() => Err(not_listed(name, allowed)),
+        _ => Ok(()),
+    }
+}
+
+pub(super) fn not_allowed(schema: &Schema, message: Option<&str>, allowed: &Allowed) -> Finding {
+    let message = message.map(|name| format!(", message {}", excerpt(name))).unwrap_or_default();
+    Reason::SchemaNotAllowed
+        .because(format!("the event names {}{message}, and its mapping allows only {allowed}", schema.label))
 }
 
 pub(super) fn not_listed(dataschema: &str, allowed: &Allowed) -> Finding {

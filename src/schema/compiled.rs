@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{Path, avro, json, protobuf, scalar};
+use super::{Path, Step, avro, json, protobuf, scalar};
 use crate::ids::excerpt;
 
 /// The most text that a schema may have, with all that it refers to.
@@ -145,7 +145,11 @@ impl Schema {
     pub fn has(&self, path: &Path, message: Option<&str>) -> bool {
         match &self.plan {
             Plan::Avro(plan) => plan.has(path.outer_steps()),
-            Plan::Json(validator) => validator.has(path.outer_steps()),
+            Plan::Json(validator) => {
+                let (steps, member) = (path.outer_steps(), |name: &str| [Step::Member(name.to_owned())]);
+                let is_of_envelopes = || validator.has(&member("specversion"));
+                validator.has(steps) || is_of_envelopes() && validator.has(&[&member("data"), steps].concat())
+            }
             Plan::Protobuf(plan) => plan.has(path.outer_steps(), message),
         }
     }

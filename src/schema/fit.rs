@@ -35,7 +35,10 @@ impl<'a> Payload<'a> {
         let mut attempt = |schema: &Arc<Schema>, entry: &Entry| {
             let hint = entry.message.as_deref().map_or(MessageHint::First, MessageHint::Name);
             let fresh = match (&carried.data, known) {
-                (Data::Bytes(bytes), None) => Some(Reading::with(schema, bytes, 0, hint)),
+                (Data::Bytes(bytes), None) => Some(match carried.frame_of_avro_json() {
+                    Some(frame) => Reading::framed(schema, bytes, frame),
+                    None => Reading::with(schema, bytes, 0, hint),
+                }),
                 _ => None,
             };
             match fresh.as_ref().or(known).unwrap_or(&Reading::Absent).check(carried.bytes(), schema) {
@@ -83,7 +86,7 @@ impl<'a> Payload<'a> {
     }
 
     /// The inner error says that there are none, which matters only if no other entry fits.
-    fn versions(&self, name: &str, subject: &Arc<Subject>) -> Result<Result<Candidates, Finding>, Trouble> {
+    pub(super) fn versions(&self, name: &str, subject: &Arc<Subject>) -> Result<Result<Candidates, Finding>, Trouble> {
         let Some(registry) = self.registries.for_input(Some(name)) else {
             return Ok(Err(Reason::SchemaUnknown.because(format!("no schema registry is named `{}`", excerpt(name)))));
         };

@@ -41,6 +41,50 @@ pub struct Frame<'h> {
     /// How many bytes of the value it takes up.
     pub length: usize,
     pub message: MessageHint<'h>,
+    pub avro: AvroEncoding,
+}
+
+/// How the serializer that made a frame writes Avro.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AvroEncoding {
+    Binary,
+    /// Binary, but a schema that is just `bytes` has no length.
+    Confluent,
+    Json,
+}
+
+impl<'h> Frame<'h> {
+    /// `encoding` is the value of Apicurio's header of that name.
+    fn new(schema: Question, length: usize, message: MessageHint<'h>, encoding: Option<&[u8]>) -> Self {
+        let avro = match (encoding, &schema) {
+            (Some(name), _) if name.eq_ignore_ascii_case(b"JSON") => AvroEncoding::Json,
+            (None, Question::Id(..) | Question::Guid(_)) => AvroEncoding::Confluent,
+            _ => AvroEncoding::Binary,
+        };
+        Self { schema, length, message, avro }
+    }
+}
+
+/// A prefix that names a schema in none of the configured registries.
+#[derive(Clone, Copy)]
+pub(super) enum Mark {
+    /// AWS Glue's id of a schema version. The body after it may be compressed.
+    Glue([u8; 16]),
+    /// The fingerprint of Avro's single-object encoding.
+    SingleObject(u64),
+}
+
+impl Mark {
+    pub const SINGLE_OBJECT_LENGTH: usize = 10;
+
+    #[inline]
+    pub fn of(value: &[u8]) -> Option<Self> {
+        match value {
+            [3, 0 | 5, rest @ ..] => Some(Self::Glue(*rest.first_chunk()?)),
+            [0xc3, 1, rest @ ..] => Some(Self::SingleObject(u64::from_le_bytes(*rest.first_chunk()?))),
+            _ => None,
+        }
+    }
 }
 
 /// Where a Protobuf payload's message type is told, since an id names a whole file.
@@ -58,10 +102,12 @@ pub enum MessageHint<'h> {
 
 /// The frame of a value, if it has one. Headers come first, as in the serializers' own readers.
 pub fn read_frame<'h>(value: &[u8], headers: &'h [Header<'h>], framing: Framing) -> Result<Option<Frame<'h>>, String> {
-    if headers.iter().any(|header| names_schema(&header.name))
-        && let Some(frame) = frame_in_headers(headers)?
-    {
-        return Ok(Some(frame));
+    let mut encoding = None;
+    if headers.iter().any(|header| names_schema(&header.name)) {
+        encoding = last_header(headers, "apicurio.value.encoding");
+        if let Some((schema, message)) = frame_in_headers(headers)? {
+            return Ok(Some(Frame::new(schema, 0, message, encoding)));
+        }
     }
     // A GUID's mark is also how much unframed Avro starts, so it counts only before a whole GUID.
     let framed = match value.first() {
@@ -73,7 +119,7 @@ pub fn read_frame<'h>(value: &[u8], headers: &'h [Header<'h>], framing: Framing)
         return Ok(None);
     }
     let (schema, length) = prefix(value, framing).ok_or("the payload ends inside its schema id: the frame is short")?;
-    Ok(Some(Frame { schema, length, message: MessageHint::Follows }))
+    Ok(Some(Frame::new(schema, length, MessageHint::Follows, encoding)))
 }
 
 /// Whether a header is part of a framing, and so is void once the payload is decoded.
@@ -97,13 +143,17 @@ fn prefix(bytes: &[u8], framing: Framing) -> Option<(Question, usize)> {
     })
 }
 
-fn frame_in_headers<'h>(headers: &'h [Header<'h>]) -> Result<Option<Frame<'h>>, String> {
-    let header = |name: &str| headers.iter().rfind(|header| *header.name == *name.as_bytes())?.value.as_deref();
+fn last_header<'h>(headers: &'h [Header<'h>], name: &str) -> Option<&'h [u8]> {
+    headers.iter().rfind(|header| *header.name == *name.as_bytes())?.value.as_deref()
+}
+
+fn frame_in_headers<'h>(headers: &'h [Header<'h>]) -> Result<Option<(Question, MessageHint<'h>)>, String> {
+    let header = |name: &str| last_header(headers, name);
     let broken = |name: &str| format!("the header `{name}` holds no schema id");
     if let Some(bytes) = header("__value_schema_id") {
         let (schema, length) = prefix(bytes, Framing::Confluent).ok_or_else(|| broken("__value_schema_id"))?;
         let message = if length < bytes.len() { MessageHint::Indexes(&bytes[length..]) } else { MessageHint::First };
-        return Ok(Some(Frame { schema, length: 0, message }));
+        return Ok(Some((schema, message)));
     }
     let number = |name: &str| {
         header(name).map(|bytes| bytes.try_into().map(u64::from_be_bytes).map_err(|_| broken(name))).transpose()
@@ -127,6 +177,5 @@ fn frame_in_headers<'h>(headers: &'h [Header<'h>]) -> Result<Option<Frame<'h>>, 
     } else {
         return Ok(None);
     };
-    let message = MessageHint::Apicurio(text("apicurio.protobuf.type")?);
-    Ok(Some(Frame { schema, length: 0, message }))
+    Ok(Some((schema, MessageHint::Apicurio(text("apicurio.protobuf.type")?))))
 }

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{Allowed, Carrier, Obstacle, Path, Payload, Question, Registries, SchemaSource, Step, Trouble, Value};
+use super::{
+    Allowed, Carrier, Obstacle, Path, Payload, Question, Registries, SchemaSource, Step, Trouble, Value, framing::Mark,
+};
 use crate::{
     event::plain_text,
     ids::Reason,
@@ -40,6 +42,13 @@ pub fn key_value<'r>(
     let obstacle = if path.0.is_empty() { Obstacle::of_bytes(key) } else { Obstacle::Cover };
     let unreadable = |why: &str| obstacle.because(format!("`kafka.key{}` is unreadable, as {why}", path.steps()));
     let payload = Payload::new(Carrier::Key(key, &headers), registries, registry, source);
+    match payload.carried()?.mark {
+        Some(Mark::Glue(_)) => {
+            return Err(unreadable("the key has AWS Glue's framing, and no Glue registry is configured"));
+        }
+        Some(Mark::SingleObject(_)) => return Err(unreadable("the key names its schema by a fingerprint")),
+        None => {}
+    }
     let is_framed = match &payload.carried()?.frame {
         Ok(None) => false,
         // This is how a small number of eight bytes starts, and no registry has the id 0.

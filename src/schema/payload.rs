@@ -8,7 +8,7 @@ use super::{
     Allowed, Answer, Carrier, Frame, Framing, Path, Question, Registries, Schema, SchemaRef, SchemaSource, Step,
     Trouble, Value,
     check::Named,
-    framing::MessageHint,
+    framing::{AvroEncoding, Mark, MessageHint},
     json, key_value,
     layers::{Layers, Walk, is_gzip},
     read_frame,
@@ -36,11 +36,13 @@ pub struct Payload<'a> {
 pub(super) struct Carried<'a> {
     pub data: Data<'a>,
     pub frame: Result<Option<Frame<'a>>, String>,
+    /// Only where there is no frame.
+    pub mark: Option<Mark>,
 }
 
 pub(super) struct Decoded<'a> {
     pub reading: Reading<'a>,
-    /// The schema that its frame names.
+    /// The schema that its frame or fingerprint names.
     pub framed: Option<Arc<Schema>>,
     layers: Layers,
 }
@@ -117,22 +119,30 @@ impl<'a> Payload<'a> {
             Data::Bytes(bytes) => self.frame(bytes),
             Data::Absent | Data::Json(_) => Ok(None),
         };
-        Ok(Carried { data, frame })
+        let mark = match (&data, &frame) {
+            (Data::Bytes(bytes), Ok(None)) => Mark::of(bytes).filter(|mark| self.may_have(*mark)),
+            _ => None,
+        };
+        Ok(Carried { data, frame, mark })
+    }
+
+    fn may_have(&self, mark: Mark) -> bool {
+        self.may_be_framed() && (self.framing() != Framing::None || matches!(mark, Mark::SingleObject(_)))
+    }
+
+    pub(super) fn framing(&self) -> Framing {
+        self.registry.map_or(Framing::Confluent, |registry| self.registries.0[registry].framing)
+    }
+
+    /// Other formats may start with the same byte as a frame.
+    fn may_be_framed(&self) -> bool {
+        let words = ["avro", "proto", "octet-stream", "schemaregistry", "binary", "text/plain", "glue"];
+        self.media_type().is_none_or(|own| is_json_type(own) || words.iter().any(|word| mentions(own, word)))
     }
 
     fn frame(&self, bytes: &[u8]) -> Result<Option<Frame<'a>>, String> {
-        let headers = self.carrier.headers();
-        let framing = self.registry.map_or(Framing::Confluent, |registry| self.registries.0[registry].framing);
-        let frame = read_frame(bytes, headers, framing);
-        // Other formats may start with the same byte as a frame.
-        let may_be_framed = |media_type: &str| {
-            is_json_type(media_type)
-                || ["avro", "proto", "octet-stream", "schemaregistry", "binary", "text/plain"]
-                    .iter()
-                    .any(|word| mentions(media_type, word))
-        };
-        match frame {
-            Ok(Some(Frame { length: 1.., .. })) | Err(_) if !self.media_type().is_none_or(may_be_framed) => Ok(None),
+        match read_frame(bytes, self.carrier.headers(), self.framing()) {
+            Ok(Some(Frame { length: 1.., .. })) | Err(_) if !self.may_be_framed() => Ok(None),
             Err(_) if bytes.len() < 5 && self.media_type().is_some() && !self.is_declared_binary() => Ok(None),
             frame => frame,
         }
@@ -148,9 +158,13 @@ impl<'a> Payload<'a> {
 
     pub(super) fn decoded(&self, allowed: &Allowed) -> Result<&Decoded<'a>, Trouble> {
         if !allowed.decodes() {
-            let plain = self.plain.get_or_init(|| self.decode(&Allowed::default())).as_ref().map_err(Trouble::clone)?;
-            if allowed.is_empty() || !matches!(plain.reading, Reading::Opaque) {
-                return Ok(plain);
+            let plain = self.plain.get_or_init(|| self.decode(&Allowed::default()));
+            let needs_schemas = match plain {
+                Ok(plain) => matches!(plain.reading, Reading::Opaque),
+                Err(_) => self.carried()?.mark.is_some(),
+            };
+            if allowed.is_empty() || !needs_schemas {
+                return plain.as_ref().map_err(Trouble::clone);
             }
         }
         let mut cell = &self.guided;
@@ -167,7 +181,7 @@ impl<'a> Payload<'a> {
 
     fn decode(&self, allowed: &Allowed) -> Result<Decoded<'a>, Trouble> {
         let carried = self.carried()?;
-        let bare = |reading| Ok(Decoded { reading, framed: None, layers: Layers::default() });
+        let bare = |reading| Ok(Decoded::new(reading, None));
         let bytes = match &carried.data {
             Data::Absent => return bare(Reading::Absent),
             Data::Json(text) => return bare(Reading::well_formed_json(text)),
@@ -177,10 +191,21 @@ impl<'a> Payload<'a> {
             let frame = carried.frame.as_ref().map_err(|why| Reason::SchemaViolation.because(why))?;
             if let Some(frame) = frame {
                 let schema = self.schema(&self.framed_ref(frame, allowed)?)?;
-                let reading = Reading::with(&schema, bytes, frame.length, frame.message);
-                return Ok(Decoded { reading, framed: Some(schema), layers: Layers::default() });
+                let reading = Reading::framed(&schema, bytes, frame);
+                return Ok(Decoded::new(reading, Some(schema)));
             }
         }
+        if carried.frame_of_avro_json().is_some() {
+            return bare(self.fit(allowed, &self.named(allowed), None)?.1.unwrap_or(Reading::Opaque));
+        }
+        match carried.mark {
+            Some(mark) => self.decode_marked(mark, bytes, allowed),
+            None => self.decode_bare(bytes, allowed),
+        }
+    }
+
+    pub(super) fn decode_bare(&self, bytes: &Cow<'a, [u8]>, allowed: &Allowed) -> Result<Decoded<'a>, Trouble> {
+        let bare = |reading| Ok(Decoded::new(reading, None));
         if bytes.is_empty() && !self.is_declared_binary() && !allowed.decodes() {
             return bare(Reading::Absent);
         }
@@ -249,7 +274,18 @@ impl<'a> Payload<'a> {
     }
 }
 
+impl<'a> Decoded<'a> {
+    pub fn new(reading: Reading<'a>, framed: Option<Arc<Schema>>) -> Self {
+        Self { reading, framed, layers: Layers::default() }
+    }
+}
+
 impl Carried<'_> {
+    /// Headers that say that the value is in Avro's JSON encoding count with no registry too.
+    pub fn frame_of_avro_json(&self) -> Option<&Frame<'_>> {
+        self.frame.as_ref().ok()?.as_ref().filter(|frame| frame.length == 0 && frame.avro == AvroEncoding::Json)
+    }
+
     pub fn bytes(&self) -> &[u8] {
         if let Data::Bytes(bytes) = &self.data { bytes } else { &[] }
     }

@@ -3,9 +3,9 @@
 use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 
 use super::{
-    Path, Schema, Value, avro,
+    Frame, Path, Schema, Value, avro,
     compiled::Plan,
-    framing::MessageHint,
+    framing::{AvroEncoding, MessageHint},
     json,
     layers::{Stop, Walk},
     scalar,
@@ -31,6 +31,8 @@ pub struct JsonReading<'a> {
 pub struct BinaryReading {
     schema: Arc<Schema>,
     start: usize,
+    /// Avro that came in another encoding, as binary. It is read in place of the payload's bytes.
+    transcoded: Option<Vec<u8>>,
     /// Which of a Protobuf file's messages it is.
     message: usize,
     checked: OnceCell<Result<avro::Offsets, Finding>>,
@@ -65,9 +67,32 @@ impl<'a> Reading<'a> {
         Self::Binary(BinaryReading {
             schema: schema.clone(),
             start: start + skipped,
+            transcoded: None,
             message,
             checked: OnceCell::new(),
         })
+    }
+
+    /// The bytes after a frame, as the serializer that made the frame writes them.
+    pub fn framed(schema: &Arc<Schema>, bytes: &Cow<'a, [u8]>, frame: &Frame<'_>) -> Self {
+        let mut reading = Self::with(schema, bytes, frame.length, frame.message);
+        if let (Self::Binary(binary), Plan::Avro(plan)) = (&mut reading, &schema.plan) {
+            let body = &bytes[frame.length..];
+            binary.transcoded = match frame.avro {
+                AvroEncoding::Binary => None,
+                AvroEncoding::Confluent => plan.with_length(body),
+                AvroEncoding::Json => match avro_from_json(plan, body, &schema.label) {
+                    Ok(binary) => Some(binary),
+                    Err(finding) => return Self::Broken(finding),
+                },
+            };
+        }
+        reading
+    }
+
+    /// Whether the bytes are exactly one value of an Avro or Protobuf schema.
+    pub fn is_whole_binary(&self, bytes: &[u8]) -> bool {
+        matches!(self, Self::Binary(binary) if binary.check(bytes).is_ok())
     }
 
     pub fn get<'s>(&'s self, bytes: &'s [u8], path: &Path) -> Result<Walk<'s>, Finding> {
@@ -89,8 +114,8 @@ impl<'a> Reading<'a> {
     /// The full name of the Avro record or Protobuf message that it is.
     pub fn name(&self, bytes: &[u8]) -> Result<Option<&str>, Finding> {
         match self {
-            Self::Binary(BinaryReading { schema, start, .. }) if let Plan::Avro(plan) = &schema.plan => {
-                plan.record_name(&bytes[*start..]).map_err(|flaw| flaw.finding(&schema.label))
+            Self::Binary(binary @ BinaryReading { schema, .. }) if let Plan::Avro(plan) = &schema.plan => {
+                plan.record_name(binary.body(bytes)).map_err(|flaw| flaw.finding(&schema.label))
             }
             Self::Broken(finding) => Err(finding.clone()),
             _ => Ok(self.message()),
@@ -101,6 +126,10 @@ impl<'a> Reading<'a> {
         match self {
             Self::Absent => Ok(None),
             Self::Json(json) => Ok(Some(json.text()?.into())),
+            Self::Binary(binary) if let Plan::Avro(plan) = &binary.schema.plan => {
+                binary.check(bytes)?;
+                Ok(Some(plan.to_json(binary.body(bytes)).map_err(|flaw| flaw.finding(&binary.schema.label))?.into()))
+            }
             _ => Ok(Some(match self.get(bytes, &Path::default())?.value() {
                 Some(Value::Json(json)) => json,
                 other => {
@@ -156,11 +185,22 @@ impl JsonReading<'_> {
     }
 }
 
+fn avro_from_json(plan: &avro::Plan, body: &[u8], label: &str) -> Result<Vec<u8>, Finding> {
+    let text = str::from_utf8(without_bom(body))
+        .map_err(|error| Reason::SchemaViolation.because(format!("the payload is not JSON: {error}")))?;
+    json::check_syntax(text)?;
+    plan.json_to_binary(text).map_err(|flaw| flaw.finding(&format!("{label} in the JSON encoding")))
+}
+
 impl BinaryReading {
+    fn body<'s>(&'s self, bytes: &'s [u8]) -> &'s [u8] {
+        self.transcoded.as_deref().unwrap_or_else(|| &bytes[self.start..])
+    }
+
     fn check(&self, bytes: &[u8]) -> Result<&avro::Offsets, Finding> {
         let check = || match &self.schema.plan {
-            Plan::Avro(plan) => plan.check(&bytes[self.start..]),
-            Plan::Protobuf(plan) => plan.check(self.message, &bytes[self.start..]).map(|()| Default::default()),
+            Plan::Avro(plan) => plan.check(self.body(bytes)),
+            Plan::Protobuf(plan) => plan.check(self.message, self.body(bytes)).map(|()| Default::default()),
             Plan::Json(_) => Ok(Default::default()),
         };
         let checked = self.checked.get_or_init(|| check().map_err(|flaw| flaw.finding(&self.schema.label)));
@@ -170,8 +210,8 @@ impl BinaryReading {
     fn get<'s>(&'s self, bytes: &'s [u8], path: &Path) -> Result<Walk<'s>, Finding> {
         let offsets = self.check(bytes)?;
         let value = match &self.schema.plan {
-            Plan::Avro(plan) => plan.get(&bytes[self.start..], offsets, &path.0),
-            Plan::Protobuf(plan) => plan.get(self.message, &bytes[self.start..], &path.0),
+            Plan::Avro(plan) => plan.get(self.body(bytes), offsets, &path.0),
+            Plan::Protobuf(plan) => plan.get(self.message, self.body(bytes), &path.0),
             Plan::Json(_) => Ok(Walk::Ends(None)),
         };
         value.map_err(|flaw| flaw.finding(&self.schema.label))

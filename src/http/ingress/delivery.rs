@@ -154,6 +154,9 @@ impl<'a> Delivery<'a> {
     fn add_cloudevent(&self, records: &mut Records<'a>, value: &'a [u8]) -> Result<(), Refusal> {
         check_members(value)?;
         let key = match Event::read(&records.view(value)) {
+            Ok(event) if event.frame_length() > Some(0) => {
+                return Err(Refusal::malformed("the body is no JSON object"));
+            }
             Ok(event) => self.key(&EventFields(&event)),
             Err(finding) if finding.reason == Reason::EventTooLarge => return Err(Refusal::too_large(finding.cause)),
             Err(finding) => return Err(Refusal::malformed(finding.cause)),

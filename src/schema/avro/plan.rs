@@ -1,20 +1,34 @@
 //! A writer's schema, reduced to what the encoding depends on. Defaults and the spelling of names play no part in
 //! that, so they are not checked: registries hold schemas that break those rules.
 
-use std::collections::HashMap;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::OnceLock,
+};
 
 use serde_json::{Map, Value as Json};
 
+use super::ambiguity::tagged_branches;
 use crate::{
     ids::excerpt,
     schema::{Step, scalar::MAX_SCALE},
 };
 
+/// Each name repeats its namespace, so full names can take far more room than the schema's text.
+const MAX_NAME_BYTES: usize = 64 << 20;
+
+#[derive(Default)]
 pub struct Plan {
     pub(super) nodes: Vec<Node>,
     pub(super) root: usize,
-    /// The full name of each node that has one.
-    pub(super) names: HashMap<usize, String>,
+    /// The full names of records, enums and fixed types.
+    full_names: HashMap<usize, String>,
+    /// The unions and branches that `to_json` writes under the branch's name.
+    pub(super) tagged: HashSet<(usize, usize)>,
+    /// For each node with many fields, symbols or branches, where each of them stands.
+    positions: OnceLock<HashMap<usize, HashMap<String, usize>>>,
+    pub(super) fingerprint: OnceLock<u64>,
+    pub(super) fingerprint_with_logical_types: OnceLock<u64>,
 }
 
 /// Nodes name each other by their place in the plan.
@@ -36,7 +50,7 @@ pub(super) enum Node {
 }
 
 /// The logical type of an integer. Each time has the number of its units in a second.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Counts {
     Nothing,
     Date,
@@ -46,7 +60,7 @@ pub(super) enum Counts {
 }
 
 /// The logical type of bytes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Holds {
     Bytes,
     Decimal { scale: i64 },
@@ -63,7 +77,8 @@ impl Plan {
         for reference in references {
             builder.node(reference, "")?;
         }
-        builder.link(root)
+        let plan = builder.link(root)?;
+        Ok(Self { tagged: tagged_branches(&plan), ..plan })
     }
 
     /// The names that a schema uses and does not define.
@@ -88,6 +103,50 @@ impl Plan {
         !reached.is_empty()
     }
 
+    /// What Avro's JSON encoding calls a union's branch of this type.
+    pub(super) fn type_name(&self, node: usize) -> &str {
+        match self.nodes[node] {
+            Node::Null => "null",
+            Node::Boolean => "boolean",
+            Node::Int(_) => "int",
+            Node::Long(_) => "long",
+            Node::Float => "float",
+            Node::Double => "double",
+            Node::String => "string",
+            Node::Bytes(_) => "bytes",
+            Node::Array(_) => "array",
+            Node::Map(_) => "map",
+            Node::Union(_) => "union",
+            Node::Fixed(..) | Node::Enum(_) | Node::Record(_) => &self.full_names[&node],
+        }
+    }
+
+    /// Where a name stands among a record's fields, an enum's symbols or a union's branches.
+    pub(super) fn position(&self, node: usize, name: &str) -> Option<usize> {
+        const FEW: usize = 16;
+        if self.name_at(node, FEW).is_none() {
+            return (0..).map_while(|index| self.name_at(node, index)).position(|own| own == name);
+        }
+        let table = |node: usize| {
+            let mut table = HashMap::new();
+            for (index, name) in (0..).map_while(|index| self.name_at(node, index)).enumerate() {
+                table.entry(name.to_owned()).or_insert(index);
+            }
+            (node, table)
+        };
+        let tables = || (0..self.nodes.len()).filter(|node| self.name_at(*node, FEW).is_some()).map(table).collect();
+        self.positions.get_or_init(tables)[&node].get(name).copied()
+    }
+
+    fn name_at(&self, node: usize, index: usize) -> Option<&str> {
+        Some(match &self.nodes[node] {
+            Node::Record(fields) => &fields.get(index)?.0,
+            Node::Enum(symbols) => symbols.get(index)?,
+            Node::Union(branches) => self.type_name(*branches.get(index)?),
+            _ => return None,
+        })
+    }
+
     fn children(&self, nodes: &[usize], step: &Step) -> Vec<usize> {
         let branches = nodes.iter().flat_map(|node| match &self.nodes[*node] {
             Node::Union(branches) => branches,
@@ -109,6 +168,8 @@ impl Plan {
 struct Builder {
     nodes: Vec<Node>,
     names: HashMap<String, usize>,
+    full_names: HashMap<usize, String>,
+    name_bytes: usize,
     /// Placeholders, each with the full and the written name of the type that it stands for.
     uses: Vec<(usize, [String; 2])>,
 }
@@ -118,7 +179,7 @@ impl Builder {
         let node = match schema {
             Json::String(name) => match primitive(name, &Map::new()) {
                 Some(node) => node,
-                None => return Ok(self.use_name(name, namespace)),
+                None => return self.use_name(name, namespace),
             },
             Json::Array(branches) if branches.iter().any(Json::is_array) => return Err("a union holds a union".into()),
             Json::Array(branches) => {
@@ -131,7 +192,7 @@ impl Builder {
                     "record" | "error" | "enum" | "fixed" => return self.named(kind, object, namespace),
                     name => match primitive(name, object) {
                         Some(node) => node,
-                        None => return Ok(self.use_name(name, namespace)),
+                        None => return self.use_name(name, namespace),
                     },
                 },
                 inner => return self.node(inner, namespace),
@@ -143,10 +204,11 @@ impl Builder {
 
     fn named(&mut self, kind: &str, object: &Map<String, Json>, enclosing: &str) -> Result<usize, String> {
         let name = part(object, "name")?.as_str().ok_or("a `name` is not a string")?;
-        let full = full_name(name, object.get("namespace").and_then(Json::as_str).unwrap_or(enclosing));
+        let full = self.full_name(name, object.get("namespace").and_then(Json::as_str).unwrap_or(enclosing))?;
         let namespace = full.rsplit_once('.').map_or("", |(namespace, _)| namespace);
         let place = self.add(Node::Null);
         self.names.entry(full.clone()).or_insert(place);
+        self.full_names.insert(place, full.clone());
         let wrong = |key: &str| format!("`{}` has no proper `{key}`", excerpt(name));
         let list = |key: &str| object.get(key).and_then(Json::as_array).ok_or_else(|| wrong(key));
         self.nodes[place] = match kind {
@@ -161,7 +223,7 @@ impl Builder {
             }
             _ => {
                 let mut fields = Vec::new();
-                let mut seen = std::collections::HashSet::new();
+                let mut seen = HashSet::new();
                 for field in list("fields")? {
                     let (Some(field_name), Some(schema)) = (field["name"].as_str(), field.get("type")) else {
                         return Err(format!("a field of `{}` lacks its `name` or `type`", excerpt(name)));
@@ -182,10 +244,22 @@ impl Builder {
         self.nodes.len() - 1
     }
 
-    fn use_name(&mut self, name: &str, namespace: &str) -> usize {
-        let placeholder = self.add(Node::Null);
-        self.uses.push((placeholder, [full_name(name, namespace), name.to_owned()]));
-        placeholder
+    fn use_name(&mut self, name: &str, namespace: &str) -> Result<usize, String> {
+        let (placeholder, full) = (self.add(Node::Null), self.full_name(name, namespace)?);
+        self.uses.push((placeholder, [full, name.to_owned()]));
+        Ok(placeholder)
+    }
+
+    fn full_name(&mut self, name: &str, namespace: &str) -> Result<String, String> {
+        let full = match name.contains('.') || namespace.is_empty() {
+            true => name.trim_start_matches('.').to_owned(),
+            false => format!("{namespace}.{name}"),
+        };
+        self.name_bytes += full.len();
+        match self.name_bytes {
+            ..=MAX_NAME_BYTES => Ok(full),
+            _ => Err(format!("the full names of its types come to more than {} MiB", MAX_NAME_BYTES >> 20)),
+        }
     }
 
     fn defined(&self, names: &[String; 2]) -> Option<usize> {
@@ -211,20 +285,12 @@ impl Builder {
         if self.nodes.iter().any(|node| matches!(node, Node::Union(branches) if branches.iter().any(is_union))) {
             return Err("a union holds a union".into());
         }
-        let names = self.names.into_iter().map(|(name, node)| (node, name)).collect();
-        Ok(Plan { nodes: self.nodes, root: target[root], names })
+        Ok(Plan { nodes: self.nodes, root: target[root], full_names: self.full_names, ..Plan::default() })
     }
 }
 
 fn part<'j>(object: &'j Map<String, Json>, key: &str) -> Result<&'j Json, String> {
     object.get(key).ok_or_else(|| format!("an Avro type lacks its `{key}`"))
-}
-
-fn full_name(name: &str, namespace: &str) -> String {
-    if name.contains('.') || namespace.is_empty() {
-        return name.trim_start_matches('.').to_owned();
-    }
-    format!("{namespace}.{name}")
 }
 
 fn logical_type(object: &Map<String, Json>) -> &str {

@@ -118,6 +118,7 @@ fn it_agrees_with_apache_avro_on_whole_and_broken_payloads() {
                     accepted += 1;
                     let get = |steps: &[_]| as_json(plan.get(&bytes, &offsets, steps).unwrap());
                     assert_every_path(&expected, &mut Vec::new(), &get);
+                    assert_eq!(plan.to_json(&bytes).unwrap().parse::<Json>().unwrap(), expected);
                 }
                 (Err(_), None) if round > 0 => refused += 1,
                 // The library ignores a block's size, and the bits of a number past the 64th.
@@ -181,4 +182,112 @@ fn a_schema_has_the_paths_of_any_branch() {
     let has = |path| plan.has(&Path::parse(path).unwrap().0);
     assert_eq!([".lines[0].sku", ".lines[sku=a]", ".byName.x.sku"].map(has), [true; 3]);
     assert_eq!([".line", ".lines.sku", ".lines[qty=1]", ".byName.x.sku.y"].map(has), [false; 4]);
+}
+
+fn record(name: &str, fields: &[(&str, Json)]) -> Json {
+    let fields: Json = fields.iter().map(|(name, schema)| json!({"name": name, "type": schema})).collect();
+    json!({"type": "record", "name": name, "fields": fields})
+}
+
+#[test]
+fn only_branches_that_could_be_taken_for_another_are_tagged() {
+    let with_id = |name, schema: Json| record(name, &[("id", schema)]);
+    let [a, b] = ["A", "B"].map(|name| with_id(name, json!("string")));
+    let symbols = |name, symbols: &[&str]| json!({"type": "enum", "name": name, "symbols": symbols});
+    let fixed = |name, size| json!({"type": "fixed", "name": name, "size": size});
+    let money = |name| json!({"type": "fixed", "name": name, "size": 8, "logicalType": "decimal"});
+    let map = |values: &Json| json!({"type": "map", "values": values});
+    let list = |items| json!({"type": "array", "items": items});
+    let chain = |name, value| record(name, &[("next", json!(["null", name])), ("value", json!(value))]);
+    let (x, y) = (("x", json!("int")), ("y", json!("int")));
+    for (union, expected) in [
+        (json!(["null", a, b, record("C", &[("sku", json!("string"))])]), "A B"),
+        (json!([record("A", &[]), record("B", &[])]), "A B"),
+        (json!([record("A", &[x.clone(), y.clone()]), record("B", &[y, x])]), "A B"),
+        (json!([a, with_id("B", json!("long"))]), ""),
+        (json!([a, with_id("B", json!(["null", "string"]))]), "A B"),
+        (json!([with_id("A", json!("int")), with_id("B", json!("double"))]), "A B"),
+        (json!([with_id("A", symbols("E", &["X"])), with_id("B", symbols("F", &["Y"]))]), ""),
+        (json!([with_id("A", list("int")), with_id("B", list("string"))]), "A B"),
+        (json!([chain("A", "int"), chain("B", "int")]), "A B"),
+        (json!([chain("A", "int"), chain("B", "string")]), ""),
+        (json!([a, map(&json!("string"))]), "A map"),
+        (json!([a, b, map(&json!("int"))]), "A B"),
+        (json!([a, b, map(&json!("A"))]), "A B map"),
+        (json!([a, b, record("C", &[("A", json!("A"))])]), "A B C"),
+        (json!(["string", symbols("E", &["X"])]), "E"),
+        (json!([symbols("E", &["X", "Y"]), symbols("F", &["Y"]), symbols("G", &["Z"])]), "E F"),
+        (json!(["null", "string", "bytes"]), "bytes"),
+        (json!(["bytes", symbols("E", &["PAID"]), symbols("F", &["NEW"])]), "E bytes"),
+        (json!([fixed("A", 4), fixed("B", 4), fixed("C", 5)]), "A B"),
+        (json!([money("Euros"), money("Yen"), "long"]), "Euros Yen"),
+        (json!(["null", "boolean", "int", "long", "float", "double", "string", list("int"), a]), ""),
+        (json!(["string", {"type": "long", "logicalType": "timestamp-millis"}]), ""),
+    ] {
+        let plan = Plan::compile(&union, &[]).unwrap();
+        let mut tagged: Vec<_> = plan.tagged.iter().map(|(_, branch)| plan.type_name(*branch)).collect();
+        tagged.sort_unstable();
+        assert_eq!(tagged.join(" "), expected, "{union}");
+    }
+}
+
+#[test]
+fn outlandish_schemas_compile_or_are_refused() {
+    // Each record holds the next, which nests the schema deeper than any stack without nesting its text.
+    let link = |chain: &str, n: u32| record(&format!("{chain}{n}"), &[("next", json!(format!("{chain}{}", n + 1)))]);
+    let ends = [record("A20000", &[]), record("B20000", &[])];
+    let links: Vec<_> = (0..20_000).flat_map(|n| [link("A", n), link("B", n)]).chain(ends).collect();
+    let plan = Plan::compile(&json!(["A0", "B0"]), &links).unwrap();
+    assert_eq!(plan.tagged.len(), 2);
+    assert_ne!(plan.fingerprint(), Plan::compile(&json!(["B0", "A0"]), &links).unwrap().fingerprint());
+
+    let namespace = "n".repeat(1 << 20);
+    let fields: Json = (0..100).map(|n| json!({"name": format!("f{n}"), "type": "R"})).collect();
+    let wide = json!({"type": "record", "name": "R", "namespace": namespace, "fields": fields});
+    assert!(Plan::compile(&wide, &[]).err().unwrap().contains("full names"));
+}
+
+/// Replaces one value somewhere in a schema.
+fn garble(schema: &mut Json, rng: &mut Rng) {
+    let mut children: Vec<_> = match schema {
+        Json::Array(items) => items.iter_mut().collect(),
+        Json::Object(members) => members.values_mut().collect(),
+        _ => Vec::new(),
+    };
+    if !children.is_empty() && rng.u8(..5) > 0 {
+        return garble(children.swap_remove(rng.usize(..children.len())), rng);
+    }
+    let odd = json!([null, -1, 1e300, u64::MAX, "", ".", "R", "record", [], {}, [[]], ["R", "R"], {"type": "R"}]);
+    *schema = if rng.bool() { odd[rng.usize(..13)].clone() } else { any_schema(rng, 2) };
+}
+
+#[test]
+fn no_garbled_schema_panics() {
+    let (mut rng, mut compiled) = (Rng::with_seed(3), 0);
+    for _ in 0..3000 {
+        let mut schema = record("R", &[("a", any_schema(&mut rng, 2))]);
+        let mut bytes = Vec::new();
+        put_any(&schema, &mut rng, &mut bytes);
+        garble(&mut schema, &mut rng);
+        let Ok(plan) = Plan::compile(&schema, &[]) else { continue };
+        compiled += 1;
+        assert!(plan.reads_like(&plan));
+        if plan.check(&bytes).is_ok() {
+            let json = plan.to_json(&bytes).unwrap();
+            assert!(json.parse::<Json>().is_ok(), "{schema}: {json}");
+            // Whatever the transcoder accepts has to be a value of the schema.
+            assert!(
+                plan.json_to_binary(&json).ok().is_none_or(|binary| plan.check(&binary).is_ok()),
+                "{schema}: {json}"
+            );
+        }
+    }
+    assert!((500..2500).contains(&compiled), "{compiled} compiled");
+}
+
+#[test]
+fn names_are_found_in_long_lists_too() {
+    let symbols: Vec<_> = (0..40).map(|n| format!("S{n}")).collect();
+    let plan = Plan::compile(&json!({"type": "enum", "name": "E", "symbols": symbols}), &[]).unwrap();
+    assert_eq!(["\"S39\"", "\"S40\""].map(|json| plan.json_to_binary(json).ok()), [Some(vec![78]), None]);
 }

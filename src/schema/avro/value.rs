@@ -31,7 +31,14 @@ impl Plan {
             Node::Union(branches) => *Reader::again(self, bytes).choose(branches, "union")?,
             _ => self.root,
         };
-        Ok(self.names.get(&node).filter(|_| matches!(self.nodes[node], Node::Record(_))).map(String::as_str))
+        Ok(matches!(self.nodes[node], Node::Record(_)).then(|| self.type_name(node)))
+    }
+
+    /// The whole value. Unlike the value at a path, it names each union's branch that could be taken for another.
+    pub fn to_json(&self, bytes: &[u8]) -> Read<String> {
+        let mut json = String::new();
+        Reader::again(self, bytes).write_any::<true>(self.root, &mut json)?;
+        Ok(json)
     }
 }
 
@@ -71,21 +78,37 @@ impl<'a> Reader<'a> {
             Node::Enum(symbols) => Value::Text(self.choose(symbols, "enum")?.into()),
             Node::Array(_) | Node::Map(_) | Node::Record(_) => {
                 let mut json = String::new();
-                self.write(node, &mut json)?;
+                self.write::<false>(node, &mut json)?;
                 Value::Json(json.into())
             }
         }))
     }
 
-    fn write(&mut self, node: &'a Node, json: &mut String) -> Read<()> {
+    fn write_any<const TAG: bool>(&mut self, node: usize, json: &mut String) -> Read<()> {
+        let plan = self.plan;
+        let Node::Union(branches) = &plan.nodes[node] else { return self.write::<TAG>(&plan.nodes[node], json) };
+        let branch = *self.choose(branches, "union")?;
+        let is_tagged = TAG && plan.tagged.contains(&(node, branch));
+        if is_tagged {
+            json.push('{');
+            scalar::write_string(plan.type_name(branch), json);
+            json.push(':');
+        }
+        self.write::<TAG>(&plan.nodes[branch], json)?;
+        if is_tagged {
+            json.push('}');
+        }
+        Ok(())
+    }
+
+    fn write<const TAG: bool>(&mut self, node: &'a Node, json: &mut String) -> Read<()> {
         let item = |reader: &mut Self, name: Option<&str>, node: usize, json: &mut String| -> Read<bool> {
             separate(json)?;
             if let Some(name) = name {
                 scalar::write_string(name, json);
                 json.push(':');
             }
-            let node = reader.resolve(node)?;
-            reader.write(node, json).map(|()| true)
+            reader.write_any::<TAG>(node, json).map(|()| true)
         };
         match node {
             Node::Record(fields) => {

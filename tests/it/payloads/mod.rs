@@ -1,6 +1,8 @@
 //! Payloads in each format, against schemas in files and in a `directory` registry.
 
+mod avro;
 mod formats;
+mod framing;
 mod limits;
 mod naming;
 mod protobuf;
