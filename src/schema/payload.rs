@@ -101,6 +101,11 @@ impl<'a> Payload<'a> {
         Ok(self.decoded(allowed)?.reading.to_json(self.carried()?.bytes())?)
     }
 
+    /// The same as paths see it: no branch of an Avro union stands under its name.
+    pub fn to_untagged_json(&self, allowed: &Allowed) -> Result<Option<Cow<'_, str>>, Trouble> {
+        Ok(self.decoded(allowed)?.reading.to_untagged_json(self.carried()?.bytes())?)
+    }
+
     pub(super) fn carried(&self) -> Result<&Carried<'a>, Finding> {
         self.carried.get_or_init(|| self.unwrap()).as_ref().map_err(Finding::clone)
     }

@@ -124,12 +124,18 @@ impl<'a> Reading<'a> {
 
     pub fn to_json<'s>(&'s self, bytes: &'s [u8]) -> Result<Option<Cow<'s, str>>, Finding> {
         match self {
-            Self::Absent => Ok(None),
-            Self::Json(json) => Ok(Some(json.text()?.into())),
             Self::Binary(binary) if let Plan::Avro(plan) = &binary.schema.plan => {
                 binary.check(bytes)?;
                 Ok(Some(plan.to_json(binary.body(bytes)).map_err(|flaw| flaw.finding(&binary.schema.label))?.into()))
             }
+            _ => self.to_untagged_json(bytes),
+        }
+    }
+
+    pub fn to_untagged_json<'s>(&'s self, bytes: &'s [u8]) -> Result<Option<Cow<'s, str>>, Finding> {
+        match self {
+            Self::Absent => Ok(None),
+            Self::Json(json) => Ok(Some(json.text()?.into())),
             _ => Ok(Some(match self.get(bytes, &Path::default())?.value() {
                 Some(Value::Json(json)) => json,
                 other => {

@@ -124,7 +124,7 @@ impl<'p> Survey<'p> {
             self.left_out += 1;
             return;
         }
-        let payload = decoded.to_json(&allowed).ok().flatten().filter(|json| json.len() <= MAX_PAYLOAD_BYTES);
+        let payload = decoded.to_untagged_json(&allowed).ok().flatten().filter(|json| json.len() <= MAX_PAYLOAD_BYTES);
         let payload = payload.as_deref();
         let is_wrapped = wrapper.is_some() || self.policy.intake(topic).wrapping.is_some();
         let is_typed_by_schema = is_wrapped && matches!(decoded.schema_name(&allowed), Ok(Some(_)));

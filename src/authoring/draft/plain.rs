@@ -92,7 +92,7 @@ impl<'p> PlainSurvey<'p> {
             return;
         }
         let payload = Payload::new(Carrier::Value(record, None), registries, intake.registry, schemas);
-        let data = match (serde_json::from_slice(without_bom(value)), payload.to_json(&allowed)) {
+        let data = match (serde_json::from_slice(without_bom(value)), payload.to_untagged_json(&allowed)) {
             (Ok(json @ (Value::Object(_) | Value::Array(_))), _) => json,
             (_, Ok(json)) => json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
             (_, Err(trouble)) => return seen.undecoded.get_or_insert_with(|| (0, trouble.into_cause())).0 += 1,

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::shop::{Expect::*, *};
-use crate::support::{Record, Workspace, python, run, run_with_input};
+use crate::support::{Kafka, Record, Workspace, python, run, run_with_input};
 
 /// A registry in which the nth schema is version 1 of the subject `s{n}`, with `n` as each kind of id.
 fn registered(schemas: &[Value]) -> Workspace {
@@ -44,6 +44,19 @@ fn branches_that_read_alike_differ_as_json_and_keep_their_paths() {
             ),
         ],
     );
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn discover_drafts_paths_without_the_names_of_branches() {
+    let workspace =
+        registered(&[json!(["Archived", "Deleted"].map(|name| record(name, &[("orderId", json!("string"))])))]);
+    let removed = event(&workspace, "order.placed", framed(1, b"\x02\x06o-1"));
+    let kafka = Kafka::shared();
+    kafka.create_topic(&removed.topic, 1);
+    kafka.produce(&[removed]);
+    let draft = workspace.run(&["discover"]).stdout;
+    assert!(draft.contains("data.orderId") && !draft.contains("data.Deleted"), "{draft}");
 }
 
 #[test]
