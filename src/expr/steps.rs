@@ -2,10 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use base64::{
-    Engine,
-    prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD},
-};
 use jiff::SignedDuration;
 use percent_encoding::percent_decode;
 use serde_json::{Map, Value as Json, json};
@@ -17,7 +13,7 @@ use super::{
     text_of,
     time_format::TimeFormat,
 };
-use crate::schema::{UtcTime, Value};
+use crate::schema::{UtcTime, Value, from_base64};
 
 /// In the order in which they apply.
 pub(super) const STEP_NAMES: [&str; 7] = ["after", "before", "decode", "case", "values", "scale", "time"];
@@ -135,7 +131,12 @@ impl Step {
             Self::Decode(encoding) => decode(&value, *encoding).map_err(failed),
             Self::Upper => Ok(Value::Text(text().to_uppercase().into())),
             Self::Lower => Ok(Value::Text(text().to_lowercase().into())),
-            Self::Values(table) => table.get(&*text()).cloned().ok_or_else(|| failed("is not in the `values` table")),
+            Self::Values(table) => match &value {
+                Value::Aliases(names) => names.iter().find_map(|name| table.get(name)),
+                _ => table.get(&*text()),
+            }
+            .cloned()
+            .ok_or_else(|| failed("is not in the `values` table")),
             Self::Scale(power) => scaled(*power),
             Self::ScaleBy(binding) => {
                 let power = binding
@@ -194,10 +195,7 @@ fn decode(value: &Value<'_>, encoding: Encoding) -> Result<Value<'static>, &'sta
     };
     // Bytes read as their base64, which has none of their escapes.
     let escaped = if let Value::Bytes(bytes) = value { bytes } else { text.as_bytes() };
-    let base64 = || {
-        let engine = if text.contains(['-', '_']) { BASE64_URL_SAFE_NO_PAD } else { BASE64_STANDARD_NO_PAD };
-        engine.decode(text.trim_end_matches('=')).map_err(|_| "is not base64")
-    };
+    let base64 = || from_base64(text.as_bytes()).ok_or("is not base64");
     let bytes = match encoding {
         Encoding::Percent => percent_decode(escaped).collect(),
         Encoding::Form => {

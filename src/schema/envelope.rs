@@ -72,7 +72,7 @@ impl<'a> Payload<'a> {
     }
 
     /// None if there is no registry to ask and none is needed, or if the id is not the envelope's after all.
-    fn envelope_schema(
+    pub(super) fn envelope_schema(
         &self,
         event: &Event<'_>,
         allowed: &Allowed,

@@ -33,7 +33,7 @@ pub use compiled::{Format, Identity, MAX_SCHEMA_BYTES, Reference, Schema, Source
 pub use files::SchemaFiles;
 pub use framing::{Frame, Framing, names_schema, read_frame};
 pub use key::{key_value, names_key_schema};
-pub use layers::layers_in;
+pub use layers::{from_base64, layers_in};
 pub use naming::Registered;
 pub use path::{Layer, Path, Step};
 pub use payload::{Payload, json_value};

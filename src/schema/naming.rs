@@ -42,7 +42,10 @@ impl Payload<'_> {
         let SchemaRef { registry, question } = match (&self.carried()?.frame, self.named(allowed)) {
             (Ok(Some(frame)), _) if self.is_framed(allowed)? => self.framed_ref(frame, allowed)?,
             (_, Named::Registered(wanted)) => wanted,
-            _ => return Ok(None),
+            _ => match self.framed_event().map_or(Ok(None), |event| self.envelope_schema(event, allowed))? {
+                Some((_, wanted)) => wanted,
+                None => return Ok(None),
+            },
         };
         let unreadable = |why: &str| Obstacle::Failure.because(format!("`schema.subject` is unreadable, as {why}"));
         let question = Question::Subjects(Arc::new(question));

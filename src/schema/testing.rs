@@ -55,7 +55,10 @@ pub fn assert_every_path(expected: &Json, steps: &mut Vec<Step>, get: &dyn Fn(&[
             for (member, equals) in last.filter_map(|(member, value)| Some((member, value.as_str()?))).take(1) {
                 let spells =
                     |value: &Json| value == equals || (!value.is_null() && equals.parse().ok().as_ref() == Some(value));
-                let first = items.iter().find(|item| spells(&item[member])).unwrap();
+                // A list with elements could hide the member, and so ends the search with nothing.
+                let hides = |item: &Json| item.as_array().is_some_and(|inner| !inner.is_empty());
+                let first = items.iter().find(|item| hides(item) || spells(&item[member])).unwrap();
+                let first = if hides(first) { &Json::Null } else { first };
                 children.push((Step::Select { member: member.clone(), equals: equals.to_owned() }, first));
             }
         }

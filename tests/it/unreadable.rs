@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use crate::{
     payloads::shop::{Expect::*, *},
-    support::{Kafka, Record, Workspace},
+    registry::apicurio::register,
+    support::{Kafka, Record, Request, Workspace, http, setting},
 };
 
 const DOCUMENT: &str = r#"syntax = "proto3"; package docs; import "google/protobuf/any.proto";
@@ -90,11 +91,13 @@ fn an_enum_value_has_its_first_name_and_matches_any() {
             (document(&workspace, "not", b"\x08\x01"), Held("semantic_mapping_missing", "CANCELLED")),
         ],
     );
+    let by_alias = json!({"from": "data.state", "values": {"CANCELED": "off"}});
+    assert_eq!(bound(&workspace, by_alias, &[document(&workspace, "placed", b"\x08\x01")]), ["off"]);
 }
 
-/// What `field` gives as the property `orderId` of each record, or else its reason.
-fn bound(workspace: &Workspace, field: &str, records: &[Record]) -> Vec<Value> {
-    map(workspace, json!({"placed": {"bind": {"orderId": field}}}));
+/// What a binding gives as the property `orderId` of each record, or else its reason.
+fn bound(workspace: &Workspace, binding: impl Into<Value>, records: &[Record]) -> Vec<Value> {
+    map(workspace, json!({"placed": {"bind": {"orderId": binding.into()}}}));
     workspace.configure("routes: [{name: placed, concept: shop:event/order-placed, topic: out, payload: normalized}]");
     let result = |decision: &Value| match decision["outputs"].get(0) {
         Some(output) => Record::from_json(output).data()["orderId"].clone(),
@@ -138,6 +141,11 @@ fn a_schema_tells_its_name_and_subject() {
     );
     let subjects = ["orders", "docs", &workspace.topic("in-value"), unreadable, unreadable];
     assert_eq!(bound(&workspace, "schema.subject", &records), subjects);
+
+    store(&workspace, &[with(version("envelopes", 1, 7, "{}"), "schemaType", "JSON")]);
+    let envelope = br#"{"specversion":"1.0","id":"1","source":"/s","type":"placed","data":{}}"#;
+    let framed_whole = Record::to(&workspace.topic("in")).value(framed(7, envelope));
+    assert_eq!(bound(&workspace, "schema.subject", &[framed_whole]), ["envelopes"]);
 }
 
 #[test]
@@ -170,4 +178,19 @@ fn the_elements_of_an_avro_record_are_held_and_released_with_its_name() {
     }
     ids.sort();
     assert_eq!(ids, ["o-1", "o-1", "o-2", "o-2"]);
+}
+
+#[test]
+#[ignore = "needs a registry: run scripts/test"]
+fn a_real_registry_tells_the_subject_of_a_content_id_and_of_a_global_id() {
+    let workspace = shop(json!({"main": {"url": setting("REGISTRY")}}));
+    let schema = json!({"schema": ORDER.replace("Order", &workspace.prefix)});
+    let [own, other] = ["in-value", "other"].map(|name| workspace.topic(name));
+    let id = [&other, &own].map(|subject| register(subject, schema.clone()))[0];
+    let api = setting("REGISTRY").split("/apis/").next().unwrap().to_owned();
+    let meta = Request::new("GET", &format!("{api}/apis/registry/v2/groups/default/artifacts/{other}/meta"));
+    let global_id = http::send(&meta).json_body()["globalId"].as_u64().unwrap();
+    let by_global_id = event(&workspace, "placed", O_1).header("apicurio.value.globalId", global_id.to_be_bytes());
+    let records = [event(&workspace, "placed", framed(id, O_1)), by_global_id];
+    assert_eq!(bound(&workspace, "schema.subject", &records), [own, other]);
 }

@@ -1,6 +1,6 @@
 //! Live schema registries: Apicurio, and a stand-in for faults and for what only Confluent's has.
 
-mod apicurio;
+pub mod apicurio;
 mod confluent;
 mod offline;
 mod outage;
