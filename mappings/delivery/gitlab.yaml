@@ -11,7 +11,7 @@ wrappers:
       # GitLab writes a time in several ways.
       time: &time
         from: [data.object_attributes.finished_at, data.object_attributes.updated_at]
-        time: ["%Y-%m-%d %H:%M:%S UTC", "%Y-%m-%d %H:%M:%S %z", "%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%dT%H:%M:%S%.f%:z"]
+        time: ["%Y-%m-%d %H:%M:%S%.f %z", "%Y-%m-%dT%H:%M:%S%.f%z"]
 
 mappings:
   - id: gitlab-opened

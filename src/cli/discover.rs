@@ -107,6 +107,7 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
         }
         Ok(())
     };
+    let mut has_unread_topic = false;
     if args.held {
         Holding::open(&topics, Shelf::Quarantine)?.for_each(&filter, &mut |held| look_at(&held.entry.record))?;
     } else {
@@ -121,10 +122,11 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
         if left_out > 0 && args.last.is_none() {
             tracing::warn!("up to {left_out} earlier records were not read: --since, --last or --held reaches them");
         }
-        let (wrappers, warnings) = plain.finish();
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        let plain = plain.finish();
+        plain.undecoded.iter().chain(&plain.unused).for_each(|warning| tracing::warn!("{warning}"));
+        has_unread_topic = !plain.undecoded.is_empty();
         // What a record's type is can be told only once its whole topic has been seen.
-        for wrapper in &wrappers {
+        for wrapper in &plain.wrappers {
             let intake = wrapper.intake(policy);
             stretch.read(topics.admin(Side::Source), std::slice::from_ref(&wrapper.topic), &mut |record| {
                 if Event::read(record).is_err() {
@@ -145,7 +147,9 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
     if survey.left_out > 0 {
         tracing::warn!("there are too many types, so {} events are left out: narrow it with --type", survey.left_out);
     }
-    Ok(survey.finish())
+    let found = survey.finish();
+    anyhow::ensure!(!found.is_empty() || !has_unread_topic, "nothing was drafted, and a topic could not be read");
+    Ok(found)
 }
 
 fn describe(discovery: &Discovery) -> Result<String, std::fmt::Error> {

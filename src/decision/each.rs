@@ -1,7 +1,5 @@
 //! A wrapper's `each`: the elements of a record, each as a record of its own.
 
-use std::borrow::Cow;
-
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
@@ -14,13 +12,10 @@ use crate::{
     ids::{Finding, Reason},
     policy::Wrapping,
     record::{Header, Record},
-    schema::{Path, Trouble, Value},
+    schema::{NAME_NOTE, Obstacle, Path, SUBJECT_NOTE, Trouble, Value, layers_in},
 };
 
 const MAX_ELEMENTS: usize = 10_000;
-/// An element is JSON, and is held without its record. These headers keep what its wrapper reads of the record's schema.
-pub(super) const SCHEMA_NOTES: [(Field, &str); 2] =
-    [(Field::SchemaName, "semroute-schema-name"), (Field::SchemaSubject, "semroute-schema-subject")];
 
 /// A record, or one element of it.
 #[derive(Clone)]
@@ -75,6 +70,11 @@ pub(super) fn split<'a>(bare: &Bare<'_, '_>, record: &Record<'a>, budget: &Budge
             Value::Json(list) if list.starts_with('[') => elements(wrapping, path, list)?,
             Value::Json(_) if path.0.is_empty() => return Ok(Split::Whole(unreadable)),
             Value::Json(object) => vec![&**object],
+            text if let Some(layers) = layers_in(text) => {
+                let opened = Path([&path.0[..], &layers].concat());
+                let cause = format!("`{path}` holds its list or object inside text or bytes: `{opened}` would read it");
+                return Err(bare.refusal("events", Obstacle::Cover.because(cause), true));
+            }
             _ => {
                 let not_json = || bare.why_not_json().map(|why| misfit(wrapping, why).into());
                 return Err(unreadable
@@ -83,8 +83,11 @@ pub(super) fn split<'a>(bare: &Bare<'_, '_>, record: &Record<'a>, budget: &Budge
             }
         };
         check_elements(record, elements.len())?;
-        let notes = schema_notes(bare)?;
-        let part = |(index, element): (usize, &str)| part(record, index, element.as_bytes(), &notes, budget);
+        let (names, subject) = (bare.fields.payload.element_names(path, elements.len())?, subject_note(bare)?);
+        let part = |(index, element): (usize, &str)| {
+            let name = names.as_ref().map(|names| note(NAME_NOTE, names[index]));
+            part(record, index, element.as_bytes(), name.into_iter().chain(subject.clone()).collect(), budget)
+        };
         return Ok(Split::Elements(elements.into_iter().enumerate().map(part).collect::<Result<_, _>>()?));
     }
     let paths: Vec<_> = wrapping.each.iter().map(|path| format!("`{path}`")).collect();
@@ -115,30 +118,30 @@ fn check_count(path: &Path, count: usize) -> Result<(), Finding> {
     }
 }
 
-fn schema_notes(bare: &Bare<'_, '_>) -> Result<Vec<Header<'static>>, Trouble> {
-    let is_read = |field| bare.wrapping.record.attributes.values().any(|binding| binding.fields().contains(&field));
-    let note = |(field, name): &(Field, &'static str)| {
-        let value = bare.fields.get(field).map_err(|trouble| bare.refusal("events", trouble, true))?;
-        let value = value.map(|value| Cow::Owned(text_of(value).into_owned().into_bytes()));
-        Ok(Header { name: name.as_bytes().into(), value })
-    };
-    let notes = SCHEMA_NOTES;
-    notes.iter().filter(|(field, _)| is_read(field)).map(note).collect()
+fn note(name: &'static str, text: Option<&str>) -> Header<'static> {
+    Header { name: name.as_bytes().into(), value: text.map(|text| text.as_bytes().to_vec().into()) }
+}
+
+fn subject_note(bare: &Bare<'_, '_>) -> Result<Option<Header<'static>>, Trouble> {
+    if !bare.wrapping.record.attributes.values().any(|binding| binding.fields().contains(&&Field::SchemaSubject)) {
+        return Ok(None);
+    }
+    let subject = bare.fields.get(&Field::SchemaSubject).map_err(|trouble| bare.refusal("events", trouble, true))?;
+    Ok(Some(note(SUBJECT_NOTE, subject.map(text_of).as_deref())))
 }
 
 fn part<'a>(
     record: &Record<'a>,
     index: usize,
     element: &[u8],
-    notes: &[Header<'static>],
+    notes: Vec<Header<'static>>,
     budget: &Budget,
 ) -> Result<Part<'a>, Finding> {
     let whole = record.value.unwrap_or_default();
     let start = element.as_ptr().addr().wrapping_sub(whole.as_ptr().addr());
     let value = whole.get(start..).and_then(|rest| rest.get(..element.len())).filter(|_| notes.is_empty());
     let unpacked = value.is_none().then(|| {
-        let all = || record.headers.iter().map(Header::borrowed).chain(notes.iter().cloned()).collect();
-        let headers = (!notes.is_empty()).then(all);
+        let headers = (!notes.is_empty()).then(|| record.headers.iter().map(Header::borrowed).chain(notes).collect());
         budget
             .spend(allocated(size_of::<Unpacked<'_>>() + element.len()) + headers.as_ref().map_or(0, cost_of_headers));
         Box::new(Unpacked { value: element.to_vec(), headers })

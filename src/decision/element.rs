@@ -61,7 +61,7 @@ impl<'a> Wrapped<'a> {
             Ok(event) => event,
             Err(finding) => return Ok(Decision::unread(record, finding, options)),
         };
-        let payload = schemas.payload(Carrier::Event(&event));
+        let payload = schemas.payload(Carrier::Event(&event)).of(&self.part.record());
         let made =
             Trial { policy, options, budget, event: &event, payload: &payload, wrapping: Some(wrapping) }.decide()?;
         // Each of many elements could unpack to the limit on one event.

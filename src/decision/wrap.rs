@@ -3,18 +3,18 @@
 use serde_json::value::RawValue;
 
 use super::{
-    each::{Part, SCHEMA_NOTES, Split, split},
+    each::{Part, Split, split},
     limits::{Budget, allocated},
     meaning::unverified,
     trial::{NO_SCHEMAS, Schemas},
 };
 use crate::{
     event::{self, Event, MAX_NESTING},
-    expr::{BindError, Binding, Field, Fields, PropertyType, Reading, is_rfc_3339, text_of},
+    expr::{BindError, Binding, PropertyType, Reading, is_rfc_3339, text_of},
     ids::{Finding, Reason, sentence, without_bom},
     policy::{Intake, Unverified, Wrapping},
     record::{Header, Record},
-    schema::{Carrier, Trouble, Value, layers_in, names_schema},
+    schema::{Carrier, NAME_NOTE, Obstacle, SUBJECT_NOTE, Trouble, Value, layers_in, names_schema},
 };
 
 pub(super) enum Read<'a> {
@@ -68,7 +68,7 @@ fn wrap<'a>(
     let has_schema = record.element.is_none()
         && schemas.registry.is_some()
         && record.headers.iter().any(|header| names_schema(&header.name));
-    let payload = schemas.payload(Carrier::Value(record, json.filter(|_| !has_schema)));
+    let payload = schemas.payload(Carrier::Value(record, json.filter(|_| !has_schema))).of(record);
     let bare =
         Bare { wrapping, fields: Reading { record, payload: &payload, allowed: &NO_SCHEMAS }, is_json: json.is_some() };
     let is_split = !wrapping.each.is_empty() && record.element.is_none();
@@ -94,7 +94,7 @@ fn element_attributes(
     budget: &Budget,
 ) -> Result<Vec<Header<'static>>, Trouble> {
     let json = record.value.and_then(|value| str::from_utf8(value).ok());
-    let payload = &schemas.payload(Carrier::Value(record, json));
+    let payload = &schemas.payload(Carrier::Value(record, json)).of(record);
     let bare = Bare { wrapping, fields: Reading { record, payload, allowed: &NO_SCHEMAS }, is_json: true };
     let attributes = bare.attributes(budget)?;
     budget.spend(payload.unpacked_size());
@@ -103,7 +103,7 @@ fn element_attributes(
 
 /// Whether a wrapped event keeps this header of its record. An element is JSON, whatever schema its record had.
 pub(super) fn is_plain(record: &Record<'_>, header: &Header<'_>) -> bool {
-    let tells_schema = || names_schema(&header.name) || SCHEMA_NOTES.iter().any(|(_, name)| header.is(name));
+    let tells_schema = || names_schema(&header.name) || header.is(NAME_NOTE) || header.is(SUBJECT_NOTE);
     event::attribute_name(&header.name).is_none()
         && !event::is_content_type(header)
         && !(record.element.is_some() && tells_schema())
@@ -122,18 +122,6 @@ pub(super) struct Bare<'t, 'p> {
     is_json: bool,
 }
 
-impl Fields for Bare<'_, '_> {
-    fn get(&self, field: &Field) -> Result<Option<Value<'_>>, Trouble> {
-        let record = self.fields.record;
-        match record.element.and_then(|_| SCHEMA_NOTES.into_iter().find(|(own, _)| own == field)) {
-            Some((_, name)) => {
-                Ok(record.header(name).and_then(Header::value_text).map(|text| Value::Text(text.into())))
-            }
-            None => self.fields.get(field),
-        }
-    }
-}
-
 impl Bare<'_, '_> {
     /// For a value that is text in which no path would find a field.
     pub fn why_not_json(&self) -> Option<String> {
@@ -142,11 +130,13 @@ impl Bare<'_, '_> {
         layers_in(&Value::Text(text.into())).is_none().then(|| format!("the value is not JSON: {error}"))
     }
 
-    /// What becomes of a record of which `what` cannot be made. With no event that `is_vital`, there is nothing to hold.
+    /// What becomes of a record of which `what` cannot be made. `is_vital` says that no event can be made without it.
     pub fn refusal(&self, what: &str, trouble: Trouble, is_vital: bool) -> Trouble {
         match (trouble, self.why_not_json().filter(|_| is_vital)) {
-            (Trouble::Unreadable(_), Some(why)) => misfit(self.wrapping, why).into(),
-            (Trouble::Unreadable(unreadable), None) => self.held(what, &unreadable.cause),
+            (Trouble::Unreadable(unreadable), Some(why)) if unreadable.obstacle == Obstacle::Cover => {
+                misfit(self.wrapping, why).into()
+            }
+            (Trouble::Unreadable(unreadable), _) => self.held(what, &unreadable.cause),
             (Trouble::Found(finding), _) if finding.reason == Reason::SchemaViolation && self.is_json => {
                 misfit(self.wrapping, finding.cause).into()
             }
@@ -161,7 +151,7 @@ impl Bare<'_, '_> {
 
     /// None if it is absent or empty.
     fn attribute_text(&self, name: &str, binding: &Binding) -> Result<Option<String>, BindError> {
-        let Some(value) = binding.value(self)? else { return Ok(None) };
+        let Some(value) = binding.value(&self.fields)? else { return Ok(None) };
         let converted = match name {
             // A time that is RFC 3339 already keeps its spelling.
             "time" if matches!(&value, Value::Text(text) if is_rfc_3339(text)) => Ok(value),
@@ -187,8 +177,8 @@ impl Bare<'_, '_> {
                     budget.check()?;
                     texts.push((name, text));
                 }
-                Ok(None) if is_vital && matches!(binding.value(self), Ok(None)) => {
-                    return misfit(binding.absence(self));
+                Ok(None) if is_vital && matches!(binding.value(&self.fields), Ok(None)) => {
+                    return misfit(binding.absence(&self.fields));
                 }
                 Ok(None) if is_vital => return misfit("it would be empty".to_owned()),
                 Err(BindError::Failed(cause)) if is_vital => return misfit(cause),

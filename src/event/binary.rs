@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{
     Attribute, CLAIM, Place,
-    header_text::{amqp_scalar, amqp_string, came_by_amqp},
+    header_text::{amqp_scalar, amqp_string, has_amqp_string, has_plain_text, plain_text},
     json::string_content,
     strip_prefix_in_any_case,
 };
@@ -48,14 +48,19 @@ pub(super) struct Headers<'a> {
 
 pub(super) fn read<'a>(headers: &'a [Header<'a>]) -> Result<Headers<'a>, Finding> {
     let mut found = Headers { regular: true, ..Default::default() };
-    let (mut quoted, mut by_amqp) = (false, None);
+    let (mut quoted, mut kinds) = (false, None);
     for (index, header) in headers.iter().enumerate() {
         let Some(value) = header.value.as_deref() else { continue };
         if let Some(name) = attribute_name(&header.name) {
             let (known, is_as_spelt) = known_name(name);
             let may_be_typed = known.is_none_or(|known| known == "time");
             let typed = may_be_typed.then(|| amqp_scalar(value)).flatten();
-            let typed = typed.filter(|_| *by_amqp.get_or_insert_with(|| came_by_amqp(headers)));
+            let typed = typed.filter(|_| {
+                let (has_amqp, has_text) =
+                    *kinds.get_or_insert_with(|| (has_amqp_string(headers), has_plain_text(headers)));
+                // The binding has attributes as text, so beside other text that reading stands.
+                has_amqp && !(has_text && plain_text(value).is_some())
+            });
             found.regular &= typed.is_none();
             let text = typed.map(Cow::Owned).or_else(|| text(value).map(Cow::Borrowed));
             let (name, text) = match (known.or_else(|| str::from_utf8(name).ok()), text) {

@@ -15,8 +15,8 @@ pub fn plain_text(bytes: &[u8]) -> Option<&str> {
 /// What a header says, as an attribute's would be read. None if it is no text. `all` are its record's headers.
 pub fn header_text<'h>(header: &'h Header<'_>, all: &[Header<'_>]) -> Option<Cow<'h, str>> {
     let value = header.value.as_deref()?;
-    if let Some(text) = amqp_scalar(value).filter(|_| came_by_amqp(all)) {
-        return Some(text.into());
+    if let Some(text) = amqp_scalar(value).filter(|_| has_amqp_string(all)) {
+        return is_surely_amqp(value, all).then(|| text.into());
     }
     let text = plain_text(amqp_string(value).unwrap_or(value))?;
     let is_quoted = text.starts_with('"') && (is_content_type(header) || all.iter().any(shows_quotes));
@@ -35,9 +35,19 @@ pub(super) fn amqp_string(value: &[u8]) -> Option<&[u8]> {
     }
 }
 
-/// AMQP's `true` is also the letter A, so its other types count only beside one of its strings.
-pub(super) fn came_by_amqp(headers: &[Header<'_>]) -> bool {
+/// AMQP's other types look like any bytes, so they count only beside one of its strings.
+pub(super) fn has_amqp_string(headers: &[Header<'_>]) -> bool {
     headers.iter().any(|header| header.value.as_deref().and_then(amqp_string).is_some())
+}
+
+/// AMQP's `true` is also the letter A, and its 83 is `US`. Such a value may be text wherever another header is.
+fn is_surely_amqp(value: &[u8], headers: &[Header<'_>]) -> bool {
+    plain_text(value).is_none() || !has_plain_text(headers)
+}
+
+pub(super) fn has_plain_text(headers: &[Header<'_>]) -> bool {
+    let mut values = headers.iter().filter_map(|header| header.value.as_deref());
+    values.any(|value| plain_text(value).is_some() && amqp_scalar(value).is_none())
 }
 
 pub(super) fn amqp_scalar(value: &[u8]) -> Option<String> {

@@ -8,6 +8,7 @@ use serde_json::{Map, Value as Json};
 
 use super::{Field, Fields, decimal::Decimal, witness};
 use crate::{
+    event::plain_text,
     ids::closest,
     schema::{Obstacle, Trouble, Value},
 };
@@ -120,6 +121,9 @@ impl Condition {
     #[inline]
     pub fn judge_in(&self, fields: &dyn Fields) -> Result<Verdict, Trouble> {
         match fields.get(&self.field) {
+            Ok(Some(value)) if matches!(&self.field, Field::Data(path) if path.0.is_empty()) => {
+                self.judge_payload(&value)
+            }
             Ok(value) => Ok(self.judge(value.as_ref())),
             // A header that is no text is there all the same.
             Err(Trouble::Unreadable(unreadable))
@@ -131,6 +135,25 @@ impl Condition {
             }
             Err(trouble) => Err(trouble),
         }
+    }
+
+    /// Bytes that were not decoded can be told by their base64, but might say anything.
+    fn judge_payload(&self, value: &Value<'_>) -> Result<Verdict, Trouble> {
+        let is_undecoded = match value {
+            Value::Text(text) => plain_text(text.as_bytes()).is_none(),
+            other => matches!(other, Value::Bytes(_)),
+        };
+        let verdict = self.judge(Some(value));
+        let is_certain = |test: &Test| match test {
+            Test::Exists(_) => true,
+            Test::Not(_) => false,
+            _ => verdict == Verdict::Holds,
+        };
+        if !is_undecoded || self.tests.iter().all(is_certain) {
+            return Ok(verdict);
+        }
+        let cause = "`data` cannot be compared, as it is bytes that were not decoded".to_owned();
+        Err(Obstacle::NoText { is_utf8: matches!(value, Value::Text(_)) }.because(cause))
     }
 
     fn parse(field: &str, written: &Json) -> Result<Self, String> {

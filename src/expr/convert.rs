@@ -36,6 +36,7 @@ impl PropertyType {
         let plain = |number: Decimal| number.plain().map(|digits| Value::Number(digits.into()));
         let converted = match (self, &value) {
             (Self::Json, _) | (Self::Number, Value::Number(_)) | (Self::Boolean, Value::Bool(_)) => return Ok(value),
+            (Self::String, Value::Aliases(_)) => return Ok(value),
             (Self::String, Value::Json(_)) => None,
             (Self::String, _) => return Ok(Value::Text(text_of(value))),
             (Self::Integer, _) => number_of(&value).filter(Decimal::is_integer).and_then(plain),

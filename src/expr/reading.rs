@@ -2,7 +2,7 @@
 
 use super::Field;
 use crate::{
-    event::{Data, Event, attribute_name, header_text},
+    event::{Data, Event, Mode, attribute_name, header_text, plain_text},
     ids::{Reason, without_bom},
     record::{Header, Record},
     schema::{Allowed, Carrier, NoSchemas, Obstacle, Path, Payload, Registries, Trouble, Value, json_value, key_value},
@@ -36,12 +36,13 @@ impl Fields for Reading<'_, '_> {
 
 #[inline]
 fn attribute_value<'e>(event: &'e Event<'_>, name: &str) -> Result<Option<Value<'e>>, Trouble> {
-    if let Some(text) = event.attribute(name) {
+    let may_be_bytes = || !matches!(name, "type" | "source" | "id") && event.mode() == Mode::Binary;
+    if let Some(text) = event.attribute(name).filter(|text| !may_be_bytes() || plain_text(text.as_bytes()).is_some()) {
         return Ok(Some(Value::Text(text.into())));
     }
     let is_its_bytes = |header: &&Header<'_>| {
         attribute_name(&header.name).is_some_and(|own| own.eq_ignore_ascii_case(name.as_bytes()))
-            && header.value_text().is_none()
+            && header.value.as_deref().and_then(plain_text).is_none()
     };
     let headers = event.record().headers;
     headers.iter().rfind(is_its_bytes).map_or(Ok(None), |header| header_value(header, headers, &name))
@@ -53,8 +54,11 @@ fn header_value<'h>(
     field: &dyn std::fmt::Display,
 ) -> Result<Option<Value<'h>>, Trouble> {
     let Some(bytes) = header.value.as_deref() else { return Ok(None) };
-    let no_text =
-        || Obstacle::of_bytes(bytes).because(format!("`{field}` is unreadable, as the header's bytes are no text"));
+    let no_text = || {
+        Obstacle::of_bytes(bytes).because(format!(
+            "`{field}` is unreadable, as the header's bytes are no text, or could as well be an AMQP value"
+        ))
+    };
     header_text(header, all).map(|text| Some(Value::Text(text))).ok_or_else(no_text)
 }
 

@@ -66,6 +66,7 @@ impl TimeFormat {
         Some(match (unreadable, self.fields(&sample)) {
             _ if self.read(&sample).is_some() => return None,
             (Some(name), _) => format!("`%{name}` can only be written: spell it out, as in `%Y-%m-%d %H:%M:%S`"),
+            _ if self.lacks_half_of_day() => "its hours go up to 12: add `%p`, or use `%H`".to_owned(),
             (_, None) => format!("its parts run together, as in \"{sample}\": put a separator between them"),
             _ if !has("YyGg") => "it has no year: add `%Y`, with `join` if the text has none".to_owned(),
             (_, Some(fields)) if fields.civil.to_date().is_err() => {
@@ -77,6 +78,9 @@ impl TimeFormat {
 
     pub fn read(&self, text: &str) -> Option<UtcTime> {
         let Fields { mut civil, century, short_year, epoch_seconds, offset, names_zone } = self.fields(text)?;
+        if self.lacks_half_of_day() {
+            return None;
+        }
         if let Some((sign, seconds)) = epoch_seconds {
             let elapsed = SignedDuration::new(seconds, civil.subsec_nanosecond().unwrap_or(0));
             return UtcTime::since_epoch(elapsed.checked_mul(sign)?);
@@ -85,6 +89,11 @@ impl TimeFormat {
             civil.set_year(Some(century.checked_mul(100)?.checked_add(year)?)).ok()?;
         }
         UtcTime::from_local(civil.to_datetime().ok()?, offset.or((!names_zone).then_some(0))?)
+    }
+
+    fn lacks_half_of_day(&self) -> bool {
+        self.pieces.iter().any(|piece| matches!(piece, Piece::Number { directive: 'I' | 'l', .. }))
+            && !self.pieces.iter().any(|piece| matches!(piece, Piece::Name(b'p' | b'P')))
     }
 
     fn fields(&self, text: &str) -> Option<Fields> {

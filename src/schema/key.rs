@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     event::plain_text,
-    ids::Reason,
+    ids::{Finding, Reason},
     record::{Header, Record},
 };
 
@@ -66,6 +66,11 @@ pub fn key_value<'r>(
         // A key's flaw is no reason to dead-letter a sound payload.
         Err(Trouble::Found(finding)) if finding.reason == Reason::SchemaViolation => {
             return Err(unreadable(&format!("the key cannot be decoded. {}", finding.cause)));
+        }
+        Err(Trouble::Found(finding)) if finding.reason == Reason::SchemaUnknown => {
+            return Err(
+                Finding { cause: format!("`kafka.key` starts as a frame does. {}", finding.cause), ..finding }.into()
+            );
         }
         value => value?,
     };

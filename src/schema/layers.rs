@@ -15,6 +15,8 @@ use crate::{
 };
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b\x08";
+/// In larger text, a cause names only the first steps that are missing.
+const MAX_HINTED_BYTES: usize = 64 << 10;
 /// Of text inside text. Whatever lies deeper is taken to hide something.
 const MAX_HINTED_LAYERS: usize = 8;
 
@@ -204,8 +206,16 @@ fn gunzip(packed: &[u8]) -> Result<Vec<u8>, Failure> {
 pub(super) fn could_hide(value: &Value<'_>) -> bool {
     match value {
         Value::Bytes(bytes) => !bytes.is_empty(),
+        Value::Text(text) if starts_as_json(text) => true,
         other => layers_in(other).is_some(),
     }
+}
+
+/// An object that is cut off, or has a `NaN`, does not parse, and still has members.
+fn starts_as_json(text: &str) -> bool {
+    let start = text.trim_start_matches(|c: char| c == '[' || c == '\u{feff}' || c.is_ascii_whitespace());
+    let name = start.strip_prefix('{').and_then(|members| members.trim_ascii_start().strip_prefix('"'));
+    name.and_then(|name| name.split_once('"')).is_some_and(|(_, after)| after.trim_ascii_start().starts_with(':'))
 }
 
 /// The steps that open text or bytes as a JSON object or array, if any would.
@@ -229,7 +239,9 @@ fn inner_layers(bytes: &[u8], depth: usize) -> Option<Vec<Step>> {
         _ if is_gzip(bytes) => Some(vec![Step::Open(Layer::Gzip), json]),
         b'{' | b'[' => serde_json::from_slice::<serde::de::IgnoredAny>(text).ok().map(|_| vec![json]),
         b'"' => under(Layer::Json, serde_json::from_slice::<String>(text).ok()?.as_bytes()),
-        _ => under(Layer::Base64, &from_base64(text)?),
+        // A short word can be the base64 of `{}` by chance.
+        _ if text.len() > 4 => under(Layer::Base64, &from_base64(text)?),
+        _ => None,
     }
 }
 
@@ -241,7 +253,8 @@ fn covered(root: &str, steps: &[Step], at: usize, stop: &Stop<'_>) -> Option<Str
         Stop::List => ("is a list".to_owned(), Some(vec![Step::Index(0)])),
         Stop::Element(index) => (format!("has an element, `[{index}]`, that could hide what is selected by"), None),
         Stop::Packed => ("is a Protobuf `Any`, which is not unpacked".to_owned(), None),
-        Stop::At(value @ Value::Text(_)) => match layers_in(value) {
+        Stop::At(value @ Value::Text(text)) => match layers_in(value) {
+            None if starts_as_json(text) => ("is text with broken JSON".to_owned(), None),
             None if !is_document => return None,
             layers => ("is text".to_owned(), layers),
         },
@@ -250,9 +263,43 @@ fn covered(root: &str, steps: &[Step], at: usize, stop: &Stop<'_>) -> Option<Str
         }
         Stop::At(_) => return None,
     };
-    let mend = inserted.map(|inserted| format!(": `{}` would read it", spelt(root, &[before, &inserted, after])));
+    let mend = inserted.map(|inserted| {
+        let mut way = [&inserted[..], after].concat();
+        if let Stop::At(value) = stop {
+            complete(value, &mut way);
+        }
+        format!(": `{}` would read it", spelt(root, &[before, &way]))
+    });
     let (field, cover) = (spelt(root, &[steps]), spelt(root, &[before]));
     Some(format!("`{field}` is unreadable, as `{cover}` {what}{}", mend.unwrap_or_default()))
+}
+
+/// Adds the steps that `way` still lacks further inside small text or bytes.
+fn complete(outer: &Value<'_>, way: &mut Vec<Step>) {
+    let (mut value, mut at) = (outer.clone().into_owned(), 0);
+    for _ in 0..4 * MAX_HINTED_LAYERS {
+        let is_small = matches!(&value, Value::Text(text) if text.len() <= MAX_HINTED_BYTES)
+            || matches!(&value, Value::Bytes(bytes) if bytes.len() <= MAX_HINTED_BYTES);
+        let walk = match (&value, way.get(at)) {
+            (Value::Json(json), _) => json::walk(json, &way[at..]),
+            (_, Some(Step::Open(layer @ (Layer::Json | Layer::Base64)))) if is_small => {
+                let Ok(inner) = open(&value, *layer) else { return };
+                (value, at) = (inner, at + 1);
+                continue;
+            }
+            _ => return,
+        };
+        match walk {
+            Ok(Walk::Stops(further, Stop::List)) => way.insert(at + further, Step::Index(0)),
+            Ok(Walk::Stops(further, Stop::At(leaf))) => {
+                (at, value) = (at + further, leaf.into_owned());
+                if !matches!(way[at], Step::Open(_)) {
+                    way.splice(at..at, layers_in(&value).unwrap_or_default());
+                }
+            }
+            _ => return,
+        }
+    }
 }
 
 fn spelt(root: &str, parts: &[&[Step]]) -> String {

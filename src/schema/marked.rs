@@ -4,7 +4,7 @@
 use std::{borrow::Cow, sync::Arc};
 
 use super::{
-    Allowed, Payload, Schema, Schemas, Trouble,
+    Allowed, Carrier, Payload, Schema, Schemas, Trouble,
     check::Named,
     compiled::Plan,
     framing::{Mark, MessageHint},
@@ -33,6 +33,10 @@ impl<'a> Payload<'a> {
             Ok(bare) if bare.reading.is_whole_binary(bytes) => Ok(bare),
             Err(Trouble::Found(finding)) if finding.reason == Reason::SchemaRegistryUnavailable => Err(finding.into()),
             Err(needs @ Trouble::Needs(_)) => Err(needs),
+            _ if matches!((self.carrier, mark), (Carrier::Value(..), Mark::SingleObject(_))) => {
+                let mend = "A wrapper has no `allowedSchemas`: bind its attributes to headers or constants, and read `data` in mappings.";
+                Err(unknown(mark, allowed, &Named::Nothing).mended_by(mend).into())
+            }
             _ => Err(unknown(mark, allowed, &self.named(allowed)).into()),
         }
     }

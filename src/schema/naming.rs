@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::{
-    Allowed, Answer, Obstacle, Payload, Question, SchemaRef, Subject, Trouble, Value, Versions, check::Named,
-    reading::Reading,
+    Allowed, Answer, NAME_NOTE, Obstacle, Payload, Question, SUBJECT_NOTE, SchemaRef, Subject, Trouble, Value,
+    Versions, check::Named, reading::Reading,
 };
 use crate::ids::excerpt;
 
@@ -32,12 +32,21 @@ impl Payload<'_> {
 
     /// The full name of the Avro record or Protobuf message that the payload is.
     pub fn schema_name(&self, allowed: &Allowed) -> Result<Option<Value<'_>>, Trouble> {
+        if let Some(name) = self.note(NAME_NOTE) {
+            return Ok(name);
+        }
         let name = self.reading_for("schema.name", allowed)?.name(self.carried()?.bytes())?;
         Ok(name.map(|name| Value::Text(name.into())))
     }
 
     /// An id may stand under many subjects. A serializer chose one of them by the topic or by the record's name.
     pub fn schema_subject(&self, topic: &str, allowed: &Allowed) -> Result<Option<Value<'_>>, Trouble> {
+        let unreadable = |why: &str| Obstacle::Failure.because(format!("`schema.subject` is unreadable, as {why}"));
+        match (self.note(SUBJECT_NOTE), self.note(NAME_NOTE)) {
+            (Some(subject), _) => return Ok(subject),
+            (None, Some(_)) => return Err(unreadable("an element keeps it only if its wrapper reads it too")),
+            (None, None) => {}
+        }
         let name = self.reading_for("schema.subject", allowed)?.name(self.carried()?.bytes())?;
         let SchemaRef { registry, question } = match (&self.carried()?.frame, self.named(allowed)) {
             (Ok(Some(frame)), _) if self.is_framed(allowed)? => self.framed_ref(frame, allowed)?,
@@ -47,7 +56,6 @@ impl Payload<'_> {
                 None => return Ok(None),
             },
         };
-        let unreadable = |why: &str| Obstacle::Failure.because(format!("`schema.subject` is unreadable, as {why}"));
         let question = Question::Subjects(Arc::new(question));
         let subjects = match self.ask(&SchemaRef { registry, question })? {
             Answer::Subjects(subjects) => subjects,

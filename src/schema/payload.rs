@@ -17,7 +17,7 @@ use super::{
 use crate::{
     event::{Data, is_json_type},
     ids::{Finding, Reason, without_bom},
-    record::Record,
+    record::{Header, Record},
 };
 
 /// An event's payload. Making one costs nothing: it is decoded when first needed, and then once.
@@ -26,6 +26,8 @@ pub struct Payload<'a> {
     pub(super) registries: &'a Registries,
     pub(super) registry: Option<usize>,
     source: &'a dyn SchemaSource,
+    /// For an element under `each`, its headers.
+    pub(super) notes: &'a [Header<'a>],
     carried: OnceCell<Result<Carried<'a>, Finding>>,
     /// As the event alone has it read.
     plain: OnceCell<Result<Decoded<'a>, Trouble>>,
@@ -63,7 +65,7 @@ impl<'a> Payload<'a> {
         source: &'a dyn SchemaSource,
     ) -> Self {
         let (carried, plain, guided) = Default::default();
-        Self { carrier, registries, registry, source, carried, plain, guided }
+        Self { carrier, registries, registry, source, notes: &[], carried, plain, guided }
     }
 
     /// The value at a path. `allowed` is the asking mapping's, and matters only where it `decodes`.
@@ -73,7 +75,7 @@ impl<'a> Payload<'a> {
             Err(_) if self.is_merely_undecoded(decoded, bytes, path) => Reading::Opaque.get(bytes, path),
             walk => walk,
         };
-        decoded.layers.finish(self.carrier.root(), path, walk?)
+        decoded.layers.finish(self.carrier.root(), path, self.with_bytes_restored(walk?))
     }
 
     /// A media type tells what a payload is once it is unpacked, and a bare record's tells nothing for certain.

@@ -111,6 +111,16 @@ impl<'a> Reading<'a> {
         matches!(self, Self::Broken(_)) || matches!(self, Self::Json(json) if json.text().is_err())
     }
 
+    /// For a list of an Avro union at this path, the name of each element's branch.
+    pub fn branch_names(&self, bytes: &[u8], path: &Path) -> Result<Vec<Option<&str>>, Finding> {
+        match self {
+            Self::Binary(binary) if let Plan::Avro(plan) = &binary.schema.plan => {
+                plan.branch_names(binary.body(bytes), &path.0).map_err(|flaw| flaw.finding(&binary.schema.label))
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
     /// The full name of the Avro record or Protobuf message that it is.
     pub fn name(&self, bytes: &[u8]) -> Result<Option<&str>, Finding> {
         match self {

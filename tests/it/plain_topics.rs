@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Kafka, Workspace, python, repository, run, run_page, setting};
+use crate::support::{Kafka, Record, Workspace, python, repository, run, run_page, setting};
 
 #[test]
 #[ignore = "needs Kafka, a registry, Python and kcat: run scripts/test"]
@@ -78,7 +78,7 @@ routes:
     workspace.run(&["discover"]).expect_text("No event that was read lacks a mapping");
     workspace.run(&["dead-letter", "redrive"]);
 
-    let summary = |record: &crate::support::Record| {
+    let summary = |record: &Record| {
         let [id, time] = ["id", "time"].map(|name| record.attribute(name).unwrap_or_default());
         assert_eq!(record.key.as_ref().unwrap()[0], 0, "the key keeps its frame");
         format!("{} {} {time}", record.data()["orderId"].as_str().unwrap(), id.replace(&workspace.topic(""), ""))
@@ -88,4 +88,52 @@ routes:
     let at = "2025-03-09T08:15:42Z";
     let timed = ["a-0 a0", "a-1 a1", "j-0 json/0/0", "j-1 json/0/1"].map(|event| format!("{event} {at}"));
     assert_eq!(routed, [&timed[..], &["p-0 p0 ".into(), "p-1 p1 ".into()]].concat());
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn each_kind_of_json_record_gets_a_draft_that_passes_its_test() {
+    let (workspace, kafka) = (Workspace::orders(), Kafka::shared());
+    let order = |id: u8| json!({"orderId": format!("o-{id}")});
+    let with_status =
+        |status: Value| json!({"type": "order", "status": status, "payload": order(1), "events": [order(2)]});
+    let topics = [
+        ("nullable", vec![with_status(json!("placed")), with_status(json!("cancelled")), with_status(Value::Null)]),
+        ("oneof", vec![json!({"meta": {}, "placed": order(1)}), json!({"meta": {}, "voided": order(2)})]),
+        (
+            "batches",
+            vec![json!({"Records": [{"eventName": "Put"}, {"eventName": "Delete"}]}), json!({"eventName": "Put"})],
+        ),
+        ("twice", vec![json!(json!({"eventType": "order.placed", "orderId": "o-1"}).to_string())]),
+        ("words", vec![json!("hello")]),
+    ];
+    let configure = |is_wrapped: bool| {
+        let wrap =
+            |name: &str| (is_wrapped && name != "words").then(|| format!("{}-{name}-records", workspace.group()));
+        let inputs: Value =
+            topics.iter().map(|(name, _)| json!({"topic": workspace.topic(name), "wrap": wrap(name)})).collect();
+        workspace.configure(&format!("inputs: {inputs}"));
+    };
+    let mut records = Vec::new();
+    for (name, values) in &topics {
+        kafka.create_topic(&workspace.topic(name), 1);
+        records.extend(values.iter().map(|value| Record::to(&workspace.topic(name)).value(value.to_string())));
+    }
+    kafka.produce(&records);
+    configure(false);
+    workspace.fail(&["discover", "--topic", &workspace.topic("words")]).expect_text("hold no JSON object");
+
+    let drafts = workspace.run(&["discover"]).stdout.replace("concept: \"?\"", "concept: shop:event/order-placed");
+    workspace.write("catalog/plain.yaml", &drafts.replace("\n    relation: ", "\n    relation: exactMatch"));
+    workspace.sign();
+    configure(true);
+    records.remove(5);
+    let mapping = |decision: &Value| {
+        decision["mapping"].as_str().map(|name| name.split_once('#').unwrap().1.replace(workspace.group(), ""))
+    };
+    let mappings: Vec<_> = workspace.explain(&records).iter().map(|one| mapping(one).unwrap_or_default()).collect();
+    let expected =
+        ["order-placed", "order-cancelled", "order", "-oneof-placed", "-oneof-voided", "put", "order-placed-2", ""];
+    assert_eq!(mappings, expected, "{drafts}");
+    assert!(drafts.contains("each: [data.Records, data]") && drafts.contains("type: Delete"), "{drafts}");
 }

@@ -36,6 +36,11 @@ fn with_schemas() -> Workspace {
     workspace
 }
 
+fn wrap_each(workspace: &Workspace, each: &str, attributes: &str) {
+    workspace.write("catalog/wrappers.yaml", &format!("wrappers: [{{id: w, each: {each}, attributes: {attributes}}}]"));
+    workspace.configure("inputs: [{topic: $PREFIX.in, wrap: w}]");
+}
+
 fn document(workspace: &Workspace, kind: &str, body: &[u8]) -> Record {
     event(workspace, kind, framed(2, &[&[0], body].concat()))
 }
@@ -92,7 +97,11 @@ fn an_enum_value_has_its_first_name_and_matches_any() {
         ],
     );
     let by_alias = json!({"from": "data.state", "values": {"CANCELED": "off"}});
-    assert_eq!(bound(&workspace, by_alias, &[document(&workspace, "placed", b"\x08\x01")]), ["off"]);
+    let record = [document(&workspace, "placed", b"\x08\x01")];
+    assert_eq!(bound(&workspace, by_alias, &record), ["off"]);
+    assert_eq!(bound(&workspace, "data.state", &record), ["CANCELLED"]);
+    workspace.edit("semroute.yaml", "payload: normalized", "where: {property.orderId: {not: CANCELED}}");
+    assert_eq!(workspace.explain(&record)[0]["reason"], "filtered");
 }
 
 /// What a binding gives as the property `orderId` of each record, or else its reason.
@@ -153,12 +162,8 @@ fn a_schema_tells_its_name_and_subject() {
 fn the_elements_of_an_avro_record_are_held_and_released_with_its_name() {
     let (workspace, kafka) = (with_schemas(), Kafka::shared());
     let attributes = "{type: {join: [schema.name, {const: .line}]}, source: kafka.topic, id: data.orderId}";
-    workspace.write(
-        "catalog/wrappers.yaml",
-        &format!("wrappers: [{{id: lines, each: data.lines, attributes: {attributes}}}]"),
-    );
+    wrap_each(&workspace, "data.lines", attributes);
     map(&workspace, json!({"shop.Batch.line": when(json!({"data.orderId": "o-1"}))}));
-    workspace.configure("inputs: [{topic: $PREFIX.in, wrap: lines}]");
     let input = workspace.topic("in");
     kafka.create_topic(&input, 1);
     let in_header = Record::to(&input).value(BATCH_1).header("__value_schema_id", framed(5, b""));
@@ -193,4 +198,33 @@ fn a_real_registry_tells_the_subject_of_a_content_id_and_of_a_global_id() {
     let by_global_id = event(&workspace, "placed", O_1).header("apicurio.value.globalId", global_id.to_be_bytes());
     let records = [event(&workspace, "placed", framed(id, O_1)), by_global_id];
     assert_eq!(bound(&workspace, "schema.subject", &records), [own, other]);
+}
+
+#[test]
+fn an_element_keeps_what_could_hide_a_field_and_the_name_of_its_branch() {
+    let workspace = with_schemas();
+    let item =
+        "message Batch { repeated Item items = 1; } message Item { google.protobuf.Any detail = 1; bytes raw = 2; }";
+    let items = format!(r#"syntax = "proto3"; import "google/protobuf/any.proto"; {item}"#);
+    let branch = |name| json!({"type": "record", "name": name, "fields": [{"name": "id", "type": "string"}]});
+    let list = json!({"type": "array", "items": [branch("Archived"), branch("Deleted")]});
+    let changes = json!({"type": "record", "name": "Changes", "fields": [{"name": "items", "type": list}]});
+    store(
+        &workspace,
+        &[
+            with(version("items", 1, 7, &items), "schemaType", "PROTOBUF"),
+            version("changes", 1, 8, &changes.to_string()),
+        ],
+    );
+    wrap_each(&workspace, "data.items", "{type: {const: placed}, source: kafka.topic}");
+    let plain = |value: Vec<u8>| [Record::to(&workspace.topic("in")).value(value)];
+    let batch = plain(framed(7, b"\0\x0a\x10\x0a\x05\x0a\x03a/b\x12\x07{\"x\":1}"));
+    for (field, expected) in [("data.detail.x", "payload_unreadable"), ("data.raw[json].x", "1")] {
+        assert_eq!(bound(&workspace, json!([field, {"const": "absent"}]), &batch), [expected]);
+    }
+    let binary = plain(framed(7, b"\0\x0a\x03\x12\x01\xff"));
+    assert_eq!(bound(&workspace, json!(["data.raw.x", {"const": "absent"}]), &binary), ["payload_unreadable"]);
+    for (index, name) in [(0, "Archived"), (2, "Deleted")] {
+        assert_eq!(bound(&workspace, "schema.name", &plain(framed(8, &[2, index, 2, b'a', 0]))), [name]);
+    }
 }

@@ -56,6 +56,9 @@ pub struct Discriminator {
     /// Whether there is reason enough to draft a mapping for each value.
     #[serde(skip)]
     pub splits: bool,
+    /// How many events lack the field, where they are too many to be left without a draft.
+    #[serde(skip)]
+    pub lacking: u64,
 }
 
 /// Calls `visit` with each value in objects, those inside text too, and its path. Lists are not entered: a position in
@@ -78,7 +81,7 @@ pub fn for_each_leaf(value: &Value, path: &mut Path, visit: &mut dyn FnMut(&Path
 }
 
 /// The object that text holds, and the steps that open it.
-fn object_in(value: &Value) -> Option<(Path, Value)> {
+pub fn object_in(value: &Value) -> Option<(Path, Value)> {
     let layers = Path(layers_in(&schema::Value::Text(value.as_str()?.into()))?);
     match json_value(&value.to_string(), &layers).ok()?? {
         schema::Value::Json(json) if json.len() <= MAX_PAYLOAD_BYTES => {
@@ -175,21 +178,37 @@ impl FieldCounts {
     }
 
     /// The likeliest first. `events` is how many were noted.
-    pub fn discriminators(&self, events: u64) -> Vec<Discriminator> {
+    pub fn discriminators(&self, event_type: &str, events: u64) -> Vec<Discriminator> {
         let mut ranked = Vec::new();
         for (field, states) in &self.values {
             let Some(states) = states else { continue };
-            let is_nearly_always_there = states.iter().map(|state| state.count).sum::<u64>() * 10 >= events * 9;
+            let having = states.iter().map(|state| state.count).sum::<u64>();
+            let is_nearly_always_there = having * 10 >= events * 9;
             let repeats = states.len() > 1 && events >= 2 * states.len() as u64 && !states[0].value.is_boolean();
             let names_kind = matches!(field, Field::Data(path) if matches!(&*last_names(path, 2), "type" | "kind"));
             let is_matched = self.matched.contains(field);
             let is_telling = has_telling_name(field) || self.is_typed_by_schema && names_kind;
-            if is_matched && !states.is_empty() || is_nearly_always_there && (is_telling || repeats) {
+            // A state that is often null still tells events apart, unless it only repeats their type.
+            let tells_apart = is_telling && states.len() > 1;
+            let is_the_type = matches!(&states[..], [only] if only.value == event_type);
+            if is_matched && !states.is_empty()
+                || tells_apart
+                || is_nearly_always_there && (is_telling && !is_the_type || repeats)
+            {
                 let mut values = states.clone();
                 values.sort_by_key(|state| std::cmp::Reverse(state.count));
-                let rank = (is_matched && !field.is_envelope(), is_matched, is_telling, states.len() > 1);
-                ranked
-                    .push((rank, Discriminator { field: field.to_string(), values, splits: is_matched || is_telling }));
+                let rank = (
+                    is_matched && !field.is_envelope(),
+                    is_matched,
+                    is_telling,
+                    states.len() > 1,
+                    is_nearly_always_there,
+                );
+                let lacking = if is_matched || is_nearly_always_there { 0 } else { events - having };
+                ranked.push((
+                    rank,
+                    Discriminator { field: field.to_string(), values, splits: is_matched || is_telling, lacking },
+                ));
             }
         }
         ranked.sort_by_key(|(rank, found)| (std::cmp::Reverse(*rank), found.field.len()));

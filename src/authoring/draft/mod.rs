@@ -1,6 +1,7 @@
 //! From unmapped events to draft mappings. A draft suggests; its `relation` stays open, so nobody can sign it unread.
 
 mod bind;
+mod branches;
 mod fields;
 mod plain;
 mod schemas;
@@ -11,11 +12,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+use self::{branches::Shapes, fields::FieldCounts, schemas::SchemasSeen, yaml::Draft};
 pub use self::{
     fields::Discriminator,
     plain::{PlainSurvey, WrapperDraft},
 };
-use self::{fields::FieldCounts, schemas::SchemasSeen, yaml::Draft};
 use crate::{
     catalog::Kind,
     event::{Event, header_text, is_own_attribute},
@@ -38,7 +39,7 @@ const CANDIDATES: usize = 3;
 /// What has been seen of unmapped events.
 pub struct Survey<'p> {
     policy: &'p Policy,
-    /// By type, and by the topic whose draft wrapper made the events: a plain record's type means little elsewhere.
+    /// By type, and by topic where a wrapper gives that as the source: a plain record's type means little elsewhere.
     types: BTreeMap<(String, Option<String>), Seen>,
     sample_budget: usize,
     /// Events of types beyond the limit.
@@ -53,6 +54,7 @@ struct Seen {
     fields: FieldCounts,
     wrapper: Option<WrapperDraft>,
     schemas: SchemasSeen,
+    shapes: Shapes,
 }
 
 /// An event in the form that a catalog's test takes, with its payload decoded.
@@ -119,14 +121,15 @@ impl<'p> Survey<'p> {
     /// `wrapper` is the draft that made the event, if one did.
     pub fn note(&mut self, event: &Event<'_>, decoded: &Payload<'_>, wrapper: Option<&WrapperDraft>) {
         let (topic, allowed) = (event.record().topic, Allowed::default());
-        let key = (event.event_type().to_owned(), wrapper.map(|wrapper| wrapper.topic.clone()));
+        let is_wrapped = wrapper.is_some() || self.policy.intake(topic).wrapping.is_some();
+        let is_local = is_wrapped && event.source().strip_prefix('/') == Some(topic);
+        let key = (event.event_type().to_owned(), is_local.then(|| topic.to_owned()));
         if self.types.len() >= MAX_TYPES && !self.types.contains_key(&key) {
             self.left_out += 1;
             return;
         }
         let payload = decoded.to_untagged_json(&allowed).ok().flatten().filter(|json| json.len() <= MAX_PAYLOAD_BYTES);
         let payload = payload.as_deref();
-        let is_wrapped = wrapper.is_some() || self.policy.intake(topic).wrapping.is_some();
         let is_typed_by_schema = is_wrapped && matches!(decoded.schema_name(&allowed), Ok(Some(_)));
         let data: Option<Value> = payload.and_then(|json| serde_json::from_str(json).ok());
         let size = payload.map_or(0, str::len);
@@ -139,17 +142,20 @@ impl<'p> Survey<'p> {
             fields: FieldCounts::new(matched_fields(self.policy, event.event_type()), is_typed_by_schema),
             wrapper: wrapper.cloned(),
             schemas: SchemasSeen::default(),
+            shapes: Shapes::default(),
         });
         seen.count += 1;
+        let take_sample = &mut || afford().then(|| Sample::of(event, data.as_ref(), wrapper));
         if is_wrapped {
             seen.schemas.note(decoded, topic);
+            seen.shapes.note(data.as_ref(), take_sample);
         }
         for (names, name) in [(&mut seen.topics, event.record().topic), (&mut seen.sources, event.source())] {
             if names.len() < MAX_NAMES && !names.contains(name) {
                 names.insert(name.to_owned());
             }
         }
-        seen.fields.note(event, data.as_ref(), &mut || afford().then(|| Sample::of(event, data.as_ref(), wrapper)));
+        seen.fields.note(event, data.as_ref(), take_sample);
     }
 
     /// The most frequent type comes first.
@@ -157,18 +163,18 @@ impl<'p> Survey<'p> {
         let (policy, resolver) = (self.policy, Resolver::of_policy(self.policy));
         let mut ids = policy.mappings().map(|mapping| mapping.record.id.clone()).collect();
         let mut found = Vec::new();
-        for ((event_type, _), seen) in self.types {
+        for ((event_type, topic), seen) in self.types {
             let rank = |text: &str| resolver.rank(text, Some(Kind::Event), CANDIDATES);
-            let discriminators = seen.fields.discriminators(seen.count);
-            let mut draft = |state: Option<(&str, &Value)>, count, sample: Option<&Sample>| {
-                let words =
-                    state.map_or(event_type.clone(), |(_, value)| format!("{event_type} {}", fields::text_of(value)));
+            let discriminators = seen.fields.discriminators(&event_type, seen.count);
+            let mut draft = |state: &str, conditions: Vec<(String, Value)>, count, sample: Option<&Sample>| {
+                let words = format!("{event_type} {state}").trim_end().to_owned();
+                let of_topic = topic.iter().map(|topic| ("kafka.topic".to_owned(), json!(topic)));
                 let candidates = rank(&words);
                 let concept = candidates.first().and_then(|best| policy.concept(best.concept.as_str()));
                 Draft {
                     id: fresh_id(&words, &mut ids),
                     event_type: event_type.clone(),
-                    state: state.map(|(field, value)| (field.to_owned(), value.clone())),
+                    conditions: of_topic.chain(conditions).collect(),
                     count,
                     bindings: concept
                         .map(|(_, concept)| bind::suggest(concept, &sample.unwrap_or(&seen.first).event))
@@ -179,11 +185,27 @@ impl<'p> Survey<'p> {
                     sample: sample.cloned(),
                 }
             };
-            let drafts = match discriminators.first().filter(|best| best.splits) {
-                Some(best) => (best.values.iter())
-                    .map(|state| draft(Some((&best.field, &state.value)), state.count, state.sample.as_deref()))
-                    .collect(),
-                None => vec![draft(None, seen.count, Some(&seen.first))],
+            let drafts = match (seen.shapes.branches(), discriminators.first().filter(|best| best.splits)) {
+                (Some(branches), _) => {
+                    branches.into_iter().map(|one| draft(one.name, one.conditions, one.count, one.sample)).collect()
+                }
+                (None, Some(Discriminator { field, values, lacking, .. })) => {
+                    let on_field = |test: Value| vec![(field.clone(), test)];
+                    let mut drafts: Vec<_> = (values.iter())
+                        .map(|one| {
+                            draft(
+                                &fields::text_of(&one.value),
+                                on_field(one.value.clone()),
+                                one.count,
+                                one.sample.as_deref(),
+                            )
+                        })
+                        .collect();
+                    drafts
+                        .extend((*lacking > 0).then(|| draft("", on_field(json!({"exists": false})), *lacking, None)));
+                    drafts
+                }
+                (None, None) => vec![draft("", Vec::new(), seen.count, Some(&seen.first))],
             };
             found.push(Discovery {
                 count: seen.count,

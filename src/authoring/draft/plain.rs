@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     MAX_PAYLOAD_BYTES, bind,
-    fields::{for_each_leaf, last_names, one_word},
+    fields::{for_each_leaf, last_names, object_in, one_word},
     fresh_id,
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
     ids::without_bom,
     policy::{Intake, Policy, Wrapping},
     record::Record,
-    schema::{Allowed, Carrier, Path, Payload, SchemaSource},
+    schema::{Allowed, Carrier, Path, Payload, SchemaSource, Step},
 };
 
 /// Names as `one_word` gives them, the likeliest first.
@@ -28,6 +28,8 @@ const TIME_NAMES: [&str; 9] =
     ["eventtime", "eventtimestamp", "occurredat", "happenedat", "emittedat", "time", "timestamp", "tsms", "ts"];
 /// Members that hold what is said about an event, beside its content.
 const ENVELOPES: [&str; 5] = ["meta", "metadata", "header", "headers", "envelope"];
+/// Members that hold a batch.
+const BATCHES: [&str; 2] = ["records", "events"];
 const MAX_FIELDS: usize = 50;
 const MAX_IDS: usize = 10_000;
 
@@ -44,7 +46,8 @@ struct Seen {
     plain: u64,
     /// Those that are an Avro record or a Protobuf message.
     named: u64,
-    has_lists: bool,
+    /// Where a list of them was found.
+    batches: BTreeSet<Path>,
     /// How many records could not be decoded, and why the first could not.
     undecoded: Option<(u64, String)>,
     fields: BTreeMap<(Role, usize, String), Candidate>,
@@ -69,7 +72,7 @@ struct Candidate {
 pub struct WrapperDraft {
     pub id: String,
     pub topic: String,
-    pub(super) has_lists: bool,
+    pub(super) each: Vec<Path>,
     /// Names and bindings.
     pub(super) attributes: Vec<(&'static str, Value)>,
 }
@@ -98,49 +101,84 @@ impl<'p> PlainSurvey<'p> {
             (_, Err(trouble)) => return seen.undecoded.get_or_insert_with(|| (0, trouble.into_cause())).0 += 1,
         };
         let is_named = matches!(payload.schema_name(&allowed), Ok(Some(_)));
-        for object in data.as_array().map_or(std::slice::from_ref(&data), Vec::as_slice) {
+        let is_batch =
+            |list: &Value| list.as_array().is_some_and(|all| !all.is_empty() && all.iter().all(Value::is_object));
+        // A record that has a type of its own is one event, whatever lists it holds.
+        let has_type = |members: &&Map<String, Value>| {
+            is_named || members.keys().any(|name| TYPE_NAMES.contains(&&*one_word(name)))
+        };
+        let mut members = data.as_object().filter(|members| !has_type(members)).into_iter().flatten();
+        let (path, objects) = match members.find(|(name, list)| BATCHES.contains(&&*one_word(name)) && is_batch(list)) {
+            Some((name, list)) => (Path(vec![Step::Member(name.clone())]), list),
+            None => (Path::default(), &data),
+        };
+        if objects.is_array() && seen.batches.len() < MAX_FIELDS {
+            seen.batches.insert(path);
+        }
+        for object in objects.as_array().map_or(std::slice::from_ref(objects), Vec::as_slice) {
             if object.get("specversion").is_some() {
                 seen.cloudevents += 1;
-            } else if object.is_object() {
+            } else if object.is_object() || object_in(object).is_some() {
                 seen.plain += 1;
                 seen.named += u64::from(is_named);
-                seen.has_lists |= data.is_array();
                 seen.note_fields(record, object);
+            } else {
+                seen.undecoded.get_or_insert_with(|| (0, "They name no schema, and hold no JSON object".into())).0 += 1;
             }
         }
     }
 
-    /// The drafts, and what kept a topic from having one. A few plain records among CloudEvents are a producer's slip.
-    pub fn finish(self) -> (Vec<WrapperDraft>, Vec<String>) {
+    /// A few plain records among CloudEvents, or among records that cannot be decoded, are a producer's slip.
+    pub fn finish(self) -> PlainFindings {
         let snapshots = self.policy.authorities().iter().filter_map(|authority| authority.snapshot.as_ref());
         let signed: BTreeSet<_> = snapshots.flat_map(|one| &one.content.wrappers).map(|one| &one.id).collect();
-        let (mut drafts, mut warnings, mut ids) = (Vec::new(), Vec::new(), BTreeSet::new());
+        let (mut found, mut ids) = (PlainFindings::default(), BTreeSet::new());
         for (topic, seen) in self.topics {
-            if let Some((count, cause)) = seen.undecoded.as_ref().filter(|(count, _)| *count > seen.cloudevents) {
-                warnings.push(format!("{count} records of {topic} are no CloudEvents and cannot be decoded. {cause}"));
-            }
-            if seen.plain > seen.cloudevents {
+            let (undecoded, cause) = seen.undecoded.clone().unwrap_or_default();
+            if undecoded > seen.cloudevents.max(seen.plain) {
+                found
+                    .undecoded
+                    .push(format!("{undecoded} records of {topic} are no CloudEvents and cannot be decoded. {cause}"));
+            } else if seen.plain > seen.cloudevents {
                 match fresh_id(&format!("{topic} records"), &mut ids) {
                     id if signed.contains(&id) => {
-                        warnings.push(format!("the wrapper of {topic} is signed, and its input lacks `wrap: {id}`"));
+                        found
+                            .unused
+                            .push(format!("the wrapper of {topic} is signed, and its input lacks `wrap: {id}`"));
                     }
-                    id => drafts.push(WrapperDraft {
+                    id => found.wrappers.push(WrapperDraft {
                         id,
                         topic,
-                        has_lists: seen.has_lists,
+                        each: seen.each(),
                         attributes: seen.attributes(),
                     }),
                 }
             }
         }
-        (drafts, warnings)
+        found
     }
 }
 
+#[derive(Default)]
+pub struct PlainFindings {
+    pub wrappers: Vec<WrapperDraft>,
+    /// A clause for each topic that could not be read.
+    pub undecoded: Vec<String>,
+    /// A clause for each topic whose wrapper is signed already.
+    pub unused: Vec<String>,
+}
+
 impl Seen {
+    /// The whole value comes last, for a record that is no batch.
+    fn each(&self) -> Vec<Path> {
+        let members = self.batches.iter().filter(|path| !path.0.is_empty()).cloned();
+        members.chain((!self.batches.is_empty()).then(Path::default)).collect()
+    }
+
     fn note_fields(&mut self, record: &Record<'_>, object: &Value) {
         for_each_leaf(object, &mut Path::default(), &mut |path, value| {
-            let outer = Path(path.0.split_last().map_or_else(Vec::new, |(_, outer)| outer.to_vec()));
+            let steps = path.0.split_last().map_or(&[][..], |(_, outer)| outer).iter();
+            let outer = Path(steps.filter(|step| !matches!(step, Step::Open(_))).cloned().collect());
             if outer.0.is_empty() || outer.0.len() == 1 && ENVELOPES.contains(&&*last_names(&outer, 1)) {
                 let step = bind::source(path, value, PropertyType::Timestamp).map(|source| source.step);
                 self.note_field(&last_names(path, 1), || path.to_string(), value.as_str(), step);
@@ -213,11 +251,10 @@ impl Seen {
 impl WrapperDraft {
     /// What its topic's input would be with this wrapper.
     pub fn intake(&self, policy: &Policy) -> Intake {
-        let attributes: serde_json::Map<_, _> =
-            self.attributes.iter().map(|(name, one)| ((*name).into(), one.clone())).collect();
+        let attributes: Map<_, _> = self.attributes.iter().map(|(name, one)| ((*name).into(), one.clone())).collect();
         let record: Wrapper =
             serde_json::from_value(json!({"id": self.id, "attributes": attributes})).expect("its bindings are fields");
-        let each = self.has_lists.then(Path::default).into_iter().collect();
+        let each = self.each.clone();
         let wrapping = Wrapping { authority: 0, record, name: self.id.clone(), each, revoked: false };
         Intake { registry: policy.intake(&self.topic).registry, wrapping: Some(Ok(wrapping)) }
     }

@@ -8,13 +8,13 @@ use std::{
 use serde_json::{Map, Value};
 
 use super::{Sample, WrapperDraft, bind::Suggestion};
-use crate::resolver::Candidate;
+use crate::{resolver::Candidate, schema::Path};
 
 pub struct Draft {
     pub id: String,
     pub event_type: String,
-    /// A field, and the value that it has to have.
-    pub state: Option<(String, Value)>,
+    /// Besides the type: fields, and what is asked of each.
+    pub conditions: Vec<(String, Value)>,
     pub count: u64,
     /// The first is the one suggested.
     pub candidates: Vec<Candidate>,
@@ -51,10 +51,12 @@ fn write_file(text: &mut String, drafts: &[&Draft]) -> Result {
     Ok(())
 }
 
-fn write_wrapper(text: &mut String, WrapperDraft { id, topic, has_lists, attributes }: &WrapperDraft) -> Result {
+fn write_wrapper(text: &mut String, WrapperDraft { id, topic, each, attributes }: &WrapperDraft) -> Result {
     writeln!(text, "  - id: {}    # once it is signed, the input {} needs `wrap: {id}`", scalar(id), scalar(topic))?;
-    if *has_lists {
-        writeln!(text, "    each: data")?;
+    match &each[..] {
+        [] => {}
+        [only] => writeln!(text, "    each: {}", scalar(&only.to_string()))?,
+        all => writeln!(text, "    each: {}", flow(&all.iter().map(Path::to_string).collect()))?,
     }
     writeln!(text, "    attributes:")?;
     attributes.iter().try_for_each(|(name, binding)| writeln!(text, "      {name}: {}", flow(binding)))?;
@@ -79,12 +81,9 @@ impl Draft {
             self.count,
             scalar(&self.event_type)
         )?;
-        if let Some(WrapperDraft { topic, .. }) = &self.wrapper {
-            writeln!(text, "      kafka.topic: {}", scalar(topic))?;
-        }
-        if let Some((field, value)) = &self.state {
-            writeln!(text, "      {}: {}", scalar(field), value.as_str().map_or_else(|| json(value), scalar))?;
-        }
+        self.conditions
+            .iter()
+            .try_for_each(|(field, test)| writeln!(text, "      {}: {}", scalar(field), flow(test)))?;
         match self.candidates.split_first() {
             Some((best, others)) => {
                 writeln!(text, "    concept: {}", scalar(best.concept.as_str()))?;

@@ -18,7 +18,7 @@ pub fn records(
     let fault = |message| Fault::new(site.node.locate(&["event"]), message);
     let text = match event.text() {
         Some(path) => file(path, folder).map_err(fault)?,
-        None => inline(event.clone())?.into_bytes(),
+        None => inline(event.clone(), true)?.into_bytes(),
     };
     let default_topic = test.wrap.as_ref().map_or("test".to_owned(), |wrap| format!("test.{wrap}"));
     let mut records = if test.wrap.is_some() && !holds_records(&text) {
@@ -39,19 +39,19 @@ fn file(written: &str, folder: &dyn Folder) -> Result<Vec<u8>, String> {
         return Ok(without_bom(&bytes).to_vec());
     }
     let source = Source::new(&path, &bytes).map_err(|error| format!("{path}: {}", error.message))?;
-    let text = source.parse().and_then(inline);
+    let text = source.parse().and_then(|event| inline(event, true));
     text.map(String::into_bytes).map_err(|fault| format!("{path}:{}: {}", fault.place.line, fault.message))
 }
 
-/// JSON text for an event or record that is written in YAML.
-fn inline(mut event: Node) -> Result<String, Fault> {
+/// JSON text for an event or record that is written in YAML. A record's value is no record, whatever its keys.
+fn inline(mut event: Node, may_be_record: bool) -> Result<String, Fault> {
     let has = |key| event.get(key).is_some();
-    let (is_event, is_record) = (has("specversion"), is_record(has));
+    let (is_event, is_record) = (has("specversion"), may_be_record && is_record(has));
     for (key, value) in event.entries_mut() {
         match key.text().unwrap_or_default() {
             name if is_event && TEXT_ATTRIBUTES.contains(&name) => value.quote(),
             "payload" if is_record && value.text().is_none() => {
-                value.shape = Shape::Scalar(inline(value.clone())?.into(), Style::Quoted);
+                value.shape = Shape::Scalar(inline(value.clone(), false)?.into(), Style::Quoted);
             }
             "topic" | "key" | "headers" | "payload" if is_record => value.quote(),
             _ => {}

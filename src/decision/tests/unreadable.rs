@@ -75,6 +75,8 @@ fn what_covers_a_field_holds_the_event_and_the_cause_names_the_path_that_reads_i
         (data(json!({"m": format!("\u{feff} {inner}\r\n")})), "data.m.legalHold", "data.m[json].legalHold"),
         (data(json!({"m": BASE64_STANDARD.encode(inner)})), "data.m.legalHold", "data.m[base64][json].legalHold"),
         (data(json!({"m": format!("[{inner}]")})), "data.m[0].legalHold", "data.m[json][0].legalHold"),
+        (data(json!({"m": format!("[{inner}]")})), "data.m.legalHold", "data.m[json][0].legalHold"),
+        (data(json!({"m": json!({"n": inner}).to_string()})), "data.m.n.legalHold", "data.m[json].n[json].legalHold"),
         (data(json!({"items": [{"legalHold": "case-7"}]})), "data.items.legalHold", "data.items[0].legalHold"),
     ] {
         for exists in [false, true] {
@@ -103,10 +105,19 @@ fn a_payload_with_no_fields_is_unreadable_and_a_field_that_nothing_could_hide_is
     {
         assert_held(&policy, &record, HELD, "`data.a.b` is unreadable");
     }
-    for a in [json!("hello"), json!("{broken"), json!(""), json!([]), json!({}), json!(5), Json::Null] {
+    for a in [json!("hello"), json!("{broken"), json!("e30"), json!(""), json!([]), json!({}), json!(5), Json::Null] {
         assert_eq!(summary(&policy, &data(json!({"a": a}))), "routed > r", "{a}");
     }
     assert_eq!(summary(&policy, &event("t", json!({}))), "routed > r");
+    for broken in [r#"{"b": true"#, r#"[ {"b" : true, "x": NaN}]"#, "{\"b\":1}\n{\"b\":2}"] {
+        assert_held(&policy, &data(json!({"a": broken})), HELD, "broken JSON");
+    }
+    for bytes in [gzip(b"test"), b"t\0e\0s\0t\0".into()] {
+        let record = binary(bytes, &[("content-type", b"text/plain")]);
+        assert_held(&filtering(json!({"data": {"not": "test"}})), &record, HELD, "not decoded");
+        assert_held(&filtering(json!({"data": "test"})), &record, HELD, "not decoded");
+        assert_eq!(summary(&filtering(json!({"data": {"exists": true}})), &record), "routed > r");
+    }
     let selecting = filtering(json!({"data[name=x].value": {"exists": false}}));
     assert_held(&selecting, &data(json!([{"name": "y"}, r#"{"name":"x","value":1}"#])), HELD, "`[1]`");
     assert_eq!(summary(&selecting, &data(json!([{"name": "y"}, "plain"]))), "routed > r");
@@ -144,7 +155,7 @@ fn a_step_that_fails_is_named() {
     for (value, path, words) in [
         (json!("n*o"), "data.m[base64][json].a", "`[base64]` failed: `data.m` is not base64"),
         (json!("{broken"), "data.m[json].a", "`[json]` failed: `data.m` is not JSON"),
-        (json!("e30="), "data.m[json].a", "`[base64][json]` would open it"),
+        (json!("eyJhIjoxfQ=="), "data.m[json].a", "`[base64][json]` would open it"),
         (json!(BASE64_STANDARD.encode(&packed[..packed.len() - 3])), "data.m[base64][gzip][json].a", "`[gzip]` failed"),
         (json!(BASE64_STANDARD.encode(&packed)), "data.m[gzip][json].a", "`[base64][gzip]` would open it"),
         (json!(1999), "data.m[base64]", "is neither text nor bytes"),
@@ -214,6 +225,9 @@ fn an_element_inside_text_is_held_and_decided_again_alone() {
     assert_eq!(decisions[1].outputs[0].to_record(&decisions[1].record()).value, element.value);
     assert_eq!(first_copy(&policy, &element, &Options::at(NOW))["id"], "in/0/0/1");
     assert_held(&policy, &plain(json!({"m": "hello"})), HELD, "`[json]` failed");
+    assert_held(&policy, &plain(json!({"m": {"all": "[{}]"}})), HELD, "`data.m[json].all[json]` would read it");
+    let decoding = wrapped(json!({"attributes": {"type": "data[base64][json].name", "source": {"const": "/s"}}}));
+    assert_held(&decoding, &OwnedRecord { value: Some("!!".into()), ..plain(Json::Null) }, HELD, "`[base64]` failed");
     assert_eq!(summary(&policy, &plain(json!({"m": "hello", "name": "t"}))), "routed > r");
 }
 
@@ -221,14 +235,13 @@ fn an_element_inside_text_is_held_and_decided_again_alone() {
 fn a_header_is_read_in_each_encoding_and_bytes_are_unreadable() {
     let amqp: (_, &[u8]) = ("via", b"\xa1\x04amqp");
     let spring: (_, &[u8]) = ("spring_json_header_types", b"{}");
-    let encodings: [(&[u8], _, &str); 11] = [
+    let encodings: [(&[u8], _, &str); 10] = [
         (b"\xa1\x04test", None, "test"),
         (b"\xb1\0\0\0\x04test", None, "test"),
         (b"\xa3\x04test", None, "test"),
         (b"\"test\"", Some(spring), "test"),
         (b"\"test\"", None, "\"test\""),
         (b"A", None, "A"),
-        (b"A", Some(amqp), "true"),
         (b"\x54\xff", Some(amqp), "-1"),
         (b"\x71\0\0\x01\0", Some(amqp), "256"),
         (b"\x81\0\0\0\0\0\0\x01\0", Some(amqp), "256"),
@@ -240,10 +253,21 @@ fn a_header_is_read_in_each_encoding_and_bytes_are_unreadable() {
             assert_eq!(summary(&filtering(json!({field: {"not": text}})), &record), "ignored filtered", "{bytes:?}");
             assert_eq!(first_copy(&binding(json!(field)), &record, &Options::at(NOW))["data"]["p"], text);
         }
-        let record = binary("{}", &[(header, b"\xff\xfet\0e\0s\0t\0")]);
-        assert_held(&filtering(json!({field: {"not": "test"}})), &record, HELD, "no text");
-        assert_ne!(summary(&filtering(json!({field: {"exists": false}})), &record), "routed > r");
+        for bytes in [&b"\xff\xfet\0e\0s\0t\0"[..], b"test\0", b"\xa1\x05test\0"] {
+            let record = binary("{}", &[(header, bytes)]);
+            assert_held(&filtering(json!({field: {"not": "test"}})), &record, HELD, "no text");
+            assert_ne!(summary(&filtering(json!({field: {"exists": false}})), &record), "routed > r");
+        }
+        let mut all_amqp = binary("{}", &[(header, b"A")]);
+        for value in all_amqp.headers[..4].iter_mut().flat_map(|header| &mut header.value) {
+            *value = [&[0xa1, value.len() as u8], &**value].concat().into();
+        }
+        assert_eq!(summary(&filtering(json!({field: "true"})), &all_amqp), "routed > r");
     }
+    // `US` is also AMQP's 83.
+    let mixed = binary("{}", &[amqp, ("region", b"US"), ("ce_region", b"US")]);
+    assert_held(&filtering(json!({"header.region": {"not": "US"}})), &mixed, HELD, "AMQP");
+    assert_eq!(summary(&filtering(json!({"region": "US"})), &mixed), "routed > r");
     let counter = binary("{}", &[("tries", b"\0\0\0\x01")]);
     assert_held(&filtering(json!({"header.tries": {"not": "1"}})), &counter, HELD, "no text");
     assert_eq!(summary(&filtering(json!({"header.tries": {"exists": true}})), &counter), "routed > r");

@@ -27,11 +27,42 @@ impl Plan {
 
     /// The full name of the record that the payload is.
     pub fn record_name(&self, bytes: &[u8]) -> Read<Option<&str>> {
-        let node = match &self.nodes[self.root] {
+        self.record_name_of(self.root, bytes)
+    }
+
+    fn record_name_of(&self, node: usize, bytes: &[u8]) -> Read<Option<&str>> {
+        let node = match &self.nodes[node] {
             Node::Union(branches) => *Reader::again(self, bytes).choose(branches, "union")?,
-            _ => self.root,
+            _ => node,
         };
         Ok(matches!(self.nodes[node], Node::Record(_)).then(|| self.type_name(node)))
+    }
+
+    /// The record's name for each element at these steps. Empty unless they lead to a list of a union of several records.
+    pub fn branch_names(&self, bytes: &[u8], steps: &[Step]) -> Read<Vec<Option<&str>>> {
+        let (mut list, mut names) = (Place { plan: self, node: self.root, bytes }, Vec::new());
+        for step in steps {
+            let next = match step {
+                Step::Member(name) => list.member(name)?,
+                Step::Index(index) => list.element(&mut |at, _| Ok(at == *index))?,
+                Step::Select { member, equals } => list.element(&mut |_, element| {
+                    let value = element.member(member)?.map(|member| member.value()).transpose()?.flatten();
+                    Ok(value.is_some_and(|value| value.spells(equals)))
+                })?,
+                Step::Open(_) => None,
+            };
+            let Some(next) = next else { return Ok(names) };
+            list = next;
+        }
+        let is_record = |node: &&usize| matches!(self.nodes[**node], Node::Record(_));
+        list.element(&mut |_, element| match &self.nodes[element.node] {
+            Node::Union(branches) if branches.iter().filter(is_record).nth(1).is_some() => {
+                names.push(self.record_name_of(element.node, element.bytes)?);
+                Ok(false)
+            }
+            _ => Ok(true),
+        })?;
+        Ok(names)
     }
 
     /// The whole value. Unlike the value at a path, it names each union's branch that could be taken for another.

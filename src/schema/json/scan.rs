@@ -32,6 +32,10 @@ pub fn walk<'j>(json: &'j str, steps: &[Step]) -> Result<Walk<'j>, Finding> {
         };
         match next {
             Ok(Some(next)) => at = next,
+            // This is how an `Any` that was not unpacked stands in JSON.
+            Ok(None) if json.get(at..).is_some_and(|rest| rest.starts_with(r#"{"type_url":"#)) => {
+                return Ok(Walk::Stops(place, Stop::Packed));
+            }
             Ok(None) => return Ok(Walk::Ends(None)),
             Err(name) => {
                 let (path, name) = (Path(steps.to_vec()), excerpt(name));

@@ -154,7 +154,7 @@ fn without_comments(mut text: &str) -> &str {
     loop {
         text = text.trim_start();
         if text.starts_with("//") {
-            text = text.split_once('\n').map_or("", |(_, after)| after);
+            text = text.split_once(['\n', '\r']).map_or("", |(_, after)| after);
         } else if let Some((_, after)) = text.strip_prefix("/*").and_then(|comment| comment.split_once("*/")) {
             text = after;
         } else {

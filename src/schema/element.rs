@@ -1,0 +1,53 @@
+//! An element under a wrapper's `each` is JSON, and is held without its record. Notes in headers keep what is known of its schema.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use super::{
+    Allowed, Path, Payload, Trouble, Value,
+    layers::{Stop, Walk},
+    reading::Reading,
+};
+use crate::record::{Header, Record};
+
+/// On every element of Avro or Protobuf, with no value if there is no name.
+pub const NAME_NOTE: &str = "semroute-schema-name";
+/// Only if the wrapper reads the subject, which costs a request.
+pub const SUBJECT_NOTE: &str = "semroute-schema-subject";
+
+impl<'a> Payload<'a> {
+    /// `record` is what the payload was taken from, with any notes.
+    #[inline]
+    pub fn of(mut self, record: &Record<'a>) -> Self {
+        self.notes = record.element.map_or(&[], |_| record.headers);
+        self
+    }
+
+    #[inline]
+    pub(super) fn note(&self, name: &str) -> Option<Option<Value<'a>>> {
+        let header = self.notes.iter().rfind(|header| header.is(name));
+        header.map(|header| Header::value_text(header).map(|text| Value::Text(text.into())))
+    }
+
+    /// For Avro and Protobuf, the schema's name for each of the `count` elements at a path: that of an element's
+    /// branch, if the list is of a union, and else the payload's.
+    pub fn element_names(&self, path: &Path, count: usize) -> Result<Option<Vec<Option<&str>>>, Trouble> {
+        let (reading, bytes) = (&self.decoded(&Allowed::default())?.reading, self.carried()?.bytes());
+        if !matches!(reading, Reading::Binary(_)) {
+            return Ok(None);
+        }
+        let (own, branches) = (reading.name(bytes)?, reading.branch_names(bytes, path)?);
+        Ok(Some((0..count).map(|index| branches.get(index).copied().flatten().or(own)).collect()))
+    }
+
+    /// An element's JSON has its bytes as base64, so any such text may be bytes.
+    #[inline]
+    pub(super) fn with_bytes_restored<'w>(&self, walk: Walk<'w>) -> Walk<'w> {
+        if let Walk::Stops(at, Stop::At(Value::Text(text))) = &walk
+            && self.note(NAME_NOTE).is_some()
+            && let Ok(bytes) = BASE64_STANDARD.decode(&**text)
+        {
+            return Walk::Stops(*at, Stop::At(Value::Bytes(bytes.into())));
+        }
+        walk
+    }
+}
