@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from .events import AVRO_SCHEMA, JSON_SCHEMA, SCHEMA_ID, Events, Json
+from .events import AVRO_SCHEMA, FRAMED, JSON_SCHEMA, PROTO, SCHEMA_ID, Events, Json
 
 AUTHORITY = "urn:bench:registry"
 CONCEPT = "urn:bench:concept:event/conversation-archived"
@@ -17,11 +17,12 @@ def _mapping(events: Events, number: int, matches: bool) -> Json:
         match["data.queue"] = f"queue-{number:06}"
     if events.workload == "json":
         mapping["allowedSchemas"] = [{"file": "schemas/json.json"}]
-    if events.workload == "avro":
+    if events.workload in FRAMED:
         match["data.state"] = "archived"
         mapping["allowedSchemas"] = [{"schemaRegistry": "main", "subject": "threads-value", "version": 1}]
-        time = {"from": "data.atMs", "time": "epoch-millis"}
-        mapping["bind"] = {"conversationId": "data.threadId", "archivedAt": time}
+        thread, at = ("threadId", "atMs") if events.workload == "avro" else ("thread_id", "at_ms")
+        time = {"from": f"data.{at}", "time": "epoch-millis"}
+        mapping["bind"] = {"conversationId": f"data.{thread}", "archivedAt": time}
     return mapping
 
 
@@ -42,9 +43,11 @@ def write_catalog(folder: Path, events: Events, matches: bool) -> None:
     }
     mappings = "".join(f"  - {json.dumps(_mapping(events, number, matches))}\n" for number in range(events.mappings))
     version = {"subject": "threads-value", "version": 1, "id": SCHEMA_ID, "schema": json.dumps(AVRO_SCHEMA)}
+    if events.workload == "protobuf":
+        version |= {"schemaType": "PROTOBUF", "schema": PROTO}
     _write(folder / "catalog/concepts.json", json.dumps({"authority": AUTHORITY, "concepts": [concept]}))
     _write(folder / "catalog/mappings.yaml", f"mappings:\n{mappings}")
-    _write(folder / "catalog/schemas/json.json", json.dumps(JSON_SCHEMA))
+    _write(folder / "catalog/schemas/json.json", JSON_SCHEMA)
     _write(folder / "catalog/schemas/avro.json", json.dumps(AVRO_SCHEMA))
     _write(folder / "registry/threads-value/1.json", json.dumps(version))
 
@@ -55,8 +58,8 @@ def route_names(count: int) -> list[str]:
 
 def config(events: Events, brokers: str, source: str, group: str, routes: int) -> Json:
     """All that is left out has its default."""
-    is_avro = events.workload == "avro"
-    route = {"concept": CONCEPT, "payload": "normalized" if is_avro else "original"}
+    is_framed = events.workload in FRAMED
+    route = {"concept": CONCEPT, "payload": "normalized" if is_framed else "original"}
     authority = {"id": AUTHORITY, "snapshot": "snapshot.json", "keys": ["board.pub"], "defines": ["urn:bench:*"]}
     return {
         "kafka": {"brokers": brokers},
@@ -65,6 +68,6 @@ def config(events: Events, brokers: str, source: str, group: str, routes: int) -
         "stateDir": group,
         "inputs": [{"topic": source}],
         "authorities": [authority],
-        "schemaRegistries": {"main": {"directory": "registry"}} if is_avro else {},
+        "schemaRegistries": {"main": {"directory": "registry"}} if is_framed else {},
         "routes": [{"name": name, "topic": f"{group}.{name}", **route} for name in route_names(routes)],
     }

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from .broker import Broker, record_of
 from .catalogs import AUTHORITY, CONCEPT
 from .contenders import Job
-from .events import Record
+from .events import FRAMED, Record
 
 # This many records at the end of each partition are compared with their inputs.
 SAMPLE = 250
@@ -34,7 +34,7 @@ def _check_record(job: Job, written: Record, topic: str, origin: str) -> None:
         event = json.loads(written.value)
         headers |= {f"ce_{name}": event.pop(name) for name in list(event) if name.startswith("semantic")}
         _expect("an event", event, json.loads(read.value))
-    elif work == "avro":
+    elif work in FRAMED:
         data, payload = json.loads(written.value), job.events.payload(number)
         data["archivedAt"] = (datetime.fromisoformat(data["archivedAt"]) - EPOCH) // timedelta(milliseconds=1)
         _expect("a payload", data, {"conversationId": payload["threadId"], "archivedAt": payload["atMs"]})

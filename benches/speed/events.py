@@ -5,8 +5,10 @@ import io
 import json
 import random
 import string
+import struct
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 import fastavro
@@ -18,6 +20,9 @@ SCHEMA_ID = 11
 POOL_BYTES = 8 << 20
 
 Json = dict[str, Any]
+Workload = Literal["headers", "json", "avro", "protobuf"]
+# The workloads whose schema is in a registry, and whose payload is normalized.
+FRAMED = ("avro", "protobuf")
 
 
 class Record(NamedTuple):
@@ -26,28 +31,12 @@ class Record(NamedTuple):
     headers: dict[str, bytes]
 
 
-def _object(properties: Json) -> Json:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 def _record(name: str, fields: Json) -> Json:
     return {"type": "record", "name": name, "fields": [{"name": name, "type": kind} for name, kind in fields.items()]}
 
 
-_TEXT, _COUNT = {"type": "string", "minLength": 1}, {"type": "integer", "minimum": 0}
-JSON_SCHEMA = _object(
-    {
-        "threadId": _TEXT,
-        "state": {"enum": ["active", "archived"]},
-        "atMs": _COUNT,
-        "actor": _TEXT,
-        "pinned": {"type": "boolean"},
-        "score": {"type": "number"},
-        "summary": _TEXT,
-        "messages": {"type": "array", "items": _object({"author": _TEXT, "text": _TEXT, "size": _COUNT})},
-        "queue": _TEXT,
-    }
-)
+JSON_SCHEMA = Path(__file__).with_name("thread.schema.json").read_text()
+PROTO = Path(__file__).with_name("thread.proto").read_text()
 AVRO_SCHEMA = _record(
     "Thread",
     {
@@ -68,8 +57,8 @@ AVRO_SCHEMA = _record(
 
 
 @functools.cache
-def _payloads(kilobytes: int, as_avro: bool) -> list[Json]:
-    """Avro writes no names, so it gets more words to come to the same size."""
+def _payloads(kilobytes: int, is_framed: bool) -> list[Json]:
+    """Avro and Protobuf write no names, so they get more words to come to the same size."""
     rng = random.Random(kilobytes)
     words = ["".join(rng.choices(string.ascii_lowercase, k=rng.randint(2, 9))) for _ in range(2000)]
 
@@ -79,7 +68,7 @@ def _payloads(kilobytes: int, as_avro: bool) -> list[Json]:
     def message() -> Json:
         return {
             "author": f"user-{rng.randrange(10**5)}",
-            "text": text(18 if as_avro else 10),
+            "text": text(18 if is_framed else 10),
             "size": rng.randrange(10**4),
         }
 
@@ -99,18 +88,41 @@ def _payloads(kilobytes: int, as_avro: bool) -> list[Json]:
     ]
 
 
+def _varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
+
+
+def _protobuf(message: Json) -> bytes:
+    """The members are in the order of their numbers in thread.proto."""
+
+    def field(number: int, value: str | float | Json | list[Json]) -> bytes:
+        if isinstance(value, list):
+            return b"".join(field(number, item) for item in value)
+        if isinstance(value, int):
+            return _varint(number << 3) + _varint(value)
+        if isinstance(value, float):
+            return _varint(number << 3 | 1) + struct.pack("<d", value)
+        body = value.encode() if isinstance(value, str) else _protobuf(value)
+        return _varint(number << 3 | 2) + _varint(len(body)) + body
+
+    return b"".join(field(number, value) for number, value in enumerate(message.values(), 1) if value)
+
+
 @functools.cache
-def _encoded(kilobytes: int, as_avro: bool) -> list[bytes]:
-    def framed(payload: Json) -> bytes:
+def _encoded(kilobytes: int, workload: Workload) -> list[bytes]:
+    def avro(payload: Json) -> bytes:
         body = io.BytesIO()
         fastavro.schemaless_writer(body, schema, payload)
-        return b"\0" + SCHEMA_ID.to_bytes(4) + body.getvalue()
+        return body.getvalue()
 
-    schema = fastavro.parse_schema(AVRO_SCHEMA)
-    return [
-        framed(one) if as_avro else json.dumps(one, separators=(",", ":")).encode()
-        for one in _payloads(kilobytes, as_avro)
-    ]
+    schema, frame = fastavro.parse_schema(AVRO_SCHEMA), b"\0" + SCHEMA_ID.to_bytes(4)
+    payloads = _payloads(kilobytes, workload in FRAMED)
+    if workload == "avro":
+        return [frame + avro(one) for one in payloads]
+    if workload == "protobuf":
+        # The zero names the file's first message.
+        return [frame + b"\0" + _protobuf(one) for one in payloads]
+    return [json.dumps(one, separators=(",", ":")).encode() for one in payloads]
 
 
 _ID_ENDS = [str(uuid.UUID(int=random.Random(seed).getrandbits(128)))[8:].encode() for seed in range(4099)]
@@ -122,7 +134,7 @@ _STRUCTURED = (
 
 @dataclass(frozen=True)
 class Events:
-    workload: Literal["headers", "json", "avro"]
+    workload: Workload
     kilobytes: int = 1
     # If set, events are spread evenly over this many mappings, which share types and differ in `data.queue`.
     queues: int = 0
@@ -143,11 +155,11 @@ class Events:
         return f"vendor{mapping // MAPPINGS_PER_TYPE if self.queues else mapping}.thread.archived"
 
     def payload(self, number: int) -> Json:
-        pool = _payloads(self.kilobytes, self.workload == "avro")
+        pool = _payloads(self.kilobytes, self.workload in FRAMED)
         return pool[number % len(pool)]
 
     def record(self, number: int) -> Record:
-        pool, mapping = _encoded(self.kilobytes, self.workload == "avro"), self.mapping_of(number)
+        pool, mapping = _encoded(self.kilobytes, self.workload), self.mapping_of(number)
         data = pool[number % len(pool)].replace(b"######", b"%06d" % mapping)
         key, event_id = b"account-%d" % (number * 104_729 % 1_000_003), b"%08x" % number + _ID_ENDS[number % 4099]
         event_type, time = (
@@ -163,7 +175,7 @@ class Events:
             "ce_source": b"/support/threads",
             "ce_type": event_type,
             "ce_time": time,
-            "content-type": b"application/avro" if self.workload == "avro" else b"application/json",
+            "content-type": f"application/{self.workload if self.workload in FRAMED else 'json'}".encode(),
         }
         return Record(key, data, headers)
 

@@ -62,6 +62,12 @@ def _race(trials: tuple[Drain, Drain, Drain], lead: float, *more: Target) -> Row
     return Row([*more, cpu, Target("memory, semroute / Streams", MEMORY, ours, streams, "at most", 1 / 3)], [copy])
 
 
+def _protobuf() -> Row:
+    copy = Drain("protobuf: bare copy", Job("copy", Events("protobuf")))
+    ours = Drain("protobuf: semroute", Job("semroute", Events("protobuf")))
+    return Row([Target("CPU, semroute / bare copy", CPU, ours, copy, "at most", 1.15)])
+
+
 def _exactly_once() -> Row:
     ours = Drain("exactly-once: semroute", Job("semroute", HEADERS, exactly_once=True))
     streams = Drain("exactly-once: Streams", Job("streams", HEADERS, exactly_once=True))
@@ -118,6 +124,7 @@ ROWS = {
     "headers": _race(RACES["headers"], 1.25, Target("CPU, semroute / bare copy", CPU, ROUTED, COPIED, "at most", 1.15)),
     "json": _race(RACES["json"], 2.25),
     "avro": _race(RACES["avro"], 1.5),
+    "protobuf": _protobuf(),
     "exactly-once": _exactly_once(),
     "mappings": _mappings(),
     "catalog": _catalog(),

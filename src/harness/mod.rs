@@ -3,13 +3,16 @@
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
 
+use std::{hint::black_box, sync::Arc};
+
 use jiff::Timestamp;
 
+pub use crate::schema::Format;
 use crate::{
     decision::{Options, decide},
     policy::{Policy, Settings},
     record::{Header, OwnedRecord},
-    schema::NoSchemas,
+    schema::{Identity, NoSchemas, Path, Schema, Source, Step},
     trust::{Authority, Snapshot},
 };
 
@@ -44,5 +47,26 @@ impl Case {
             .expect("no registry");
         let output = decisions[0].outputs.first().unwrap_or_else(|| panic!("{}", decisions[0].detail()));
         look(output.message.value.as_deref().unwrap_or_default())
+    }
+}
+
+/// A schema's reader alone, with no event around the payload.
+pub struct Reader {
+    schema: Arc<Schema>,
+    paths: Vec<Path>,
+}
+
+impl Reader {
+    /// `fields` are the top-level members to read.
+    pub fn new(format: Format, text: &str, fields: &[&str]) -> Self {
+        let identity = Identity::new(text, &[], None, None);
+        let schema = Schema::compile("the schema", format, identity, Source { name: "", text }, &[]).expect("a schema");
+        let paths = fields.iter().map(|name| Path(vec![Step::Member((*name).into())])).collect();
+        Self { schema: Arc::new(schema), paths }
+    }
+
+    /// Whether the payload keeps to the schema and has all the fields.
+    pub fn passes(&self, payload: &[u8]) -> bool {
+        self.schema.has_values(payload, &self.paths, |value| drop(black_box(value)))
     }
 }

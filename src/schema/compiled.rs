@@ -11,7 +11,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{Path, Step, avro, json, protobuf, scalar};
+use super::{Path, Step, Value, avro, framing::MessageHint, json, protobuf, reading::Reading, scalar};
 use crate::ids::excerpt;
 
 /// The most text that a schema may have, with all that it refers to.
@@ -152,6 +152,13 @@ impl Schema {
             }
             Plan::Protobuf(plan) => plan.has(path.outer_steps(), message),
         }
+    }
+
+    /// Whether an unframed payload passes the check and has a value at each path. `look` is given those values.
+    pub fn has_values(self: &Arc<Self>, payload: &[u8], paths: &[Path], look: impl Fn(Value<'_>)) -> bool {
+        let reading = Reading::with(self, &payload.into(), 0, MessageHint::First);
+        reading.check(payload, self).is_ok()
+            && paths.iter().all(|path| reading.get(payload, path).is_ok_and(|value| value.map(&look).is_some()))
     }
 
     pub fn has_message(&self, name: &str) -> bool {
