@@ -12,7 +12,7 @@ use crate::{
     decision::{Options, decide},
     policy::{Policy, Settings},
     record::{Header, OwnedRecord},
-    schema::{Identity, NoSchemas, Path, Schema, Source, Step},
+    schema::{Identity, NoSchemas, Origin, Path, Schema, Source, Step},
     trust::{Authority, Snapshot},
 };
 
@@ -60,7 +60,8 @@ impl Reader {
     /// `fields` are the top-level members to read.
     pub fn new(format: Format, text: &str, fields: &[&str]) -> Self {
         let identity = Identity::new(text, &[], None, None);
-        let schema = Schema::compile("the schema", format, identity, Source { name: "", text }, &[]).expect("a schema");
+        let schema = Schema::compile("the schema", format, Origin::Catalog, identity, Source { name: "", text }, &[])
+            .expect("a schema");
         let paths = fields.iter().map(|name| Path(vec![Step::Member((*name).into())])).collect();
         Self { schema: Arc::new(schema), paths }
     }

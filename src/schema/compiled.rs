@@ -37,6 +37,13 @@ impl fmt::Display for Format {
     }
 }
 
+/// Where a schema is kept, which decides the draft of a JSON Schema that names none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Origin {
+    Catalog,
+    Registry,
+}
+
 /// A schema's text, under the name by which others refer to it.
 #[derive(Clone, Copy)]
 pub struct Source<'a> {
@@ -116,6 +123,7 @@ impl Schema {
     pub fn compile(
         label: &str,
         format: Format,
+        origin: Origin,
         identity: Identity,
         main: Source<'_>,
         references: &[Source<'_>],
@@ -133,7 +141,7 @@ impl Schema {
             Format::Avro => Plan::Avro(avro::Plan::compile(&main.json()?, &documents()?)?),
             Format::Json => {
                 let named = references.iter().map(|source| source.name).zip(documents()?).collect();
-                Plan::Json(Box::new(json::Validator::compile(main.name, main.json()?, named)?))
+                Plan::Json(Box::new(json::Validator::compile(main.name, main.json()?, named, origin)?))
             }
             Format::Protobuf => Plan::Protobuf(protobuf::Plan::compile(main, references)?),
         };
@@ -158,7 +166,7 @@ impl Schema {
     pub fn has_values(self: &Arc<Self>, payload: &[u8], paths: &[Path], look: impl Fn(Value<'_>)) -> bool {
         let reading = Reading::with(self, &payload.into(), 0, MessageHint::First);
         reading.check(payload, self).is_ok()
-            && paths.iter().all(|path| reading.get(payload, path).is_ok_and(|value| value.map(&look).is_some()))
+            && paths.iter().all(|path| reading.get(payload, path).is_ok_and(|walk| walk.value().map(&look).is_some()))
     }
 
     pub fn has_message(&self, name: &str) -> bool {

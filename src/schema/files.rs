@@ -8,8 +8,8 @@ use std::{
 use percent_encoding::percent_decode_str;
 
 use super::{
-    Allowed, AllowedSchema, Entry, Format, Identity, Schema, Schemas, Source, Subject, Versions, avro, compiled::Plan,
-    json, protobuf,
+    Allowed, AllowedSchema, Entry, Format, Identity, Origin, Schema, Schemas, Source, Subject, Versions, avro,
+    compiled::Plan, json, protobuf,
 };
 use crate::ids::{excerpt, printable};
 
@@ -110,7 +110,8 @@ fn compile_file(main: Source<'_>, texts: &BTreeMap<String, String>) -> Result<Sc
         }
     }
     let references: Vec<_> = named.iter().map(|(name, text)| Source { name, text }).collect();
-    Schema::compile(&printable(main.name), format, Identity::new(main.text, &[], None, None), main, &references)
+    let identity = Identity::new(main.text, &[], None, None);
+    Schema::compile(&printable(main.name), format, Origin::Catalog, identity, main, &references)
 }
 
 fn format_of(file: Source<'_>) -> Format {

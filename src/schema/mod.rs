@@ -30,7 +30,7 @@ mod versions;
 
 pub use allowed::{Allowed, AllowedSchema, Entry, Schemas, Validation};
 pub use carrier::Carrier;
-pub use compiled::{Format, Identity, MAX_SCHEMA_BYTES, Reference, Schema, Source};
+pub use compiled::{Format, Identity, MAX_SCHEMA_BYTES, Origin, Reference, Schema, Source};
 pub use element::{NAME_NOTE, SUBJECT_NOTE};
 pub use files::SchemaFiles;
 pub use framing::{Frame, Framing, names_schema, read_frame};

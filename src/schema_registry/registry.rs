@@ -16,7 +16,7 @@ use super::{
 use crate::{
     config::SchemaRegistryConfig,
     ids::excerpt,
-    schema::{Answer, Identity, MAX_SCHEMA_BYTES, Question, Schema, Source, Subject, Versions},
+    schema::{Answer, Identity, MAX_SCHEMA_BYTES, Origin, Question, Schema, Source, Subject, Versions},
 };
 
 const MAX_REFERENCES: usize = 1000;
@@ -231,7 +231,7 @@ impl Registry {
             let sources: Vec<_> = references.iter().map(|(name, used)| Source { name, text: &used.schema }).collect();
             let (format, main) =
                 (document.schema_type.unwrap_or_default(), Source { name: "", text: &document.schema });
-            let _ = done.send(Schema::compile(&label, format, document.identity(), main, &sources));
+            let _ = done.send(Schema::compile(&label, format, Origin::Registry, document.identity(), main, &sources));
         };
         let thread = std::thread::Builder::new().name("schema-compiler".into()).stack_size(COMPILER_STACK);
         thread.spawn(compile).map_err(|error| Refusal::Unavailable(format!("no thread could compile it: {error}")))?;

@@ -1,7 +1,10 @@
 //! JSON payloads, read as borrowed text, and JSON Schema.
 
 mod cost;
+mod dialect;
+mod ecmascript;
 mod outline;
+mod pattern;
 mod plan;
 mod scan;
 mod validator;

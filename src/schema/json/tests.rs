@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::{
     ids::Reason,
-    schema::{Path, Value, layers::Walk, reading::Reading, testing::*},
+    schema::{Origin, Path, Value, layers::Walk, reading::Reading, testing::*},
 };
 
 fn any_json(rng: &mut Rng, depth: u8) -> Json {
@@ -42,8 +42,10 @@ fn a_path_finds_what_serde_json_has_there() {
 fn it_agrees_with_serde_json_on_broken_payloads() {
     let schema =
         json!({"items": {"type": ["string", "object"]}, "additionalProperties": {"maxLength": 5, "minimum": 0}});
-    let (on_text, on_value) =
-        (Validator::compile("", schema.clone(), Vec::new()).unwrap(), jsonschema::validator_for(&schema).unwrap());
+    let (on_text, on_value) = (
+        Validator::compile("", schema.clone(), Vec::new(), Origin::Catalog).unwrap(),
+        jsonschema::validator_for(&schema).unwrap(),
+    );
     let (mut rng, mut accepted, mut refused) = (Rng::with_seed(4), 0, 0);
     for _ in 0..4000 {
         let bytes = damaged(any_json(&mut rng, 3).to_string().as_bytes(), &mut rng);
@@ -112,7 +114,7 @@ fn the_plan_vouches_for_nothing_that_jsonschema_refuses() {
         if let Some(draft) = drafts.get(rng.usize(..4)) {
             schema["$schema"] = json!(draft);
         }
-        let Ok(validator) = Validator::compile("", schema.clone(), Vec::new()) else { continue };
+        let Ok(validator) = Validator::compile("", schema.clone(), Vec::new(), Origin::Catalog) else { continue };
         for round in 0..80 {
             let whole = any_payload(&mut rng, round % 3).into_bytes();
             let bytes = if round % 4 == 0 { damaged(&whole, &mut rng) } else { whole };
@@ -131,7 +133,7 @@ fn the_plan_follows_definitions_but_not_past_another_id() {
     let line = json!({"required": ["sku"], "properties": {"parts": {"items": {"$ref": "#/$defs/line"}}}});
     let other = json!({"$id": "other", "$defs": {"line": false}, "items": {"$ref": "#/$defs/line"}});
     let schema = json!({"$defs": {"line": line}, "properties": {"line": {"$ref": "#/$defs/line"}, "other": other}});
-    let validator = Validator::compile("", schema, Vec::new()).unwrap();
+    let validator = Validator::compile("", schema, Vec::new(), Origin::Catalog).unwrap();
     assert!(validator.vouches_for(r#"{"line": {"sku": 1, "parts": [{"sku": 2}]}}"#));
     assert!(!validator.vouches_for(r#"{"line": {"sku": 1, "parts": [{}]}}"#));
     assert!(!validator.vouches_for(r#"{"other": [{"sku": 1}]}"#));
@@ -160,7 +162,9 @@ fn a_schema_has_the_paths_that_it_describes_or_leaves_open() {
         },
         "oneOf": [{"properties": {"card": true}}, {"required": ["id"]}],
     });
-    let validator = Validator::compile("", schema, vec![("line.json", json!({"properties": {"sku": {}}}))]).unwrap();
+    let validator =
+        Validator::compile("", schema, vec![("line.json", json!({"properties": {"sku": {}}}))], Origin::Catalog)
+            .unwrap();
     let has = |path| validator.has(&Path::parse(path).unwrap().0);
     for path in [".id", ".lines[0].sku", ".lines[sku=a]", ".extra.any.thing", ".parent.parent.id", ".card"] {
         assert!(has(path), "{path}");
@@ -181,8 +185,8 @@ fn a_draft_is_understood_as_people_spell_it() {
     ];
     let schemas = drafts.map(|draft| json!({"$schema": draft, "items": {"type": "string"}}));
     for schema in schemas.into_iter().chain([json!({"items": [{"type": "string"}]})]) {
-        let validator =
-            Validator::compile("", schema.clone(), Vec::new()).unwrap_or_else(|why| panic!("{schema}: {why}"));
+        let validator = Validator::compile("", schema.clone(), Vec::new(), Origin::Catalog)
+            .unwrap_or_else(|why| panic!("{schema}: {why}"));
         let fits = |text| validator.check(text, &parse(text).unwrap(), "it").is_ok();
         assert_eq!([r#"["a"]"#, "[1]"].map(fits), [true, false], "{schema}");
     }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use jsonschema::{
-    Draft, PatternOptions, Retrieve, Uri,
+    PatternCache, PatternOptions, Retrieve, Uri, ValidationError,
     json::{JsonText, JsonTextDocument},
 };
 use serde_json::Value as Json;
@@ -11,18 +11,17 @@ use url::Url;
 
 use super::{
     cost::{Cost, MAX_LAYERS},
+    dialect::{Defaults, PATTERN_KEYWORD, translate_patterns},
     outline::{Outline, Part},
+    pattern::{MAX_BACKTRACKING, Pattern, has_short_names, metered},
     plan::Plan,
     scan::nesting,
 };
 use crate::{
     event::{MAX_NESTING, SKIM_DEPTH, Skim, nests_too_deep},
     ids::{Finding, Reason, excerpt},
-    schema::Step,
+    schema::{Origin, Step},
 };
-
-/// Only patterns with look-around or back-references backtrack at all. Past this many steps the match fails.
-const MAX_BACKTRACKING: usize = 100_000;
 
 /// The most that a schema's layers times a payload's nesting may come to.
 const MAX_RECURSION: usize = 8 * MAX_NESTING;
@@ -33,6 +32,8 @@ pub struct Validator {
     cost: Cost,
     plan: Plan,
     validator: jsonschema::Validator<JsonText>,
+    /// Whether a key of `patternProperties` can take time that is quadratic in the length of a name.
+    rescans_names: bool,
     documents: Documents,
     base: Url,
 }
@@ -98,27 +99,57 @@ impl Retrieve for Documents {
 
 impl Validator {
     /// Each reference has the name by which a `$ref` gives it: a URI, or a path from the top.
-    pub fn compile(name: &str, schema: Json, references: Vec<(&str, Json)>) -> Result<Self, String> {
-        let (schema, base) = (Arc::new(schema), base_uri(name));
-        let references = references.into_iter().rev().map(|(name, document)| (base_uri(name), Arc::new(document)));
+    pub fn compile(
+        name: &str,
+        mut schema: Json,
+        mut references: Vec<(&str, Json)>,
+        origin: Origin,
+    ) -> Result<Self, String> {
+        let rescans_names =
+            translate_patterns(references.iter_mut().map(|(_, document)| document).chain([&mut schema]));
+        let (patterns, (preferred, others)) = (PatternCache::default(), Defaults::of(origin));
+        let build = |defaults| Self::build(name, &schema, &references, defaults, origin, &patterns);
+        let built = build(preferred).or_else(|why| others.iter().find_map(|other| build(*other).ok()).ok_or(why))?;
+        Ok(Self { rescans_names, ..built })
+    }
+
+    fn build(
+        name: &str,
+        schema: &Json,
+        references: &[(&str, Json)],
+        defaults: Defaults,
+        origin: Origin,
+        patterns: &PatternCache,
+    ) -> Result<Self, String> {
+        let (schema, base) = (Arc::new(defaults.applied_to(schema)), base_uri(name));
+        let references =
+            references.iter().rev().map(|(name, document)| (base_uri(name), Arc::new(defaults.applied_to(document))));
         let documents = Documents::new(references.chain([(base.clone(), schema.clone())]).collect());
         let cost = Cost::of(&documents, &base).ok_or_else(|| {
             format!("its references and combinations stack more than {MAX_LAYERS} subschemas on one value")
         })?;
-        let options = jsonschema::options_for::<JsonText>()
+        let patterns = patterns.clone();
+        let mut options = jsonschema::options_for::<JsonText>()
             .with_base_uri(base.as_str())
             .with_retriever(documents.clone())
             .should_validate_formats(false)
-            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING));
-        let validator = match options.build(&schema) {
-            // Confluent's registry takes a schema that names no draft for draft 7, where `items` may be a list.
-            Err(error) if schema.get("$schema").is_none() => {
-                options.with_draft(Draft::Draft7).build(&schema).or(Err(error))
+            .with_pattern_options(PatternOptions::fancy_regex().backtrack_limit(MAX_BACKTRACKING))
+            .with_keyword(PATTERN_KEYWORD, move |_, written, _| {
+                let pattern = Pattern::compile(written.as_str().unwrap_or_default(), &patterns);
+                Ok(Box::new(pattern.map_err(ValidationError::schema)?))
+            });
+        if schema.get("$schema").is_none() {
+            options = options.with_draft(defaults.unnamed);
+            // Draft 7 leaves it open whether these are asserted, and this schema has not even asked for draft 7.
+            if origin == Origin::Registry {
+                let encodings = ["base64", "base64url", "base32", "base32hex", "base16"];
+                options = encodings.into_iter().fold(options, |all, one| all.without_content_encoding_support(one));
+                options = options.without_content_media_type_support("application/json");
             }
-            built => built,
-        };
-        let validator = validator.map_err(|error| complaint(&error))?;
-        Ok(Self { cost, plan: Plan::compile(&schema), validator, documents, base })
+        }
+        let validator =
+            options.build(&schema).map_err(|error| complaint(&error).replace(PATTERN_KEYWORD, "pattern"))?;
+        Ok(Self { cost, plan: Plan::compile(&schema), validator, rescans_names: false, documents, base })
     }
 
     /// The schema's own `$id`.
@@ -139,16 +170,23 @@ impl Validator {
                 format!("the payload nests deeper than the {max_nesting} levels to which {schema} can be checked");
             return Err(Reason::EventTooLarge.because(cause));
         }
-        if self.validator.is_valid(document.root()) {
+        let broken = |why: &str| Err(Reason::SchemaViolation.because(format!("the payload breaks {schema}: {why}")));
+        if self.rescans_names && !has_short_names(document.root()) {
+            return broken("the names of its members take too long to match with `patternProperties`");
+        }
+        let (is_valid, is_decided) = metered(|| self.validator.is_valid(document.root()));
+        if is_valid && is_decided {
             return Ok(());
         }
         let is_affordable = self.cost.unfolded.as_ref().is_none_or(|counts| {
             counts.get(nesting(text)).is_some_and(|count| count.saturating_mul(text.len()) <= MAX_EXPLAINING)
         });
-        let error = is_affordable.then(|| self.validator.validate(document.root()).err()).flatten();
-        let why =
-            error.map_or_else(|| "the two are too large to search for the place".into(), |error| complaint(&error));
-        Err(Reason::SchemaViolation.because(format!("the payload breaks {schema}: {why}")))
+        let error = is_affordable.then(|| metered(|| self.validator.validate(document.root())).0.err()).flatten();
+        match error {
+            Some(error) => broken(&complaint(&error)),
+            None if is_decided => broken("the two are too large to search for the place"),
+            None => broken("one of its strings takes too long to match with a pattern"),
+        }
     }
 
     /// Whether the schema leaves room for a value at these steps.
@@ -158,7 +196,7 @@ impl Validator {
 }
 
 /// It names the place and leaves out the value, since causes end up in logs.
-fn complaint(error: &jsonschema::ValidationError<'_>) -> String {
+fn complaint(error: &ValidationError<'_>) -> String {
     let what = error.masked_with("the value").to_string();
     match error.instance_path().as_str() {
         "" => excerpt(&what).into_owned(),

@@ -26,7 +26,11 @@ fn each_gets_its_reason() {
             of("AVRO", 2, r#"{"type":"record","name":"N","fields":[{"name":"next","type":["null","N"]}]}"#),
             of("JSON", 3, r#"{"pattern":"^(a*)*(?=b)\\1$"}"#),
             of("JSON", 4, r#"{"$ref":"http://127.0.0.1:1/never-fetched.json"}"#),
-            of("JSON", 5, r##"{"$ref":"#","required":["a"]}"##),
+            of(
+                "JSON",
+                5,
+                r##"{"$schema":"https://json-schema.org/draft/2020-12/schema","$ref":"#","required":["a"]}"##,
+            ),
             uses(of("PROTOBUF", 6, "import \"b.proto\"; message A {}"), "b.proto", "s7"),
             uses(of("PROTOBUF", 7, "import \"a.proto\"; message B {}"), "a.proto", "s6"),
             of("PROTOBUF", 8, &"message M {".repeat(20_000)),

@@ -3,6 +3,7 @@
 mod avro;
 mod formats;
 mod framing;
+mod json_schema;
 mod limits;
 mod naming;
 mod protobuf;
