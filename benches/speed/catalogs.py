@@ -31,7 +31,7 @@ def _write(path: Path, text: str) -> None:
     path.write_text(text)
 
 
-def write_catalog(folder: Path, events: Events, matches: bool) -> None:
+def write_catalog(folder: Path, events: Events, matches: bool, own_validator: bool) -> None:
     concept = {
         "id": CONCEPT,
         "notation": "event.conversation-archived",
@@ -47,7 +47,9 @@ def write_catalog(folder: Path, events: Events, matches: bool) -> None:
         version |= {"schemaType": "PROTOBUF", "schema": PROTO}
     _write(folder / "catalog/concepts.json", json.dumps({"authority": AUTHORITY, "concepts": [concept]}))
     _write(folder / "catalog/mappings.yaml", f"mappings:\n{mappings}")
-    _write(folder / "catalog/schemas/json.json", JSON_SCHEMA)
+    # semroute's own validator leaves a schema with a keyword that it does not know to the library, which ignores it.
+    schema = json.loads(JSON_SCHEMA) | ({} if own_validator else {"unknownKeyword": True})
+    _write(folder / "catalog/schemas/json.json", json.dumps(schema))
     _write(folder / "catalog/schemas/avro.json", json.dumps(AVRO_SCHEMA))
     _write(folder / "registry/threads-value/1.json", json.dumps(version))
 

@@ -29,6 +29,8 @@ class Job:
     exactly_once: bool = False
     routes: int = 1
     mapped: bool = True
+    # If not, the `jsonschema` crate validates each payload alone.
+    own_validator: bool = True
 
     def outputs(self, group: str) -> list[str]:
         names = catalogs.route_names(self.routes) if self.mapped else ["quarantine"]
@@ -113,9 +115,9 @@ class Lab:
 
     def workspace(self, job: Job) -> Path:
         """A folder with the job's catalog, signed."""
-        folder = self.scratch / f"{job.events.name}-{job.mapped}"
+        folder = self.scratch / f"{job.events.name}-{job.mapped}-{job.own_validator}"
         if not folder.exists():
-            catalogs.write_catalog(folder, job.events, job.mapped)
+            catalogs.write_catalog(folder, job.events, job.mapped, job.own_validator)
             run(self.programs / "semroute", "keygen", "board", cwd=folder)
             run(self.programs / "semroute", *catalogs.SIGN, "snapshot.json", cwd=folder)
         return folder

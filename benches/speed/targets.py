@@ -68,6 +68,11 @@ def _protobuf() -> Row:
     return Row([Target("CPU, semroute / bare copy", CPU, ours, copy, "at most", 1.15)])
 
 
+def _validator() -> Row:
+    library = Drain("json: semroute with jsonschema alone", Job("semroute", Events("json"), own_validator=False))
+    return Row([Target("CPU, jsonschema alone / own validator", CPU, library, RACES["json"][1], "at least", 1.1)])
+
+
 def _exactly_once() -> Row:
     ours = Drain("exactly-once: semroute", Job("semroute", HEADERS, exactly_once=True))
     streams = Drain("exactly-once: Streams", Job("streams", HEADERS, exactly_once=True))
@@ -125,6 +130,7 @@ ROWS = {
     "json": _race(RACES["json"], 2.25),
     "avro": _race(RACES["avro"], 1.5),
     "protobuf": _protobuf(),
+    "validator": _validator(),
     "exactly-once": _exactly_once(),
     "mappings": _mappings(),
     "catalog": _catalog(),
