@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use smallvec::SmallVec;
+
 use super::{
     Layer, Step, Value,
     layers::{Stop, Walk, could_hide},
@@ -10,6 +12,9 @@ use crate::{
     event::{MAX_BYTES, MAX_NESTING},
     ids::{Finding, Reason, excerpt},
 };
+
+/// Where a check found the outermost fields, so that a path need not search for them. Each format has its own layout.
+pub type Offsets = SmallVec<[u32; 24]>;
 
 /// A place in a payload that has passed its check.
 pub trait Cursor<'a>: Sized {

@@ -5,6 +5,7 @@ use std::{borrow::Cow, cell::OnceCell, sync::Arc};
 use super::{
     Frame, Path, Schema, Value, avro,
     compiled::Plan,
+    cursor::Offsets,
     framing::{AvroEncoding, MessageHint},
     json,
     layers::{Stop, Walk},
@@ -35,7 +36,7 @@ pub struct BinaryReading {
     transcoded: Option<Vec<u8>>,
     /// Which of a Protobuf file's messages it is.
     message: usize,
-    checked: OnceCell<Result<avro::Offsets, Finding>>,
+    checked: OnceCell<Result<Offsets, Finding>>,
 }
 
 impl<'a> Reading<'a> {
@@ -213,10 +214,10 @@ impl BinaryReading {
         self.transcoded.as_deref().unwrap_or_else(|| &bytes[self.start..])
     }
 
-    fn check(&self, bytes: &[u8]) -> Result<&avro::Offsets, Finding> {
+    fn check(&self, bytes: &[u8]) -> Result<&Offsets, Finding> {
         let check = || match &self.schema.plan {
             Plan::Avro(plan) => plan.check(self.body(bytes)),
-            Plan::Protobuf(plan) => plan.check(self.message, self.body(bytes)).map(|()| Default::default()),
+            Plan::Protobuf(plan) => plan.check(self.message, self.body(bytes)),
             Plan::Json(_) => Ok(Default::default()),
         };
         let checked = self.checked.get_or_init(|| check().map_err(|flaw| flaw.finding(&self.schema.label)));
@@ -227,7 +228,7 @@ impl BinaryReading {
         let offsets = self.check(bytes)?;
         let value = match &self.schema.plan {
             Plan::Avro(plan) => plan.get(self.body(bytes), offsets, &path.0),
-            Plan::Protobuf(plan) => plan.get(self.message, self.body(bytes), &path.0),
+            Plan::Protobuf(plan) => plan.get(self.message, self.body(bytes), offsets, &path.0),
             Plan::Json(_) => Ok(Walk::Ends(None)),
         };
         value.map_err(|flaw| flaw.finding(&self.schema.label))

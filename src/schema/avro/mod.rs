@@ -8,7 +8,6 @@ mod transcode;
 mod value;
 
 pub use plan::Plan;
-pub use read::Offsets;
 
 #[cfg(test)]
 mod tests;

@@ -1,18 +1,13 @@
 //! One pass over an Avro payload.
 
-use smallvec::SmallVec;
-
 use super::plan::{Node, Plan};
 use crate::{
     event::MAX_NESTING,
-    schema::cursor::{Flaw, Read, check_text, take, unzigzag, varint},
+    schema::cursor::{Flaw, Offsets, Read, check_text, take, unzigzag, varint},
 };
 
-/// Where each field of the outermost record starts, so that a path need not skip the ones before.
-pub type Offsets = SmallVec<[u32; 24]>;
-
 impl Plan {
-    /// Checks that the bytes are exactly one value of the schema.
+    /// Checks that the bytes are exactly one value of the schema. Gives where each outermost field starts.
     pub fn check(&self, bytes: &[u8]) -> Read<Offsets> {
         let mut reader = Reader::new(self, bytes);
         let mut offsets = Offsets::new();

@@ -4,13 +4,13 @@ use jiff::SignedDuration;
 
 use super::{
     plan::{Counts, Holds, Node, Plan},
-    read::{Offsets, Reader},
+    read::Reader,
 };
 use crate::{
     ids::excerpt,
     schema::{
         Step, Value,
-        cursor::{Cursor, Flaw, Form, Read, separate, take, take_array, text},
+        cursor::{Cursor, Flaw, Form, Offsets, Read, separate, take, take_array, text},
         layers::Walk,
         scalar,
     },

@@ -80,8 +80,8 @@ fn mutated(text: &str, rng: &mut Rng) -> String {
 fn read_all(plan: &Plan) {
     for message in (0..plan.messages.len()).filter(|message| plan.messages[*message].is_own) {
         for bytes in (1..8).flat_map(|number| [vec![number << 3 | 2, 0], vec![number << 3, 1]]).chain([vec![]]) {
-            if plan.check(message, &bytes).is_ok() {
-                plan.get(message, &bytes, &[]).ok();
+            if let Ok(offsets) = plan.check(message, &bytes) {
+                plan.get(message, &bytes, &offsets, &[]).ok();
             }
         }
     }
@@ -179,7 +179,8 @@ fn a_refusal_names_the_place_and_the_cause() {
 #[test]
 fn a_map_entry_that_holds_itself_ends() {
     let plan = compile("message E { option map_entry = true; optional bool key = 1; optional E value = 2; }").unwrap();
-    assert_eq!(as_json(plan.get(0, b"\x12\0", &[]).unwrap()), json!({"key": false, "value": {"key": false}}));
+    let offsets = plan.check(0, b"\x12\0").unwrap();
+    assert_eq!(as_json(plan.get(0, b"\x12\0", &offsets, &[]).unwrap()), json!({"key": false, "value": {"key": false}}));
 }
 
 #[test]

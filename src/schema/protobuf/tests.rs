@@ -100,9 +100,9 @@ fn it_agrees_with_prost_reflect_on_whole_and_broken_payloads() {
                 plan.check(all, &bytes).map_err(|flaw| flaw.finding("it").cause),
                 DynamicMessage::decode(descriptor.clone(), &*bytes),
             ) {
-                (Ok(()), Ok(theirs)) => {
+                (Ok(offsets), Ok(theirs)) => {
                     accepted += 1;
-                    let get = |steps: &[_]| as_json(plan.get(all, &bytes, steps).unwrap());
+                    let get = |steps: &[_]| as_json(plan.get(all, &bytes, &offsets, steps).unwrap());
                     assert_every_path(&plain(&Theirs::Message(theirs), &Kind::Bool), &mut Vec::new(), &get);
                 }
                 (Err(_), Err(_)) if round > 0 => refused += 1,
@@ -113,6 +113,29 @@ fn it_agrees_with_prost_reflect_on_whole_and_broken_payloads() {
         }
     }
     assert!(accepted > 600 && refused > 600, "{accepted} accepted, {refused} refused");
+}
+
+#[test]
+fn a_field_is_read_from_all_its_occurrences_wherever_it_is_declared() {
+    for spare in [0, 200] {
+        let before: String = (1..=spare).map(|number| format!("int32 spare{number} = {number};")).collect();
+        let text = format!(
+            "syntax = \"proto3\"; message M {{ {before} int32 last = 301; repeated int32 all = 302; M merged = 303;
+             oneof one {{ int32 cleared = 304; int32 chosen = 305; }} int32 unwritten = 306; }}"
+        );
+        let descriptor = by_protox(&text).unwrap().messages().next().unwrap();
+        let parts = [
+            json!({"last": 1, "all": [1], "merged": {"last": 1}, "cleared": 1}),
+            json!({"last": 2, "all": [2], "merged": {"all": [2]}, "chosen": 2}),
+        ];
+        let encode = |part| DynamicMessage::deserialize(descriptor.clone(), part).unwrap().encode_to_vec();
+        let (plan, bytes) = (Plan::compile(source(&text), &[]).unwrap(), parts.map(encode).concat());
+        let message = plan.message_named("M").unwrap();
+        let offsets = plan.check(message, &bytes).unwrap();
+        let get = |path| as_json(plan.get(message, &bytes, &offsets, &Path::parse(path).unwrap().0).unwrap());
+        let found = [".last", ".all", ".merged.last", ".merged.all", ".cleared", ".chosen", ".unwritten"].map(get);
+        assert_eq!(json!(found), json!([2, [1, 2], 1, [2], null, 2, 0]), "{spare}");
+    }
 }
 
 #[test]
@@ -139,7 +162,8 @@ fn well_known_types_are_read_as_what_they_mean() {
     let message = plan.message_named("M").unwrap();
     let mut expected = written;
     (expected["day"], expected["rate"], expected["total"]) = (json!("2025-03-09"), json!(0.25), json!(19.9));
-    let get = |steps: &[_]| as_json(plan.get(message, &bytes, steps).unwrap());
+    let offsets = plan.check(message, &bytes).unwrap();
+    let get = |steps: &[_]| as_json(plan.get(message, &bytes, &offsets, steps).unwrap());
     assert_every_path(&expected, &mut Vec::new(), &get);
     assert_eq!(get(&Path::parse(".paidAt").unwrap().0), expected["paid_at"]);
     let has = |path| plan.has(&Path::parse(path).unwrap().0, None);
@@ -174,8 +198,8 @@ fn proto2_has_required_fields_and_groups() {
     let text = "message M { required string id = 1; optional group Part = 2 { optional int32 n = 1; } }";
     let plan = Plan::compile(source(text), &[]).unwrap();
     let (message, bytes) = (plan.message_named("M").unwrap(), b"\x13\x08\x07\x14\x0a\x01a");
-    plan.check(message, bytes).unwrap();
-    assert_eq!(as_json(plan.get(message, bytes, &[]).unwrap()), json!({"id": "a", "part": {"n": 7}}));
+    let offsets = plan.check(message, bytes).unwrap();
+    assert_eq!(as_json(plan.get(message, bytes, &offsets, &[]).unwrap()), json!({"id": "a", "part": {"n": 7}}));
     let cause = |bytes: &[u8]| plan.check(message, bytes).unwrap_err().finding("it").cause;
     assert!(cause(&bytes[..4]).ends_with("lacks a required field at `id`"));
     assert!(cause(&[0x1b; 100_000]).contains("nests deeper"));

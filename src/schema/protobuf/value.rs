@@ -12,15 +12,27 @@ use super::{
 };
 use crate::schema::{
     Step, Value,
-    cursor::{Cursor, Flaw, Form, Read, separate, text, unzigzag},
+    cursor::{Cursor, Flaw, Form, Offsets, Read, separate, text, unzigzag},
     layers::Walk,
     scalar,
 };
 
 impl Plan {
-    pub fn get<'a>(&'a self, message: usize, bytes: &'a [u8], steps: &[Step]) -> Read<Walk<'a>> {
+    pub fn get<'a>(&'a self, message: usize, bytes: &'a [u8], offsets: &Offsets, steps: &[Step]) -> Read<Walk<'a>> {
+        let bytes = self.messages[message].part_to_search(bytes, offsets, steps).unwrap_or(bytes);
         let root = Place::one(self, Kind::Message(message), Raw { number: 0, bytes: Some(bytes) });
         root.unwrapped()?.map_or(Ok(Walk::Ends(None)), |root| root.follow(steps, 0))
+    }
+}
+
+impl Message {
+    /// The fields of a payload that bear on the first of these steps, if the check noted where they are.
+    fn part_to_search<'a>(&self, bytes: &'a [u8], offsets: &Offsets, steps: &[Step]) -> Option<&'a [u8]> {
+        let ([Step::Member(name), ..], Known::No) = (steps, self.known) else { return None };
+        let field = self.field_named(name)?;
+        let [start, end] = offsets.as_chunks().0.get(self.place_of(field.number)?)?.map(|offset| offset as usize);
+        // A later member of the `oneof` would clear the field.
+        bytes.get(start..if field.oneof.is_some() { bytes.len() } else { end })
     }
 }
 

@@ -1,12 +1,15 @@
 //! The wire format, and one pass over a payload.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use super::plan::{Field, Kind, Message, Plan, Shape};
 use crate::{
     event::MAX_NESTING,
-    schema::cursor::{Flaw, Read, check_text, take, take_array, varint},
+    schema::cursor::{Flaw, Offsets, Read, check_text, take, take_array, varint},
 };
+
+/// How many outermost fields a check notes the place of, so that a small payload of a wide schema stays cheap.
+const MAX_SPANS: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Wire {
@@ -45,8 +48,12 @@ impl Kind {
 
 impl Plan {
     /// Checks that the bytes are one such message. Fields that the schema lacks are allowed, as Protobuf has it.
-    pub fn check(&self, message: usize, bytes: &[u8]) -> Read<()> {
-        self.check_message(&self.messages[message], bytes, 1)
+    /// Gives two offsets for each field: where its first occurrence starts, and where its last one ends.
+    pub fn check(&self, message: usize, bytes: &[u8]) -> Read<Offsets> {
+        let message = &self.messages[message];
+        let mut offsets: Offsets = smallvec![0; 2 * message.fields.len().min(MAX_SPANS)];
+        self.check_message(message, bytes, 1, offsets.as_chunks_mut().0)?;
+        Ok(offsets)
     }
 
     /// Whether the schema declares each outermost field of these bytes.
@@ -59,12 +66,14 @@ impl Plan {
         true
     }
 
-    fn check_message(&self, message: &Message, mut rest: &[u8], depth: usize) -> Read<()> {
+    fn check_message(&self, message: &Message, bytes: &[u8], depth: usize, spans: &mut [[u32; 2]]) -> Read<()> {
         if depth > MAX_NESTING {
             return Err(Flaw::too_deep());
         }
-        let mut lacking = SmallVec::<[usize; 8]>::from_slice(&message.required);
+        let mut lacking = (!message.required.is_empty()).then(|| SmallVec::<[usize; 8]>::from_slice(&message.required));
+        let mut rest = bytes;
         while !rest.is_empty() {
+            let start = (bytes.len() - rest.len()) as u32;
             let (number, wire) = tag(&mut rest)?;
             let Some(place) = message.place_of(number) else {
                 raw(&mut rest, number, wire, depth)?;
@@ -72,9 +81,15 @@ impl Plan {
             };
             let field = &message.fields[place];
             self.check_field(field, wire, &mut rest, depth).map_err(|flaw| flaw.within(&field.name))?;
-            lacking.retain(|required| *required != place);
+            if let Some([first, end]) = spans.get_mut(place) {
+                *first = if *end == 0 { start } else { *first };
+                *end = (bytes.len() - rest.len()) as u32;
+            }
+            if let Some(lacking) = &mut lacking {
+                lacking.retain(|required| *required != place);
+            }
         }
-        match lacking.first() {
+        match lacking.as_ref().and_then(|lacking| lacking.first()) {
             Some(place) => Err(Flaw::new("lacks a required field").within(&message.fields[*place].name)),
             None => Ok(()),
         }
@@ -95,13 +110,15 @@ impl Plan {
         }
         match field.kind {
             Kind::String if field.verifies_utf8 => check_text(bytes),
-            Kind::Message(inner) | Kind::Group(inner) => self.check_message(&self.messages[inner], bytes, depth + 1),
+            Kind::Message(inner) | Kind::Group(inner) => {
+                self.check_message(&self.messages[inner], bytes, depth + 1, &mut [])
+            }
             _ => Ok(()),
         }
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn number(rest: &mut &[u8], wire: Wire) -> Read<u64> {
     match wire {
         Wire::Bits64 => take_array(rest).map(u64::from_le_bytes),
@@ -118,16 +135,16 @@ pub(super) fn next_field<'a>(rest: &mut &'a [u8], depth: usize) -> Read<(u32, Ra
 }
 
 /// Takes a field's number, which is never zero, and its wire type.
-#[inline]
+#[inline(always)]
 fn tag(rest: &mut &[u8]) -> Read<(u32, Wire)> {
     let tag = u32::try_from(varint(rest)?).ok().filter(|tag| tag >> 3 != 0);
     let tag = tag.ok_or_else(|| Flaw::new("has a field number that is out of range"))?;
-    let wires = [Wire::Varint, Wire::Bits64, Wire::Delimited, Wire::Group, Wire::GroupEnd, Wire::Bits32];
-    let wire = wires.get(tag as usize & 7).ok_or_else(|| Flaw::new("has a field of no known wire type"))?;
+    const WIRES: &[Wire] = &[Wire::Varint, Wire::Bits64, Wire::Delimited, Wire::Group, Wire::GroupEnd, Wire::Bits32];
+    let wire = WIRES.get(tag as usize & 7).ok_or_else(|| Flaw::new("has a field of no known wire type"))?;
     Ok((tag >> 3, *wire))
 }
 
-#[inline]
+#[inline(always)]
 fn raw<'a>(rest: &mut &'a [u8], field: u32, wire: Wire, depth: usize) -> Read<Raw<'a>> {
     Ok(match wire {
         Wire::Delimited => {
