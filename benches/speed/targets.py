@@ -70,7 +70,7 @@ def _protobuf() -> Row:
 
 def _validator() -> Row:
     library = Drain("json: semroute with jsonschema alone", Job("semroute", Events("json"), own_validator=False))
-    return Row([Target("CPU, jsonschema alone / own validator", CPU, library, RACES["json"][1], "at least", 1.1)])
+    return Row([Target("CPU, own validator / jsonschema alone", CPU, RACES["json"][1], library, "at most", 0.9)])
 
 
 def _exactly_once() -> Row:
