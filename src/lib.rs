@@ -29,7 +29,13 @@ mod resolver;
 mod authoring;
 
 // The edge.
+mod stop;
+
+mod pacing;
+
 mod config;
+
+mod http_client;
 
 mod telemetry;
 
@@ -42,9 +48,23 @@ mod kafka;
 
 mod provider;
 
+mod context;
+
+mod topics;
+
+mod offsets;
+
+mod writer;
+
 mod router;
 
+mod holding;
+
 mod quarantine;
+
+mod redrive;
+
+mod past;
 
 mod trigger;
 

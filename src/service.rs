@@ -10,13 +10,16 @@ pub use vet::vet;
 
 use crate::{
     config::Config,
+    context::Context,
     http,
     kafka::Kind,
     quarantine::Releaser,
-    router::{AuditLog, Context, Router, StateStore, Topics},
+    router::Router,
     schema_registry::SchemaCache,
+    stop::Stop,
     store,
-    telemetry::{Auditor, Stop},
+    telemetry::Auditor,
+    topics::{AuditLog, StateStore, Topics},
     trigger::Triggers,
 };
 

@@ -103,7 +103,7 @@ impl Catalog {
     }
 
     /// `FILE:LINE` of a record.
-    pub fn whereabouts(&self, site: &Site) -> String {
+    pub fn file_and_line(&self, site: &Site) -> String {
         format!("{}:{}", self.sources[site.file].name(), site.node.place.line)
     }
 

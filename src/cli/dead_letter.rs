@@ -5,8 +5,9 @@ use super::{
     held::{self, Show, Which},
 };
 use crate::{
-    quarantine::{self, Filter, Shelf, Tally},
-    router::Topics,
+    holding::{Filter, HoldingTopic, Tally},
+    redrive,
+    topics::Topics,
     trigger::redeliver,
 };
 
@@ -36,8 +37,8 @@ enum Action {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     match args.action {
-        Action::List(which) => held::list(Shelf::DeadLetter, which, global),
-        Action::Show(show) => held::show(Shelf::DeadLetter, show, global),
+        Action::List(which) => held::list(HoldingTopic::DeadLetter, which, global),
+        Action::Show(show) => held::show(HoldingTopic::DeadLetter, show, global),
         Action::Redrive(which) => redrive(&which.filter(), global),
     }
 }
@@ -45,7 +46,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 fn redrive(filter: &Filter, global: &Global) -> anyhow::Result<()> {
     let context = held::interruptible(global)?;
     let (topics, mut tally) = (Topics::connect(&context.config)?, Tally::default());
-    let redriven = quarantine::redrive(
+    let redriven = redrive::redrive(
         &context,
         &topics,
         filter,

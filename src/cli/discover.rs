@@ -9,10 +9,11 @@ use crate::{
     config::Side,
     decision::with_events,
     event::Event,
+    holding::{Filter, Holding, HoldingTopic, Redecider},
     ids::{Pattern, Reason, excerpt},
-    quarantine::{Filter, Holding, Judge, Shelf, Stretch},
+    past::Stretch,
     record::Record,
-    router::Topics,
+    topics::Topics,
 };
 
 /// Find the event types on the inputs that have no mapping, and draft mappings for them
@@ -80,8 +81,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 
 fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
     let context = global.context()?;
-    let (topics, in_force, judge) =
-        (Topics::connect(&context.config)?, context.live.load(), Judge::new(&context.schemas));
+    let (topics, in_force, redecider) =
+        (Topics::connect(&context.config)?, context.live.load(), Redecider::new(&context.schemas));
     let filter = Filter {
         types: held::patterns(&args.event_type),
         topics: held::patterns(&args.topic),
@@ -92,13 +93,13 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
     let (policy, mut survey) = (&in_force.policy, Survey::new(&in_force.policy));
     let mut plain = PlainSurvey::new(policy);
     let mut look_at = |record: &Record<'_>| {
-        let decisions = judge.decide_as_new(policy, record);
+        let decisions = redecider.decide_as_new(policy, record);
         let reasons = || decisions.iter().map(|decision| decision.finding.as_ref().map(|finding| finding.reason));
-        plain.note(record, decisions.iter().any(|decision| decision.event.is_some()), &judge);
+        plain.note(record, decisions.iter().any(|decision| decision.event.is_some()), &redecider);
         if reasons().any(|reason| reason == Some(Reason::MappingMissing)) {
             let mut reasons = reasons();
             // It has been read once already.
-            let _ = with_events(policy, policy.intake(record.topic), &judge, record, &mut |event, payload| {
+            let _ = with_events(policy, policy.intake(record.topic), &redecider, record, &mut |event, payload| {
                 if reasons.next().flatten() == Some(Reason::MappingMissing) && admits(&filter.types, event.event_type())
                 {
                     survey.note(event, payload, None);
@@ -109,7 +110,7 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
     };
     let mut has_unread_topic = false;
     if args.held {
-        Holding::open(&topics, Shelf::Quarantine)?.for_each(&filter, &mut |held| look_at(&held.entry.record))?;
+        Holding::open(&topics, HoldingTopic::Quarantine)?.for_each(&filter, &mut |held| look_at(&held.entry.record))?;
     } else {
         let inputs = topics.inputs()?;
         for topic in inputs.missing {
@@ -131,7 +132,7 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
             stretch.read(topics.admin(Side::Source), std::slice::from_ref(&wrapper.topic), &mut |record| {
                 if Event::read(record).is_err() {
                     // A record that does not fit has no type to be drafted for.
-                    let _ = with_events(policy, &intake, &judge, record, &mut |event, payload| {
+                    let _ = with_events(policy, &intake, &redecider, record, &mut |event, payload| {
                         if admits(&filter.types, event.event_type()) {
                             survey.note(event, payload, Some(wrapper));
                         }
@@ -141,7 +142,7 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
             })?;
         }
     }
-    if let Some(cause) = judge.outage() {
+    if let Some(cause) = redecider.outage() {
         tracing::warn!("some payloads could not be read, so types or fields may be missing: {cause}");
     }
     if survey.left_out > 0 {

@@ -13,10 +13,11 @@ use super::Global;
 use crate::{
     config::Config,
     decision::{Options, read_samples},
-    kafka::{self, Admin, At, Range, Reader},
-    quarantine::{Filter, Held, Holding, Shelf},
+    holding::{Filter, Held, Holding, HoldingTopic},
+    kafka,
+    kafka::{Admin, At, Range, Reader},
     record::{Origin, OwnedRecord, held::Owes},
-    router::Topics,
+    topics::Topics,
 };
 
 /// Show the decision for each event, step by step
@@ -97,7 +98,7 @@ fn find(config: &Arc<Config>, origin: &Origin<'_>) -> anyhow::Result<Vec<OwnedRe
     };
     let (topics, mut copies) = (Topics::connect(config)?, BTreeMap::new());
     let filter = Filter { names: vec![origin.text()], ..Filter::default() };
-    for shelf in [Shelf::Quarantine, Shelf::DeadLetter] {
+    for shelf in [HoldingTopic::Quarantine, HoldingTopic::DeadLetter] {
         Holding::open(&topics, shelf)?.for_each(&filter, &mut |Held { entry, .. }| {
             // A trigger's entry has the routed copy.
             if entry.record.topic == origin.topic && !matches!(entry.owes, Owes::Trigger(_)) {

@@ -10,7 +10,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     config::Config,
-    router::{Context, STACK_BYTES},
+    context::{Context, STACK_BYTES},
     schema_registry::SchemaCache,
     store,
 };

@@ -14,13 +14,14 @@ use serde_json::{Value, json};
 use super::{Global, run::stop_on_signal, say};
 use crate::{
     config::Span,
+    context::Context,
     decision::lacking_routes,
+    holding::{Filter, Held, Holding, HoldingTopic, Summary, Tally},
     ids::{Pattern, Reason, excerpt, printable},
     policy::Route,
-    quarantine::{Filter, Held, Holding, Shelf, Summary, Tally},
     record::to_kcat,
-    router::{Context, Topics, write_audit},
     telemetry::AuditEvent,
+    topics::{Topics, write_audit},
 };
 
 /// A producer chooses its `type`, so there may be a group for each event.
@@ -126,14 +127,14 @@ fn missing_routes(held: &Held<'_>, routes: &[Route]) -> Vec<String> {
     lacking_routes(routes, &progress).into_iter().map(str::to_owned).collect()
 }
 
-fn restoring(shelf: Shelf) -> &'static str {
+fn restoring(shelf: HoldingTopic) -> &'static str {
     match shelf {
-        Shelf::Quarantine => "Add a route with that name or topic, or run `semroute quarantine discard`.",
-        Shelf::DeadLetter => "Add a route with that name or topic, and redrive.",
+        HoldingTopic::Quarantine => "Add a route with that name or topic, or run `semroute quarantine discard`.",
+        HoldingTopic::DeadLetter => "Add a route with that name or topic, and redrive.",
     }
 }
 
-pub fn list(shelf: Shelf, which: Which, global: &Global) -> anyhow::Result<()> {
+pub fn list(shelf: HoldingTopic, which: Which, global: &Global) -> anyhow::Result<()> {
     let topics = connect(global)?;
     let (mut holding, filter, routes) = (Holding::open(&topics, shelf)?, which.filter(), &topics.config().routes);
     if global.json {
@@ -185,7 +186,7 @@ fn age(since: Timestamp) -> String {
     format!("{}{unit}", seconds / length)
 }
 
-pub fn show(shelf: Shelf, Show { which, limit }: Show, global: &Global) -> anyhow::Result<()> {
+pub fn show(shelf: HoldingTopic, Show { which, limit }: Show, global: &Global) -> anyhow::Result<()> {
     let (topics, mut count) = (connect(global)?, 0);
     Holding::open(&topics, shelf)?.for_each(&which.filter(), &mut |held| {
         count += 1;
@@ -205,7 +206,7 @@ pub fn show(shelf: Shelf, Show { which, limit }: Show, global: &Global) -> anyho
 }
 
 fn describe(
-    shelf: Shelf,
+    shelf: HoldingTopic,
     held: &Held<'_>,
     Listed { summary, missing_routes }: Listed,
 ) -> Result<String, std::fmt::Error> {

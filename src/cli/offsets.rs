@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Global, held};
 use crate::{
-    router::{StateStore, Topics},
+    topics::{StateStore, Topics},
     trigger,
 };
 
@@ -41,7 +41,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let (Action::Resume(Options { dry_run }) | Action::Restart(Options { dry_run })) = args.action;
     let topics = Topics::connect(&Arc::new(global.load_config()?))?;
     let store = StateStore::new(&topics)?;
-    let mut readings = vec![crate::router::Reading::of_inputs(&topics, &store)?];
+    let mut readings = vec![crate::offsets::Reading::of_inputs(&topics, &store)?];
     readings.extend(trigger::readings(&topics, &store)?);
     let mut is_idle = true;
     for reading in readings {

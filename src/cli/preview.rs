@@ -11,14 +11,16 @@ use jiff::Timestamp;
 use super::{Global, held};
 use crate::{
     config::Config,
+    context::Context,
+    holding::Redecider,
     ids::{excerpt, printable},
-    policy::Policy,
-    quarantine::{
-        Judge, Stretch,
+    past::{
+        Stretch,
         preview::{Effect, Forecast, Preview, Setup, preview},
     },
-    router::{Context, Topics},
+    policy::Policy,
     store,
+    topics::Topics,
     trust::{Snapshot, broken_promises},
 };
 
@@ -59,11 +61,12 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             inputs.sort();
             inputs.dedup();
         }
-        let now = Setup { config: &context.config, policy: &in_force.policy, judge: Judge::new(&context.schemas) };
-        let next = Setup { config: &next.config, policy, judge: Judge::new(&next.schemas) };
+        let now =
+            Setup { config: &context.config, policy: &in_force.policy, redecider: Redecider::new(&context.schemas) };
+        let next = Setup { config: &next.config, policy, redecider: Redecider::new(&next.schemas) };
         let preview = preview(&topics, &inputs, recent, &now, &next)?;
         global.print(&preview, describe(&preview)?)?;
-        let outage = next.judge.outage().or_else(|| now.judge.outage());
+        let outage = next.redecider.outage().or_else(|| now.redecider.outage());
         outage.map_or(Ok(()), |cause| Err(anyhow!("this preview is incomplete, as schemas could not be had: {cause}")))
     };
     if args.path.is_dir() {

@@ -7,9 +7,10 @@ use super::{
 };
 use crate::{
     config::Release,
+    holding::{Filter, HoldingTopic, INTERRUPTED},
     ids::printable,
-    quarantine::{Discard, Filter, INTERRUPTED, Shelf, release_now},
-    router::Topics,
+    quarantine::{Discard, release_now},
+    topics::Topics,
 };
 
 /// List, show, release or discard held events
@@ -46,8 +47,8 @@ enum Action {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     match args.action {
-        Action::List(which) => held::list(Shelf::Quarantine, which, global),
-        Action::Show(show) => held::show(Shelf::Quarantine, show, global),
+        Action::List(which) => held::list(HoldingTopic::Quarantine, which, global),
+        Action::Show(show) => held::show(HoldingTopic::Quarantine, show, global),
         Action::Release(which) => release(&which.filter(), global),
         Action::Discard { which, yes } => discard(&which.filter(), yes, global),
     }

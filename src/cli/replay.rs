@@ -5,8 +5,8 @@ use serde_json::json;
 use super::{Global, held};
 use crate::{
     ids::Reason,
-    quarantine::{Replay, Stretch},
-    router::Topics,
+    past::{Replay, Stretch},
+    topics::Topics,
 };
 
 /// Send past input to one route again, under today's policy

@@ -2,11 +2,7 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
-use crate::{
-    ids::Outcome,
-    service::Service,
-    telemetry::{self, Stop},
-};
+use crate::{ids::Outcome, service::Service, stop::Stop, telemetry};
 
 /// Route events
 ///

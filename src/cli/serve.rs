@@ -5,12 +5,7 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
 use crate::{
-    config::Listen,
-    http,
-    router::Context,
-    schema_registry::SchemaCache,
-    store,
-    telemetry::{Auditor, Stop},
+    config::Listen, context::Context, http, schema_registry::SchemaCache, stop::Stop, store, telemetry::Auditor,
 };
 
 /// Serve the API and the console from the config's authorities, with no Kafka

@@ -5,12 +5,12 @@ use jiff::Timestamp;
 use super::{Global, held, say};
 use crate::{
     ids::{Digest, closest, excerpt, printable},
-    policy::Policy,
-    quarantine::{
+    past::{
         Stretch,
         trace::{Place, Sighting, Subject, trace},
     },
-    router::Topics,
+    policy::Policy,
+    topics::Topics,
 };
 
 /// Show where an event went, or what a mapping has sent

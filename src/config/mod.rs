@@ -2,7 +2,7 @@
 
 mod answers;
 mod authority;
-mod client;
+mod credentials;
 mod editor;
 mod http;
 mod ingress;
@@ -27,10 +27,9 @@ use std::{
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::{answers::*, tls::*};
 pub use self::{
-    authority::*, client::*, editor::*, http::*, ingress::*, kafka::*, provider::*, schema_registry::*, trigger::*,
-    values::*,
+    answers::*, authority::*, credentials::*, editor::*, http::*, ingress::*, kafka::*, provider::*,
+    schema_registry::*, tls::*, trigger::*, values::*,
 };
 use crate::{
     ids::Prefixes,

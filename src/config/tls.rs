@@ -36,7 +36,7 @@ impl Tls {
         [&self.ca, &self.cert, &self.key].into_iter().flatten()
     }
 
-    pub(super) fn connector(&self) -> anyhow::Result<TlsConnector> {
+    pub fn connector(&self) -> anyhow::Result<TlsConnector> {
         let [ca, cert, key] = [&self.ca, &self.cert, &self.key].map(|path| path.as_ref().map(Pem::read).transpose());
         let files = [ca?, cert?, key?];
         let digests = files.each_ref().map(|file| file.as_ref().map(|file| Digest::of(&file.bytes).0));

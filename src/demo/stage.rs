@@ -16,8 +16,9 @@ use crate::{
     kafka::{Admin, At, MockCluster, NewTopic, Outgoing, Reader, Sender},
     record::OwnedRecord,
     service::Service,
-    store::{self, Signing},
-    telemetry::Stop,
+    stop::Stop,
+    store,
+    store::Signing,
 };
 
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -28,7 +28,7 @@ use tokio::{
     time::{Instant, sleep, timeout, timeout_at},
 };
 
-use crate::telemetry::Stop;
+use crate::stop::Stop;
 
 /// Half of the usual limit on open files, which Kafka's sockets share.
 const MAX_CONNECTIONS: usize = 512;

@@ -18,7 +18,7 @@ use tokio::net::{TcpListener, TcpSocket};
 use self::{error::ApiError, lane::Lanes};
 use crate::{
     config::{Config, HttpConfig},
-    router::Context,
+    context::Context,
 };
 
 /// Binds the listener and serves in a task until `stop`. Gives the address, or none under `http: false`.

@@ -12,7 +12,7 @@ use super::{
     error::{Answer, ApiError},
     lane::{Lane, Lanes},
 };
-use crate::{router::Context, telemetry};
+use crate::{context::Context, telemetry};
 
 pub fn routes(context: &Context, routing: bool, lanes: Lanes) -> Router {
     let context = context.clone();

@@ -19,7 +19,7 @@ use crate::config::Cluster;
 
 /// What the partitions of a `Fetcher` are read for.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Errand {
+pub enum FetchPurpose {
     /// To stay at their ends.
     Follow,
     /// To go back and forth in them. A fetch that waits for new records would hold up the next.
@@ -49,10 +49,10 @@ impl Drop for Fetching {
 }
 
 impl Fetcher {
-    pub fn new(cluster: &Cluster, errand: Errand) -> Result<Self> {
+    pub fn new(cluster: &Cluster, purpose: FetchPurpose) -> Result<Self> {
         let bounds = FetchBounds::frugal(cluster);
         let mut defaults = bounds.properties();
-        if errand != Errand::Follow {
+        if purpose != FetchPurpose::Follow {
             // Also, a range that ends in a transaction's marker is known to be over only when a fetch comes back empty.
             defaults.push(("fetch.wait.max.ms", "20".into()));
         }
@@ -60,7 +60,7 @@ impl Fetcher {
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
             ("auto.commit.enable", "false"),
-            ("auto.offset.reset", if errand == Errand::Scan { "earliest" } else { "error" }),
+            ("auto.offset.reset", if purpose == FetchPurpose::Scan { "earliest" } else { "error" }),
             ("isolation.level", "read_committed"),
             ("enable.partition.eof", "true"),
         ];

@@ -60,8 +60,8 @@ mod tests {
     use super::*;
     use crate::{
         kafka::{
-            Admin, At, BEGINNING, Committed, Errand, Fetcher, GroupOffsets, NewTopic, Outgoing, Partition, Polled,
-            Reader, Sender, State, client::c_string, error::is_ok,
+            Admin, At, BEGINNING, Committed, FetchPurpose, Fetcher, GroupOffsets, NewTopic, Outgoing, Partition,
+            Polled, Reader, Sender, State, client::c_string, error::is_ok,
         },
         record::{Header, OwnedRecord},
     };
@@ -115,7 +115,7 @@ mod tests {
     #[test]
     fn fetches_follow_the_limit_that_is_set_while_the_client_runs() {
         let mock = MockCluster::start().unwrap();
-        let fetcher = Fetcher::new(&mock.cluster(), Errand::Scan).unwrap();
+        let fetcher = Fetcher::new(&mock.cluster(), FetchPurpose::Scan).unwrap();
         mock.create_topic("t", 1).unwrap();
         let sender = Sender::new(&mock.cluster(), Duration::from_secs(30)).unwrap();
         let mut random = fastrand::Rng::with_seed(1);

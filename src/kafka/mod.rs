@@ -41,7 +41,7 @@ mod vet;
 pub use admin::{Admin, At, NewTopic, TopicInfo};
 pub use consumer::{Consumer, Membership, Polled};
 pub use error::{Error, Kind, Result};
-pub use fetcher::{Errand, Fetcher};
+pub use fetcher::{FetchPurpose, Fetcher};
 pub use group_offsets::GroupOffsets;
 pub use handles::Topic;
 pub use mock::MockCluster;

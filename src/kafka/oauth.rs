@@ -7,7 +7,10 @@ use rdkafka::bindings as sys;
 use serde::Deserialize;
 
 use super::client::{PATIENCE, Shared, c_string, text};
-use crate::config::{self, Auth, Cluster, FilePath, Tls};
+use crate::{
+    config::{self, Auth, Cluster, FilePath, Tls},
+    http_client,
+};
 
 /// How the report of a failed fetch begins.
 pub(super) const FAILURE: &str = "no OAuth token";
@@ -51,18 +54,18 @@ impl Credentials {
     }
 
     async fn fetch(&self) -> anyhow::Result<Token> {
-        let client = config::http_client(&self.tls, &self.auth, &Default::default())?.timeout(PATIENCE).build()?;
+        let client = http_client::http_client(&self.tls, &self.auth, &Default::default())?.timeout(PATIENCE).build()?;
         let mut form = vec![("grant_type", "client_credentials")];
         form.extend(self.scope.as_deref().map(|scope| ("scope", scope)));
         let sent = client.post(&self.url).form(&form).send().await;
-        let response = sent.map_err(|error| anyhow!(config::request_error(error)))?;
+        let response = sent.map_err(|error| anyhow!(http_client::request_error(error)))?;
         ensure!(
             response.status().is_success(),
             "it answers {}: check the client id, secret and scope",
             response.status()
         );
         // The parser's own message could quote the token.
-        serde_json::from_slice(&config::read_body(response, 1 << 20).await?)
+        serde_json::from_slice(&http_client::read_body(response, 1 << 20).await?)
             .ok()
             .context("its answer has no `access_token`")
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Errand, Fetcher, Partition, Polled,
+    FetchPurpose, Fetcher, Partition, Polled,
     error::{Error, Result},
 };
 use crate::{config::Cluster, record::Record};
@@ -33,7 +33,7 @@ pub struct Reader(Fetcher);
 
 impl Reader {
     pub fn new(cluster: &Cluster) -> Result<Self> {
-        Fetcher::new(cluster, Errand::Scan).map(Self)
+        Fetcher::new(cluster, FetchPurpose::Scan).map(Self)
     }
 
     /// Calls `visit` with each committed record of these ranges until it breaks: in order within a partition, while

@@ -1,7 +1,10 @@
 //! Finds the properties that librdkafka refuses only when a client is made, by making clients that know no broker.
 
 use super::{Consumer, Error, Membership, Producer, Promise, Reader, Result, client::PATIENCE};
-use crate::config::{self, Auth, Cluster, Config, FilePath, Guarantee, Side, Tls};
+use crate::{
+    config::{self, Auth, Cluster, Config, FilePath, Guarantee, Side, Tls},
+    http_client,
+};
 
 /// Makes each kind of client that a router would, and gives the first refusal of each cluster with its section's name.
 pub fn vet(config: &Config) -> Vec<(&'static str, Error)> {
@@ -69,6 +72,6 @@ fn check_oauth(cluster: &Cluster) -> std::result::Result<(), String> {
         ));
     }
     let tls = Tls { ca: cluster.property("https.ca.location").map(|ca| FilePath(ca.into())), ..Tls::default() };
-    let client = config::http_client(&tls, &Auth::default(), &Default::default());
+    let client = http_client::http_client(&tls, &Auth::default(), &Default::default());
     client.map(drop).map_err(|error| format!("`https.ca.location`: {error:#}"))
 }

@@ -10,7 +10,8 @@ use url::{Origin, Url};
 use super::{Call, Failure, Reply, call::fetch_json, card};
 use crate::{
     capability::Tool,
-    config::{A2aConfig, shown_url, target_client},
+    config::{A2aConfig, shown_url},
+    http_client::target_client,
     ids::excerpt,
 };
 

@@ -10,7 +10,7 @@ use reqwest::{RequestBuilder, Response, StatusCode, header::RETRY_AFTER};
 use serde_json::Value;
 
 use crate::{
-    config::{read_body, request_error},
+    http_client::{read_body, request_error},
     ids::{Finding, Reason, excerpt},
 };
 

@@ -29,12 +29,7 @@ use tokio::{
 };
 
 use super::{Call, Failure, MAX_TOOLS, Reply, call::MAX_ANSWER};
-use crate::{
-    capability::Tool,
-    config::{McpConfig, target_client},
-    ids::excerpt,
-    telemetry::Throttle,
-};
+use crate::{capability::Tool, config::McpConfig, http_client::target_client, ids::excerpt, telemetry::Throttle};
 
 const DECLARATION: &str = "org.semantic-capabilities/capability";
 const IDEMPOTENCY_KEY: &str = "semroute/idempotencyKey";

@@ -17,7 +17,8 @@ use super::{
     style::Style,
 };
 use crate::{
-    config::{Headers, OpenApiConfig, ProviderConfig, target_client},
+    config::{Headers, OpenApiConfig, ProviderConfig},
+    http_client::target_client,
     ids::{Digest, excerpt, without_bom},
 };
 

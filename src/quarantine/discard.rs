@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, time::Duration};
 
 use serde_json::json;
 
-use super::{Filter, Holding, Shelf, redecide::add};
 use crate::{
+    holding::{Filter, Holding, HoldingTopic, add},
     kafka::{Outgoing, Placement, Sender},
     record::OwnedRecord,
-    router::{Topics, write_audit},
     telemetry::AuditEvent,
+    topics::{Topics, write_audit},
 };
 
 /// The audit event names this many of the entries.
@@ -28,7 +28,7 @@ pub struct Discard<'a> {
 impl<'a> Discard<'a> {
     pub fn survey(topics: &'a Topics, filter: &'a Filter) -> anyhow::Result<Self> {
         let (mut holding, mut reasons, mut origins) =
-            (Holding::open(topics, Shelf::Quarantine)?, BTreeMap::new(), Vec::new());
+            (Holding::open(topics, HoldingTopic::Quarantine)?, BTreeMap::new(), Vec::new());
         holding.for_each(filter, &mut |held| {
             add(&mut reasons, held.entry.reason, 1);
             origins.extend((origins.len() < MAX_NAMED).then(|| held.entry.record.origin().text()));
@@ -43,7 +43,7 @@ impl<'a> Discard<'a> {
 
     /// The audit event goes first, so that nothing is discarded without one. Gives the number discarded.
     pub fn carry_out(mut self, user: Option<&str>) -> anyhow::Result<u64> {
-        let (side, topic) = Shelf::Quarantine.place(self.topics.config());
+        let (side, topic) = HoldingTopic::Quarantine.place(self.topics.config());
         let data = json!({
             "discarded": self.count(), "reasons": self.reasons, "origins": self.origins, "filter": self.filter, "user": user,
         });

@@ -11,15 +11,20 @@ use std::{
 use anyhow::{Context as _, anyhow};
 use arc_swap::ArcSwap;
 
-use super::{Context, Inputs, STACK_BYTES, StateStore, Topics, goal::Goal, reset::start_name, watch::Watch, worker};
+use super::{goal::Goal, watch::Watch, worker};
 use crate::{
     config::Side,
+    context::{Context, STACK_BYTES},
     kafka::{Partition, Starts},
-    telemetry::{self, Stop, Throttle},
+    offsets::start_name,
+    stop::Stop,
+    telemetry,
+    telemetry::Throttle,
+    topics::{Inputs, StateStore, Topics},
 };
 
 /// What the workers share.
-pub(super) struct Crew {
+pub(super) struct WorkerShared {
     pub context: Context,
     pub topics: Topics,
     pub state: StateStore,
@@ -33,7 +38,7 @@ pub(super) struct Crew {
     dismissed: Stop,
 }
 
-impl Crew {
+impl WorkerShared {
     pub fn is_over(&self) -> bool {
         self.dismissed.is_raised() || self.context.stop.is_raised()
     }
@@ -41,7 +46,7 @@ impl Crew {
 
 /// The running workers. Dropping it stops them cleanly.
 pub struct Router {
-    crew: Arc<Crew>,
+    shared: Arc<WorkerShared>,
     inputs: Inputs,
     workers: Vec<JoinHandle<anyhow::Result<()>>>,
 }
@@ -56,7 +61,7 @@ impl Router {
                 if until_end { "" } else { " yet: it is read once it does" }
             );
         }
-        let crew = Arc::new(Crew {
+        let shared = Arc::new(WorkerShared {
             context: context.clone(),
             topics: topics.clone(),
             state: state.clone(),
@@ -68,13 +73,13 @@ impl Router {
             dismissed: Stop::default(),
         });
         let count = worker_count(topics, &inputs)?;
-        let mut router = Self { crew, inputs, workers: Vec::new() };
+        let mut router = Self { shared, inputs, workers: Vec::new() };
         // All are set up before any joins the group, so that one rebalance will do.
         let equipped: Vec<_> =
             (0..count).map(|number| worker::Equipment::new(topics, number)).collect::<Result<_, _>>()?;
         for (number, equipment) in equipped.into_iter().enumerate() {
-            let (crew, thread) = (router.crew.clone(), thread::Builder::new().name(format!("worker-{number}")));
-            let spawned = thread.stack_size(STACK_BYTES).spawn(move || worker::run(&crew, equipment));
+            let (shared, thread) = (router.shared.clone(), thread::Builder::new().name(format!("worker-{number}")));
+            let spawned = thread.stack_size(STACK_BYTES).spawn(move || worker::run(&shared, equipment));
             router.workers.push(spawned.context("cannot start a worker")?);
         }
         telemetry::set_readiness(Ok(()));
@@ -87,30 +92,30 @@ impl Router {
         let watched = self.watch();
         let ended = self.dismiss();
         watched.and(ended)?;
-        self.crew.goal.as_ref().map_or(Ok(()), Goal::verdict)
+        self.shared.goal.as_ref().map_or(Ok(()), Goal::verdict)
     }
 
     fn dismiss(&mut self) -> anyhow::Result<()> {
         telemetry::set_readiness(Err("the router is stopping".into()));
-        self.crew.dismissed.raise();
+        self.shared.dismissed.raise();
         let results: Vec<_> = self.workers.drain(..).map(JoinHandle::join).collect();
         results.into_iter().try_for_each(|result| result.map_err(|_| anyhow!("a worker panicked"))?)
     }
 
     fn watch(&mut self) -> anyhow::Result<()> {
-        let crew = self.crew.clone();
-        let mut watch = Watch::new(&crew);
-        let total = crew.goal.as_ref().map(Goal::distance);
+        let shared = self.shared.clone();
+        let mut watch = Watch::new(&shared);
+        let total = shared.goal.as_ref().map(Goal::distance);
         let bar = total.map(|total| (telemetry::progress("routing", Some(total)), total));
-        while !crew.is_over() && !self.workers.iter().any(JoinHandle::is_finished) {
-            if let (Some(goal), Some((bar, total))) = (&crew.goal, &bar) {
+        while !shared.is_over() && !self.workers.iter().any(JoinHandle::is_finished) {
+            if let (Some(goal), Some((bar, total))) = (&shared.goal, &bar) {
                 bar.set_position(total.saturating_sub(goal.distance()));
                 if goal.remaining().is_empty() {
                     break;
                 }
             }
             watch.look(&mut self.inputs)?;
-            thread::sleep(Duration::from_millis(if crew.goal.is_some() { 20 } else { 250 }));
+            thread::sleep(Duration::from_millis(if shared.goal.is_some() { 20 } else { 250 }));
         }
         if let Some((bar, _)) = bar {
             bar.finish_and_clear();

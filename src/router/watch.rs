@@ -7,15 +7,16 @@ use std::{
 
 use anyhow::bail;
 
-use super::{Inputs, supervisor::Crew};
+use super::supervisor::WorkerShared;
 use crate::{
     config::Side,
     kafka::{At, Consumer, Membership, Partition, TopicId},
     telemetry::{self, PartitionState, Throttle},
+    topics::Inputs,
 };
 
 pub struct Watch<'a> {
-    crew: &'a Crew,
+    shared: &'a WorkerShared,
     throttle: Throttle,
     generation: u64,
     pinged: Instant,
@@ -28,10 +29,10 @@ pub struct Watch<'a> {
 impl<'a> Watch<'a> {
     const PING_EVERY: Duration = Duration::from_secs(3);
 
-    pub fn new(crew: &'a Crew) -> Self {
-        let (now, generation) = (Instant::now(), crew.context.live.load().generation);
+    pub fn new(shared: &'a WorkerShared) -> Self {
+        let (now, generation) = (Instant::now(), shared.context.live.load().generation);
         Self {
-            crew,
+            shared,
             throttle: Throttle::default(),
             generation,
             pinged: now,
@@ -49,16 +50,16 @@ impl<'a> Watch<'a> {
         if self.unreachable_since.is_some() {
             return Ok(());
         }
-        let in_force = self.crew.context.live.load_full();
+        let in_force = self.shared.context.live.load_full();
         if std::mem::replace(&mut self.generation, in_force.generation) != in_force.generation {
-            for fault in self.crew.topics.prepare(&in_force.config.routes) {
+            for fault in self.shared.topics.prepare(&in_force.config.routes) {
                 tracing::error!("{fault}");
             }
         }
-        let has_patterns = self.crew.context.config.inputs.iter().any(|input| input.pattern.is_some());
+        let has_patterns = self.shared.context.config.inputs.iter().any(|input| input.pattern.is_some());
         // Listing all topics is heavy on a large cluster.
         let is_due = self.listed.elapsed() > Duration::from_secs(if has_patterns { 5 } else { 1 });
-        if is_due && self.crew.goal.is_none() && (has_patterns || !inputs.missing.is_empty()) {
+        if is_due && self.shared.goal.is_none() && (has_patterns || !inputs.missing.is_empty()) {
             self.find_new_inputs(inputs);
             self.listed = Instant::now();
         }
@@ -66,7 +67,7 @@ impl<'a> Watch<'a> {
     }
 
     fn ping(&mut self) -> anyhow::Result<()> {
-        let Err(error) = self.crew.topics.admin(Side::Source).ping(Self::PING_EVERY) else {
+        let Err(error) = self.shared.topics.admin(Side::Source).ping(Self::PING_EVERY) else {
             if self.unreachable_since.take().is_some() {
                 tracing::info!("Kafka answers again");
                 telemetry::set_readiness(Ok(()));
@@ -75,7 +76,8 @@ impl<'a> Watch<'a> {
             return self.note_what_others_did();
         };
         let since = *self.unreachable_since.get_or_insert(self.pinged);
-        if self.crew.goal.is_some() && self.crew.context.config.wait_for.0.is_some_and(|limit| since.elapsed() > limit)
+        if self.shared.goal.is_some()
+            && self.shared.context.config.wait_for.0.is_some_and(|limit| since.elapsed() > limit)
         {
             bail!(error);
         }
@@ -90,14 +92,14 @@ impl<'a> Watch<'a> {
         let paused =
             telemetry::partition_statuses().into_iter().filter(|status| status.state != PartitionState::Running);
         let paused: Vec<_> = paused.map(|status| Partition { topic: status.topic, number: status.partition }).collect();
-        let ends = self.crew.topics.admin(Side::Source).offsets(&paused, At::HighWatermark).unwrap_or_default();
-        self.crew.paused_ends.store(Arc::new(paused.into_iter().zip(ends).collect()));
+        let ends = self.shared.topics.admin(Side::Source).offsets(&paused, At::HighWatermark).unwrap_or_default();
+        self.shared.paused_ends.store(Arc::new(paused.into_iter().zip(ends).collect()));
     }
 
     /// Other instances of the group may have some of the partitions whose ends are to be reached.
     fn note_what_others_did(&mut self) -> anyhow::Result<()> {
-        let Some(goal) = &self.crew.goal else { return Ok(()) };
-        let config = &self.crew.context.config;
+        let Some(goal) = &self.shared.goal else { return Ok(()) };
+        let config = &self.shared.context.config;
         if self.onlooker.is_none() {
             let membership = Membership { group: &config.group, name: "onlooker", transactional: true };
             self.onlooker = Some(Consumer::new(&config.kafka, &membership)?);
@@ -107,7 +109,7 @@ impl<'a> Watch<'a> {
         let committed =
             self.onlooker.as_ref().and_then(|onlooker| onlooker.committed(&remaining).ok()).unwrap_or_default();
         let topics = remaining.iter().map(|partition| partition.topic.as_str());
-        let Ok(layouts) = self.crew.topics.admin(Side::Source).layouts(topics) else { return Ok(()) };
+        let Ok(layouts) = self.shared.topics.admin(Side::Source).layouts(topics) else { return Ok(()) };
         for (partition, committed) in remaining.iter().zip(committed) {
             let is_current = |id: Option<&TopicId>| !TopicId::differ(id, layouts.id(&partition.topic));
             if let Some(committed) = committed.filter(|committed| is_current(committed.topic_id.as_ref())) {
@@ -118,13 +120,13 @@ impl<'a> Watch<'a> {
     }
 
     fn find_new_inputs(&self, inputs: &mut Inputs) {
-        match self.crew.topics.inputs() {
+        match self.shared.topics.inputs() {
             Ok(now) => {
                 for topic in now.found.iter().filter(|topic| !inputs.found.contains(topic)) {
                     tracing::info!("reading the new input topic {topic}");
                 }
                 if now.found != inputs.found {
-                    self.crew.subscription.store(Arc::new(now.found.clone()));
+                    self.shared.subscription.store(Arc::new(now.found.clone()));
                 }
                 *inputs = now;
             }

@@ -15,7 +15,8 @@ use url::Url;
 pub use self::lists::Paging;
 use super::document::{Document, Fetched, Refusal, optional};
 use crate::{
-    config::{SchemaRegistryConfig, http_client, read_body, request_error, shown_url},
+    config::{SchemaRegistryConfig, shown_url},
+    http_client::{http_client, read_body, request_error},
     ids::excerpt,
     schema::{Artifact, Format, MAX_SCHEMA_BYTES, Question, Reference, uuid},
 };

@@ -13,12 +13,7 @@ use super::{
     report::Verdict,
     state::StateFolder,
 };
-use crate::{
-    catalog::Diagnostic,
-    config::Config,
-    policy::Policy,
-    telemetry::{Auditor, Stop},
-};
+use crate::{catalog::Diagnostic, config::Config, policy::Policy, stop::Stop, telemetry::Auditor};
 
 /// A config and the policy made from it, swapped as one. Only the keys that reload differ from those at start.
 pub struct InForce {

@@ -16,7 +16,8 @@ use super::{
     files::{Changes, Stamp, read_limited},
 };
 use crate::{
-    config::{AuthorityConfig, Location, http_client, request_error},
+    config::{AuthorityConfig, Location},
+    http_client::{http_client, request_error},
     ids::Digest,
     trust::{Cause, Refusal},
 };

@@ -6,7 +6,6 @@ pub mod quarantine;
 pub mod routing;
 pub mod schemas;
 mod status;
-mod stop;
 pub mod triggers;
 pub mod trust;
 
@@ -14,7 +13,6 @@ use std::sync::mpsc;
 
 pub use logs::{Throttle, init_logs, progress};
 pub use status::*;
-pub use stop::Stop;
 
 /// Something for the audit topic.
 #[derive(Clone, Debug)]

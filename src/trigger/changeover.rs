@@ -7,11 +7,11 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     edits::{Ends, warn_of_deletion},
     history::{History, Source},
-    running::Running,
+    running::RunningTrigger,
 };
 use crate::{
     kafka::{Admin, GroupOffsets, Result},
-    router::{StateRecords, StateStore, state_value},
+    topics::{StateRecords, StateStore, state_value},
 };
 
 /// By then, instances that read the same file have all reloaded, and what they had routed before has landed.
@@ -31,7 +31,7 @@ pub struct Horizon {
     seen: Option<(i64, Instant)>,
 }
 
-impl Running {
+impl RunningTrigger {
     pub fn is_changing_over(&self) -> bool {
         self.changeover.unfinished < self.itinerary.own || self.open.values().any(|open| open.horizon.seen.is_some())
     }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{offsets::Clerk, running::Running};
+use super::{offsets::TriggerOffsets, running::RunningTrigger};
 use crate::kafka::{At, Partition, Position, Result};
 
 /// Joining a group can take this long after a crash, however short `waitFor` is.
@@ -26,7 +26,12 @@ impl Drain {
     }
 
     /// Other instances' partitions are done when they have committed them. `known` has the ends of the topics so far.
-    pub fn survey(&mut self, running: &Running, clerk: &mut Clerk, known: &mut BTreeMap<String, Vec<Position>>) {
+    pub fn survey(
+        &mut self,
+        running: &RunningTrigger,
+        clerk: &mut TriggerOffsets,
+        known: &mut BTreeMap<String, Vec<Position>>,
+    ) {
         if let Err(error) = self.try_survey(running, clerk, known) {
             running.report("drain", &error);
             self.last_error = Some(error.message);
@@ -35,8 +40,8 @@ impl Drain {
 
     fn try_survey(
         &mut self,
-        running: &Running,
-        clerk: &mut Clerk,
+        running: &RunningTrigger,
+        clerk: &mut TriggerOffsets,
         known: &mut BTreeMap<String, Vec<Position>>,
     ) -> Result<()> {
         let Some(ends) = &mut self.ends else {
@@ -70,8 +75,8 @@ impl Drain {
     }
 
     /// How the drain ends, once it does.
-    pub fn verdict(&mut self, running: &Running) -> Option<std::result::Result<(), String>> {
-        let is_past_patience = |waited| running.courier.context.config.wait_for.0.is_some_and(|limit| waited > limit);
+    pub fn verdict(&mut self, running: &RunningTrigger) -> Option<std::result::Result<(), String>> {
+        let is_past_patience = |waited| running.deliverer.context.config.wait_for.0.is_some_and(|limit| waited > limit);
         if running.shares().any(|share| share.state().is_busy()) {
             self.busy_at = Instant::now();
         }
@@ -88,7 +93,7 @@ impl Drain {
         let idle = self.busy_at.elapsed();
         let stopped = || running.stoppages().pop().filter(|_| idle > Duration::from_secs(1)).map(|error| error.message);
         let stuck = || {
-            let (_, cause) = running.courier.stuck().filter(|(waited, _)| is_past_patience(*waited))?;
+            let (_, cause) = running.deliverer.stuck().filter(|(waited, _)| is_past_patience(*waited))?;
             Some(format!("events have waited for longer than `waitFor`: {cause}"))
         };
         let late = || {

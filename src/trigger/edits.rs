@@ -8,7 +8,8 @@ use super::history::{Edit, History, Itinerary, Offsets};
 use crate::{
     config::{Config, Side, Start, TriggerConfig},
     kafka::{Admin, At, GroupOffsets, Result, Starts, StateView},
-    router::{Readership, Reading, StateRecords, StateStore, Topics, state_value},
+    offsets::{OffsetOwner, Reading},
+    topics::{StateRecords, StateStore, Topics, state_value},
 };
 
 /// Looks up each topic's ends once, so that all triggers change over at the same place.
@@ -157,7 +158,7 @@ pub fn readings(topics: &Topics, store: &StateStore) -> Result<Vec<Reading>> {
 
 /// For a trigger that was taken out while no router ran.
 fn warn_of_backlog(topics: &Topics, ends: &Ends<'_>, name: &str, history: &History) {
-    let (admin, group) = (topics.admin(Side::Destination), Readership::Trigger(name).group(topics.config()));
+    let (admin, group) = (topics.admin(Side::Destination), OffsetOwner::Trigger(name).group(topics.config()));
     let mut offsets = GroupOffsets::new(admin.cluster());
     let mut lag_on = |topic: &str| {
         let (partitions, ends) = (admin.partitions(topic).ok().filter(|all| !all.is_empty())?, ends.of(topic).ok()?);

@@ -1,12 +1,12 @@
 //! What a trigger's bindings read: the routed event, and its concept's properties.
 
 use crate::{
+    context::Context,
     event::Event,
     expr::{BindError, Binding, EventFields, Field, Fields, Reading},
     ids::{Outcome, Reason, excerpt},
     policy::Policy,
     provider::Failure,
-    router::Context,
     schema::{Allowed, Carrier, Path, Payload, Step, Trouble, Value},
 };
 

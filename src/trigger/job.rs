@@ -3,12 +3,12 @@
 use std::time::Instant;
 
 use crate::{
+    context::Context,
     event::Event,
     expr::Binding,
     ids::Digest,
     provider::{Call, Failure},
     record::{ORIGIN_HEADER, Origin, OwnedRecord, Record},
-    router::Context,
 };
 
 /// About what a queued event and its task take, besides the record's bytes.

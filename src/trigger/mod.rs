@@ -5,9 +5,9 @@
 
 mod budget;
 mod changeover;
-mod courier;
 mod cursor;
 mod dead_letter;
+mod delivery;
 mod drain;
 mod edits;
 mod fields;
@@ -18,6 +18,7 @@ mod offsets;
 mod pace;
 mod pump;
 mod redeliver;
+mod retry;
 mod running;
 mod secrets;
 mod share;
@@ -25,7 +26,6 @@ mod supervisor;
 mod target;
 mod temporal;
 mod tool;
-mod verdict;
 mod webhook;
 mod window;
 
@@ -37,8 +37,9 @@ use supervisor::Supervisor;
 pub use target::vet;
 
 use crate::{
-    router::{Context, StateStore, Topics},
-    telemetry::Stop,
+    context::Context,
+    stop::Stop,
+    topics::{StateStore, Topics},
 };
 
 /// All running triggers. They follow the config as it reloads.

@@ -12,12 +12,13 @@ use std::{
 
 use super::{
     cursor::{Cursor, Filter},
-    running::{OpenShare, Running, Shut},
+    running::{OpenShare, RunningTrigger, Shut},
     share::Share,
 };
 use crate::{
     kafka::{Admin, Committed, Error, GroupOffsets, Kind, Partition, Result, TopicLayouts},
-    router::{BookmarkSchedule, Bounds, Obstacle, StateStore, Whereabouts},
+    offsets::{BookmarkSchedule, Bounds, KnownOffsets, Obstacle},
+    topics::StateStore,
 };
 
 /// How long calls under way may take to end when their partition is given up. The next owner repeats the rest.
@@ -27,19 +28,19 @@ const LAST_CALLS: Duration = Duration::from_secs(2);
 /// The offsets of a group without members expire, counted from their last commit.
 const RENEW_AFTER: Duration = Duration::from_secs(30);
 
-pub struct Clerk {
+pub struct TriggerOffsets {
     pub admin: Admin,
     pub offsets: GroupOffsets,
     pub store: StateStore,
 }
 
 /// A trigger, and some of its partitions.
-pub type Selection<'a> = (&'a mut Running, Vec<Partition>);
+pub type Selection<'a> = (&'a mut RunningTrigger, Vec<Partition>);
 
 /// Where a share starts, and what its group had committed.
 type Start = (Committed, Option<Committed>);
 
-impl Clerk {
+impl TriggerOffsets {
     /// Opens a share for each of these partitions, or notes why not.
     pub fn open(&mut self, mut wanted: Vec<Selection<'_>>) {
         let found = self.find_starts(&wanted);
@@ -68,7 +69,7 @@ impl Clerk {
                 if running.unless_shut(&partition, answer.clone()).is_some() {
                     let cursor = Cursor::new(offset, Filter::default());
                     let share =
-                        Arc::new(Share::new(partition.clone(), topic_id, cursor, &running.courier, &running.load));
+                        Arc::new(Share::new(partition.clone(), topic_id, cursor, &running.deliverer, &running.load));
                     let (now, bookmarks) = (Instant::now(), BookmarkSchedule::new(before.as_ref(), Instant::now()));
                     running.shut.remove(&partition);
                     running.open.insert(
@@ -98,15 +99,16 @@ impl Clerk {
         let bounds = layouts.as_ref().map(|layouts| self.bounds(Vec::from_iter(partitions), layouts));
         let needs_state = committed.iter().flatten().flatten().any(Option::is_none);
         let state = needs_state.then(|| self.store.read()).transpose();
-        let start = |running: &Running, partition: &Partition, committed: Option<Committed>| {
+        let start = |running: &RunningTrigger, partition: &Partition, committed: Option<Committed>| {
             let topic_id = layouts.as_ref().map_err(Error::clone)?.id(&partition.topic).cloned();
             let bounds = Some(bounds.as_ref().map_err(|error| (*error).clone())?[partition].clone()?);
             let state = state.as_ref().map_err(Error::clone)?;
             let bookmark =
-                state.as_ref().map_or(Ok(None), |state| running.readership().bookmarked(state, partition))?;
+                state.as_ref().map_or(Ok(None), |state| running.offset_owner().bookmarked(state, partition))?;
             let (start, starts_anew) = running.itinerary.start(&partition.topic, partition.number, topic_id.as_ref());
-            let known = Whereabouts { topic_id, committed, bookmark, start, starts_anew, bounds };
-            let explain = |obstacle| running.readership().explain(&running.courier.context.config, partition, obstacle);
+            let known = KnownOffsets { topic_id, committed, bookmark, start, starts_anew, bounds };
+            let explain =
+                |obstacle| running.offset_owner().explain(&running.deliverer.context.config, partition, obstacle);
             Ok((Committed { offset: known.next_offset().map_err(explain)?, topic_id: known.topic_id }, known.committed))
         };
         let of_trigger = |((running, partitions), committed): (&Selection<'_>, Result<Vec<_>>)| match committed {
@@ -132,7 +134,7 @@ impl Clerk {
     }
 
     /// Commits the marks that have moved, or are about to expire.
-    pub fn commit_progress<'a>(&mut self, triggers: impl Iterator<Item = &'a mut Running>) {
+    pub fn commit_progress<'a>(&mut self, triggers: impl Iterator<Item = &'a mut RunningTrigger>) {
         let is_due =
             |open: &OpenShare| open.share.state().mark() != open.committed || open.committed_at.elapsed() > RENEW_AFTER;
         let due = triggers.map(|running| {
@@ -177,12 +179,12 @@ impl Clerk {
         committed
     }
 
-    fn bookmark_what_is_due(&self, running: &mut Running) {
-        let (courier, now) = (running.courier.clone(), Instant::now());
+    fn bookmark_what_is_due(&self, running: &mut RunningTrigger) {
+        let (deliverer, now) = (running.deliverer.clone(), Instant::now());
         for (partition, open) in running.open.iter_mut().filter(|(_, open)| open.bookmarks.is_due(open.committed, now))
         {
             let position = partition.at(open.committed);
-            crate::router::Readership::Trigger(courier.name()).bookmark(
+            crate::offsets::OffsetOwner::Trigger(deliverer.name()).bookmark(
                 &self.store,
                 &position,
                 open.share.topic_id.as_ref(),
@@ -207,13 +209,13 @@ impl Clerk {
     pub fn commit_for_the_last_time(&mut self, leaving: Vec<Selection<'_>>) {
         for (running, partitions) in self.commit(leaving) {
             for OpenShare { share, committed, .. } in partitions.iter().map(|partition| &running.open[partition]) {
-                running.readership().bookmark(&self.store, &share.partition.at(*committed), share.topic_id.as_ref());
+                running.offset_owner().bookmark(&self.store, &share.partition.at(*committed), share.topic_id.as_ref());
             }
         }
     }
 }
 
-impl Running {
+impl RunningTrigger {
     fn unless_shut<T>(&mut self, partition: &Partition, result: Result<T>) -> Option<T> {
         let error = match result {
             Ok(value) => return Some(value),

@@ -77,25 +77,3 @@ impl Pace {
         if self.failures_in_a_row.fetch_add(1, Relaxed) < OUTAGE_AFTER { Duration::ZERO } else { REST_IN_AN_OUTAGE }
     }
 }
-
-/// The pause after this many earlier failures. Its second half is random, so that keys that failed together part.
-pub fn backoff(first: Duration, longest: Duration, earlier: u32) -> Duration {
-    let full = first.saturating_mul(2_u32.saturating_pow(earlier)).min(longest);
-    full.mul_f64(0.5 + fastrand::f64() / 2.0)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn backoff_doubles_up_to_its_cap_with_jitter() {
-        fastrand::seed(1);
-        for (earlier, full) in [(0, 100), (1, 200), (3, 800), (4, 1000), (u32::MAX, 1000)] {
-            let pause = || backoff(Duration::from_millis(100), Duration::from_secs(1), earlier).as_millis();
-            let pauses: Vec<_> = std::iter::repeat_with(pause).take(20).collect();
-            assert!(pauses.iter().all(|pause| (full / 2..=full).contains(pause)), "{pauses:?}");
-            assert!(pauses.iter().any(|pause| *pause != pauses[0]));
-        }
-    }
-}

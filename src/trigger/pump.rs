@@ -14,9 +14,11 @@ use arc_swap::ArcSwap;
 
 use super::share::Share;
 use crate::{
-    kafka::{self, Admin, Errand, Fetcher, Kind, Partition, Polled, TopicId},
-    router::Obstacle,
-    telemetry::{Stop, Throttle},
+    kafka,
+    kafka::{Admin, FetchPurpose, Fetcher, Kind, Partition, Polled, TopicId},
+    offsets::Obstacle,
+    stop::Stop,
+    telemetry::Throttle,
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -50,12 +52,12 @@ struct Line {
 
 impl Pump {
     pub fn new(admin: &Admin, shares: &Arc<ArcSwap<Shares>>, ending: &Stop) -> kafka::Result<Self> {
-        let line = |errand| {
+        let line = |purpose| {
             let (fetcher, (positions, resting, throttle)) =
-                (Fetcher::new(admin.cluster(), errand)?, Default::default());
+                (Fetcher::new(admin.cluster(), purpose)?, Default::default());
             kafka::Result::Ok(Line { fetcher, positions, resting, checked_metadata: 0, throttle })
         };
-        let (front, rear) = (line(Errand::Follow)?, line(Errand::CatchUp)?);
+        let (front, rear) = (line(FetchPurpose::Follow)?, line(FetchPurpose::CatchUp)?);
         Ok(Self { admin: admin.clone(), shares: shares.clone(), ending: ending.clone(), front, rear })
     }
 

@@ -9,14 +9,14 @@ use std::{
 use anyhow::{Context as _, bail};
 
 use super::{
-    courier::unless,
+    delivery::unless,
     job::Job,
-    pace::{Pace, backoff},
+    pace::Pace,
+    retry::{Retry, Setback},
     supervisor::Spec,
     target::{Attempts, Target},
-    verdict::{Retry, Setback},
 };
-use crate::{config::Config, ids::Finding, record::Record, router::Context, telemetry::triggers::waiting_label};
+use crate::{config::Config, context::Context, ids::Finding, record::Record, telemetry::triggers::waiting_label};
 
 /// Someone is waiting at a terminal, and can run the redrive again.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -42,11 +42,11 @@ pub fn redeliver(context: &Context, trigger: &str, routed: &Record<'_>) -> anyho
                 Err(Setback::Final(finding)) => return Ok(Err(finding)),
                 Err(Setback::Retry(retry)) => retry,
             };
-            let pause = backoff(target.config.backoff.0, target.config.max_backoff.0, attempts.made - 1);
+            let pause = target.pause_after(attempts.made);
             let next = Instant::now() + pause.max(asked.unwrap_or_default());
             // Under a long `giveUpAfter` too, or an event that always fails would end every redrive.
-            if attempts.history.deadline(&target.config).is_some_and(|limit| next > limit.min(deadline)) {
-                return Ok(Err(attempts.history.last_failure()));
+            if attempts.failures.deadline(&target.config).is_some_and(|limit| next > limit.min(deadline)) {
+                return Ok(Err(attempts.failures.last_failure()));
             }
             if next > deadline {
                 bail!("trigger `{trigger}` cannot deliver now: {}: {cause}", waiting_label(reason));

@@ -1,4 +1,4 @@
-//! One trigger that runs: its courier, what it has to read, and its shares of this instance's partitions.
+//! One trigger that runs: its deliverer, what it has to read, and its shares of this instance's partitions.
 
 use std::{
     collections::BTreeMap,
@@ -8,19 +8,19 @@ use std::{
 
 use super::{
     changeover::Horizon,
-    courier::Courier,
+    delivery::Deliverer,
     history::{Itinerary, Offsets},
     share::{Load, Share},
     supervisor::Spec,
 };
 use crate::{
     kafka::{Error, Partition},
-    router::{BookmarkSchedule, Readership},
+    offsets::{BookmarkSchedule, OffsetOwner},
 };
 
-pub struct Running {
+pub struct RunningTrigger {
     pub spec: Spec,
-    pub courier: Arc<Courier>,
+    pub deliverer: Arc<Deliverer>,
     pub load: Arc<Load>,
     /// Its offsets are kept under this group's name.
     pub group: String,
@@ -62,20 +62,20 @@ impl Changeover {
     }
 }
 
-impl Running {
-    pub fn new(spec: Spec, courier: Arc<Courier>, itinerary: Itinerary) -> Self {
+impl RunningTrigger {
+    pub fn new(spec: Spec, deliverer: Arc<Deliverer>, itinerary: Itinerary) -> Self {
         let (group, changeover) =
-            (Readership::Trigger(courier.name()).group(&courier.context.config), Changeover::of(&itinerary));
+            (OffsetOwner::Trigger(deliverer.name()).group(&deliverer.context.config), Changeover::of(&itinerary));
         let (load, open, shut) = Default::default();
-        Self { spec, courier, load, group, itinerary, changeover, open, shut }
+        Self { spec, deliverer, load, group, itinerary, changeover, open, shut }
     }
 
     pub fn name(&self) -> &str {
-        self.courier.name()
+        self.deliverer.name()
     }
 
-    pub fn readership(&self) -> Readership<'_> {
-        Readership::Trigger(self.name())
+    pub fn offset_owner(&self) -> OffsetOwner<'_> {
+        OffsetOwner::Trigger(self.name())
     }
 
     pub fn shares(&self) -> impl Iterator<Item = &Arc<Share>> {
@@ -86,10 +86,10 @@ impl Running {
         self.itinerary.topics().any(|read| read == topic)
     }
 
-    pub fn set_courier(&mut self, spec: Spec, courier: Arc<Courier>) {
-        self.shares().for_each(|share| share.state().set_courier(&courier));
+    pub fn set_deliverer(&mut self, spec: Spec, deliverer: Arc<Deliverer>) {
+        self.shares().for_each(|share| share.state().set_deliverer(&deliverer));
         self.spec = spec;
-        retire(std::mem::replace(&mut self.courier, courier));
+        retire(std::mem::replace(&mut self.deliverer, deliverer));
     }
 
     pub fn set_itinerary(&mut self, itinerary: Itinerary) {
@@ -128,10 +128,10 @@ impl Running {
 
     /// Why each partition that needs an operator has stopped.
     pub fn stoppages(&self) -> Vec<Error> {
-        let config = &self.courier.context.config;
+        let config = &self.deliverer.context.config;
         let halted = self
             .shares()
-            .filter_map(|share| Some(self.readership().explain(config, &share.partition, share.state().obstacle?)));
+            .filter_map(|share| Some(self.offset_owner().explain(config, &share.partition, share.state().obstacle?)));
         let shut =
             self.shut.values().map(|shut| &shut.error).filter(|error| error.kind == crate::kafka::Kind::OutOfRange);
         halted.chain(shut.cloned()).collect()
@@ -142,24 +142,24 @@ impl Running {
     }
 
     pub fn warn(&self, topic: &str, trouble: &dyn std::fmt::Display) {
-        if let Some(left_out) = self.courier.throttle.admit(topic) {
+        if let Some(left_out) = self.deliverer.throttle.admit(topic) {
             tracing::warn!(trigger = self.name(), left_out, "{trouble}");
         }
     }
 
     pub fn report(&self, topic: &str, trouble: &dyn std::fmt::Display) {
-        if let Some(left_out) = self.courier.throttle.admit(topic) {
+        if let Some(left_out) = self.deliverer.throttle.admit(topic) {
             tracing::error!(trigger = self.name(), left_out, "{trouble}");
         }
     }
 }
 
-/// Closes a courier's target once its last call has ended.
-pub fn retire(courier: Arc<Courier>) {
-    courier.context.runtime.clone().spawn(async move {
-        while Arc::strong_count(&courier) > 1 {
+/// Closes a deliverer's target once its last call has ended.
+pub fn retire(deliverer: Arc<Deliverer>) {
+    deliverer.context.runtime.clone().spawn(async move {
+        while Arc::strong_count(&deliverer) > 1 {
             tokio::time::sleep(Duration::from_millis(100)).await;
         }
-        courier.target.close().await;
+        deliverer.target.close().await;
     });
 }

@@ -9,16 +9,16 @@ use std::{
 };
 
 use super::{
-    courier::{Courier, unless},
     cursor::Cursor,
+    delivery::{Deliverer, unless},
     job::Job,
     window::Window,
 };
 use crate::{
     kafka::{Partition, TopicId},
+    offsets::Obstacle,
     record::{ROUTE_HEADER, Record},
-    router::Obstacle,
-    telemetry::Stop,
+    stop::Stop,
 };
 
 /// Resuming fetches anew, so a little room is used only this often.
@@ -45,8 +45,8 @@ pub struct Share {
 pub struct State {
     window: Window<Arc<Job>>,
     pub cursor: Cursor,
-    courier: Arc<Courier>,
-    /// Raised when `courier` is to start no more calls.
+    deliverer: Arc<Deliverer>,
+    /// Raised when `deliverer` is to start no more calls.
     relieved: Stop,
     /// Nothing is read from this offset on, while an earlier topic has a backlog.
     pub limit: i64,
@@ -79,16 +79,16 @@ impl State {
         !self.is_leaving && self.obstacle.is_none() && self.full_since.is_none() && self.cursor.next() < self.limit
     }
 
-    /// Calls under way end as they began, and every later one is the new courier's. No finished event is repeated.
-    pub fn set_courier(&mut self, courier: &Arc<Courier>) {
-        self.courier = courier.clone();
+    /// Calls under way end as they began, and every later one is the new deliverer's. No finished event is repeated.
+    pub fn set_deliverer(&mut self, deliverer: &Arc<Deliverer>) {
+        self.deliverer = deliverer.clone();
         std::mem::take(&mut self.relieved).raise();
     }
 
     /// Nothing more is read. Says whether what has been read may soon be finished.
     pub fn stop_reading(&mut self) -> bool {
         self.is_leaving = true;
-        self.is_busy() && self.courier.stuck().is_none()
+        self.is_busy() && self.deliverer.stuck().is_none()
     }
 
     /// No call starts after this.
@@ -108,14 +108,14 @@ impl Share {
         partition: Partition,
         topic_id: Option<TopicId>,
         cursor: Cursor,
-        courier: &Arc<Courier>,
+        deliverer: &Arc<Deliverer>,
         load: &Arc<Load>,
     ) -> Self {
         let state = State {
             window: Window::default(),
             end: cursor.next(),
             cursor,
-            courier: courier.clone(),
+            deliverer: deliverer.clone(),
             relieved: Stop::default(),
             limit: 0,
             obstacle: None,
@@ -136,7 +136,7 @@ impl Share {
     pub fn wanted(&self, now: Instant) -> Option<i64> {
         let mut state = self.state();
         if let Some(since) = state.full_since {
-            let (span, most) = (state.window.span(), u64::from(state.courier.target.config.window.get()));
+            let (span, most) = (state.window.span(), u64::from(state.deliverer.target.config.window.get()));
             let has_room = span <= most / 2 || span < most && now > since + TOP_UP_AFTER;
             state.full_since = Some(since).filter(|_| !has_room || self.is_too_heavy(&state, 2));
         }
@@ -163,9 +163,10 @@ impl Share {
             self.load.bytes.fetch_add(job.size(), Relaxed);
             if let Some(first) = state.window.add(record.offset, record.key, job.size(), job) {
                 state.tasks += 1;
-                state.courier.context.runtime.spawn(self.clone().deliver_in_turn(first));
+                state.deliverer.context.runtime.spawn(self.clone().deliver_in_turn(first));
             }
-            if state.window.span() >= state.courier.target.config.window.get().into() || self.is_too_heavy(&state, 1) {
+            if state.window.span() >= state.deliverer.target.config.window.get().into() || self.is_too_heavy(&state, 1)
+            {
                 state.full_since = Some(now);
             }
         }
@@ -189,14 +190,15 @@ impl Share {
 
     /// Delivers the events of one key, for as long as there are any.
     async fn deliver_in_turn(self: Arc<Self>, first: Arc<Job>) {
-        let _guard = self.state().courier.context.stop.on_panic("a task that delivers for a trigger");
+        let _guard = self.state().deliverer.context.stop.on_panic("a task that delivers for a trigger");
         let mut turn = Some(first);
         while let Some(job) = turn.take() {
             let terms = Some(self.state()).filter(|state| !state.is_closed);
-            let Some((courier, relieved)) = terms.map(|state| (state.courier.clone(), state.relieved.clone())) else {
+            let Some((deliverer, relieved)) = terms.map(|state| (state.deliverer.clone(), state.relieved.clone()))
+            else {
                 break;
             };
-            turn = match unless(&self.abandoned, courier.deliver(&job, &relieved)).await {
+            turn = match unless(&self.abandoned, deliverer.deliver(&job, &relieved)).await {
                 Some(true) => {
                     self.load.bytes.fetch_sub(job.size(), Relaxed);
                     self.state().window.finish(job.offset, job.record.key.as_deref())

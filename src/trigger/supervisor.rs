@@ -13,23 +13,25 @@ use arc_swap::ArcSwap;
 
 use super::{
     budget,
-    courier::Courier,
     dead_letter::DeadLetters,
+    delivery::Deliverer,
     drain::Drain,
     edits::{Change, Ends, warn_if_behind},
     history::History,
     member::Member,
-    offsets::{Clerk, Selection},
+    offsets::{Selection, TriggerOffsets},
     pump::{Pump, Shares},
-    running::{Running, retire},
+    running::{RunningTrigger, retire},
     target::Target,
 };
 use crate::{
     config::{Config, ProviderConfig, Side, TriggerConfig},
-    kafka::{self, At, GroupOffsets, Partition, Sender},
-    router::{Context, STACK_BYTES, StateStore, Topics, state_value},
+    context::{Context, STACK_BYTES},
+    kafka,
+    kafka::{At, GroupOffsets, Partition, Sender},
+    stop::Stop,
     store::InForce,
-    telemetry::Stop,
+    topics::{StateStore, Topics, state_value},
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -42,11 +44,11 @@ pub struct Supervisor {
     context: Context,
     topics: Topics,
     finishing: Stop,
-    clerk: Clerk,
+    clerk: TriggerOffsets,
     member: Member,
     /// Made for the first trigger, so that a service without any pays nothing.
     engine: Option<Engine>,
-    running: BTreeMap<String, Running>,
+    running: BTreeMap<String, RunningTrigger>,
     shares: Arc<ArcSwap<Shares>>,
     /// What the running triggers were last made to match, and whether each could be.
     applied: Arc<InForce>,
@@ -90,7 +92,11 @@ impl Supervisor {
             context: context.clone(),
             topics: topics.clone(),
             finishing: finishing.clone(),
-            clerk: Clerk { admin: admin.clone(), offsets: GroupOffsets::new(admin.cluster()), store: store.clone() },
+            clerk: TriggerOffsets {
+                admin: admin.clone(),
+                offsets: GroupOffsets::new(admin.cluster()),
+                store: store.clone(),
+            },
             member: Member::new(admin, &context.config.group),
             engine: None,
             running: BTreeMap::new(),
@@ -131,7 +137,7 @@ impl Supervisor {
             if self.finishing.is_raised() {
                 failures.extend(self.approach_ends(&mut drains, is_survey));
             }
-            self.running.values().for_each(|running| running.courier.metrics.lag.set(running.lag()));
+            self.running.values().for_each(|running| running.deliverer.metrics.lag.set(running.lag()));
         }
         self.remove(&self.running.keys().cloned().collect());
         ensure!(failures.is_empty(), failures.join("\n"));
@@ -192,10 +198,12 @@ impl Supervisor {
                 continue;
             }
             let Ok(target) = Target::new(trigger, config).map_err(|error| failures.push(error)) else { continue };
-            let courier = Arc::new(Courier::new(&self.context, target, engine.dead_letters.clone()));
+            let deliverer = Arc::new(Deliverer::new(&self.context, target, engine.dead_letters.clone()));
             match running {
-                Some(running) => running.set_courier(spec, courier),
-                None => drop(self.running.insert(trigger.name.clone(), Running::new(spec, courier, itinerary))),
+                Some(running) => running.set_deliverer(spec, deliverer),
+                None => {
+                    drop(self.running.insert(trigger.name.clone(), RunningTrigger::new(spec, deliverer, itinerary)))
+                }
             }
             tracing::info!(
                 trigger = trigger.name,
@@ -226,13 +234,13 @@ impl Supervisor {
     /// Ends these triggers, and gives the lag that each leaves on this instance's partitions.
     fn remove(&mut self, names: &BTreeSet<String>) -> Vec<(String, i64)> {
         let lags = self.close(&|running, _| names.contains(running.name()), self.member.is_lost());
-        for (_, Running { courier, .. }) in self.running.extract_if(.., |name, _| names.contains(name)) {
-            courier.metrics.lag.set(0);
-            courier.metrics.stopped_partitions.set(0);
+        for (_, RunningTrigger { deliverer, .. }) in self.running.extract_if(.., |name, _| names.contains(name)) {
+            deliverer.metrics.lag.set(0);
+            deliverer.metrics.stopped_partitions.set(0);
             if self.context.stop.is_raised() || self.finishing.is_raised() {
-                self.context.runtime.block_on(courier.target.close());
+                self.context.runtime.block_on(deliverer.target.close());
             } else {
-                retire(courier);
+                retire(deliverer);
             }
         }
         names.iter().map(|name| (name.clone(), lags.get(name).copied().unwrap_or_default())).collect()
@@ -264,7 +272,7 @@ impl Supervisor {
     }
 
     /// Gives up the shares that are `leaving`, and says what lag each trigger had in them.
-    fn close(&mut self, leaving: &dyn Fn(&Running, &Partition) -> bool, lost: bool) -> BTreeMap<String, i64> {
+    fn close(&mut self, leaving: &dyn Fn(&RunningTrigger, &Partition) -> bool, lost: bool) -> BTreeMap<String, i64> {
         let mut shares = BTreeMap::<_, Vec<_>>::new();
         for (name, running) in &mut self.running {
             let shut: Vec<_> = running.shut.keys().filter(|partition| leaving(running, partition)).cloned().collect();
@@ -278,14 +286,14 @@ impl Supervisor {
             return BTreeMap::new();
         }
         if !lost {
-            Clerk::await_calls(&all);
+            TriggerOffsets::await_calls(&all);
             if all.iter().any(|share| share.state().cursor.has_doubts())
                 && self.read_histories().is_ok()
                 && self.is_config_applied()
             {
                 all.iter().for_each(|share| share.state().cursor.confirm_all());
             }
-            let partitions = |running: &Running| {
+            let partitions = |running: &RunningTrigger| {
                 shares.get(running.name()).into_iter().flatten().map(|share| share.partition.clone()).collect()
             };
             self.clerk.commit_for_the_last_time(select(&mut self.running, partitions));
@@ -318,8 +326,9 @@ impl Supervisor {
     }
 
     fn survey(&mut self) {
-        let has_doubts = self.running.values().flat_map(Running::shares).any(|share| share.state().cursor.has_doubts());
-        let is_changing = self.running.values().any(Running::is_changing_over);
+        let has_doubts =
+            self.running.values().flat_map(RunningTrigger::shares).any(|share| share.state().cursor.has_doubts());
+        let is_changing = self.running.values().any(RunningTrigger::is_changing_over);
         let started = Instant::now();
         if !self.running.is_empty() && (has_doubts || is_changing || self.state_read_at.elapsed() > STATE_EVERY) {
             match self.read_histories() {
@@ -331,7 +340,7 @@ impl Supervisor {
         if !self.member.is_lost() {
             self.clerk.commit_progress(self.running.values_mut());
         }
-        let Clerk { admin, offsets, store } = &mut self.clerk;
+        let TriggerOffsets { admin, offsets, store } = &mut self.clerk;
         let ends = Ends::new(admin);
         for running in self.running.values_mut() {
             running.note_late_copies(Instant::now());
@@ -339,7 +348,7 @@ impl Supervisor {
                 .change_over(admin, &ends, offsets, store)
                 .unwrap_or_else(|error| running.report("changeover", &error));
             let stoppages = running.stoppages();
-            running.courier.metrics.stopped_partitions.set(stoppages.len() as i64);
+            running.deliverer.metrics.stopped_partitions.set(stoppages.len() as i64);
             stoppages.iter().for_each(|error| running.report(&error.message, error));
         }
         self.survey_paused();
@@ -394,7 +403,10 @@ impl Supervisor {
 }
 
 /// The triggers for which `partitions` gives any.
-fn select(all: &mut BTreeMap<String, Running>, partitions: impl Fn(&Running) -> Vec<Partition>) -> Vec<Selection<'_>> {
+fn select(
+    all: &mut BTreeMap<String, RunningTrigger>,
+    partitions: impl Fn(&RunningTrigger) -> Vec<Partition>,
+) -> Vec<Selection<'_>> {
     let each = all.values_mut().map(|running| (partitions(running), running));
     each.filter(|(partitions, _)| !partitions.is_empty()).map(|(partitions, running)| (running, partitions)).collect()
 }

@@ -1,22 +1,23 @@
 //! One attempt to deliver one event, to any kind of target.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail};
 
 use super::{
     job::Job,
+    retry::{Failures, Setback},
     secrets::Secrets,
     temporal::Temporal,
     tool::ToolTarget,
-    verdict::{History, Setback},
     webhook::Webhook,
 };
 use crate::{
     config::{Config, TriggerConfig},
+    context::Context,
     ids::{Reason, excerpt},
+    pacing::Backoff,
     provider::{Answer, Call, Failure, within},
-    router::Context,
 };
 
 pub struct Target {
@@ -35,7 +36,7 @@ enum Kind {
 #[derive(Default)]
 pub struct Attempts {
     pub made: u32,
-    pub history: History,
+    pub failures: Failures,
     call: Option<Call>,
     last_ended: Option<Instant>,
 }
@@ -53,6 +54,11 @@ impl Target {
         Ok(Self { config: config.clone(), kind, secrets: Secrets::of(config, all) })
     }
 
+    /// How long a key pauses after this many attempts with one event have failed.
+    pub fn pause_after(&self, attempts: u32) -> Duration {
+        Backoff { first: self.config.backoff.0, longest: self.config.max_backoff.0 }.jittered_after(attempts)
+    }
+
     pub async fn attempt(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Setback> {
         let started = Instant::now();
         let result = self.call(context, job, attempts).await;
@@ -60,7 +66,7 @@ impl Target {
         attempts.last_ended = Some(Instant::now());
         result.map_err(|mut failure| {
             self.secrets.mask(failure.cause_mut());
-            attempts.history.note(failure, started)
+            attempts.failures.note(failure, started)
         })
     }
 
@@ -71,7 +77,7 @@ impl Target {
             none => none.insert(job.call(context, &self.config.name, self.config.idempotency_key.as_ref())?),
         };
         let timeout = self.config.timeout.0;
-        let judge = |failure| attempts.history.judge(&self.config, failure);
+        let judge = |failure| attempts.failures.judge(&self.config, failure);
         match &self.kind {
             Kind::Webhook(webhook) => {
                 let request = webhook.request(&job.event()?, call).map_err(Failure::Final)?;

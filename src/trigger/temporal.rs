@@ -9,8 +9,9 @@ use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
-    config::{TemporalConfig, target_client},
+    config::TemporalConfig,
     event::Event,
+    http_client::target_client,
     ids::Finding,
     provider::{Answer, Call, Failure},
 };

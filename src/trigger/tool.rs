@@ -15,10 +15,10 @@ use super::job::Job;
 use crate::{
     capability::{Need, Signature, Tool, Verdict, exact_json, fill_arguments, match_records, match_tools},
     config::{CapabilityConfig, Config, TriggerConfig},
+    context::Context,
     ids::{Digest, Reason, excerpt},
     policy::Policy,
     provider::{Call, Failure, Lease, Listing, Provider, within},
-    router::Context,
 };
 
 pub struct ToolTarget {

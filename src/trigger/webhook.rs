@@ -11,8 +11,9 @@ use sha2::Sha256;
 use url::Url;
 
 use crate::{
-    config::{WebhookConfig, WebhookMode, target_client},
+    config::{WebhookConfig, WebhookMode},
     event::Event,
+    http_client::target_client,
     ids::Finding,
     provider::{Answer, Call, Failure},
 };

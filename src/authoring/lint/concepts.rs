@@ -23,7 +23,7 @@ impl<'c> Lint<'c> {
             if let Some(notation) = &concept.notation
                 && let Some(first) = notations.insert(notation, site)
             {
-                let first = self.catalog.whereabouts(first);
+                let first = self.catalog.file_and_line(first);
                 let message = format!("the concept at {first} has the notation `{}` too", excerpt(notation));
                 self.warn(site, &["notation"], message, "`resolve` cannot tell them apart: change one");
             }

@@ -107,7 +107,7 @@ impl Lint<'_> {
                 "the mappings `{}` and `{}` ({}) overlap: both can match the same event",
                 second.record.id,
                 first.record.id,
-                self.catalog.whereabouts(&first.site),
+                self.catalog.file_and_line(&first.site),
             );
             let help = "add a condition that tells them apart, such as `{not: …}` on a field that the other tests";
             let mut error = self.catalog.error(&second.site, &["match"], message).help(help);

@@ -29,7 +29,8 @@ impl Lint<'_> {
                 self.error(site, &["id"], "this id cannot name a record in headers and revocation lists", help);
             }
             let Some((first_kind, first)) = seen.insert(id, (kind, site)) else { continue };
-            let message = format!("a {first_kind} at {} has the id `{}` too", catalog.whereabouts(first), excerpt(id));
+            let message =
+                format!("a {first_kind} at {} has the id `{}` too", catalog.file_and_line(first), excerpt(id));
             if first_kind == kind {
                 self.error(site, &["id"], message, "give one of them another id, or remove it");
             } else {

@@ -18,8 +18,8 @@ use super::{
     operation::NoQuery,
 };
 use crate::{
+    context::Context,
     ids::Digest,
-    router::Context,
     trust::{Snapshot, make_delta},
 };
 

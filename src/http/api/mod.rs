@@ -25,7 +25,7 @@ use super::{
     error::{Answer, ApiError},
     lane::{Lane, Lanes},
 };
-use crate::{resolver::Resolver, router::Context};
+use crate::{context::Context, resolver::Resolver};
 
 /// What outlives a request.
 struct Server {

@@ -16,7 +16,7 @@ use super::{
     Answer, ApiError, Call, Lane, Operation,
     page::{Cursor, Limit, Page},
 };
-use crate::{ids::Reason, quarantine::Summary};
+use crate::{holding::Summary, ids::Reason};
 
 /// A scan is reused for this long, or for five times as long as it took if that is more.
 const MIN_REUSE: Duration = Duration::from_secs(3);

@@ -23,8 +23,9 @@ use serde_json::json;
 use self::{budget::Budget, delivery::Delivery, refusal::Refusal, sink::Sink, verify::Verifier};
 use crate::{
     config::{Config, IngressConfig},
-    router::Context,
-    telemetry::{self, Throttle},
+    context::Context,
+    telemetry,
+    telemetry::Throttle,
 };
 
 /// The config's ingress paths. They have their own `verify`, and need neither the token nor a local `Host`.

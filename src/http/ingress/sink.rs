@@ -7,8 +7,9 @@ use tokio::time::{Instant, timeout_at};
 use super::{budget::Budget, records::Records, refusal::Refusal};
 use crate::{
     config::{Cluster, Config},
-    kafka::{self, Admin, Kind, NewTopic, Sender},
-    router::Context,
+    context::Context,
+    kafka,
+    kafka::{Admin, Kind, NewTopic, Sender},
     telemetry::Throttle,
 };
 

@@ -4,9 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::pass::Pass;
 use crate::{
+    holding::index::{Cause, EntryPlace, Index},
     ids::Reason,
     kafka::Partition,
-    quarantine::index::{Cause, Index, Turn},
 };
 
 /// The rest between tries of what a schema registry may explain, and what each such entry adds to it.
@@ -73,7 +73,7 @@ impl Lane {
     }
 
     /// The entries to decide under the policy that `held_by` names.
-    pub fn due(&self, held_by: &str, with_retries: bool) -> Vec<Turn> {
+    pub fn due(&self, held_by: &str, with_retries: bool) -> Vec<EntryPlace> {
         let is_retried = |cause: &Cause| with_retries && rests_on_registry(cause);
         if !self.index.causes().any(|cause| cause.held_by != held_by || is_retried(cause)) {
             return Vec::new();

@@ -13,15 +13,15 @@ use super::{
 };
 use crate::{
     config::Guarantee,
-    kafka::{self, At, BEGINNING, Consumer, Error, Kind, Membership, Partition, Polled, Reader, TopicId},
-    quarantine::{
-        Filter, Shelf, Tally,
-        holding::{Strays, follow},
-        redecide::Judge,
-    },
-    router::{Context, Topics, Writer, held_by},
+    context::Context,
+    holding::{Filter, HoldingTopic, Redecider, Tally, UnreadableRecords, follow},
+    kafka,
+    kafka::{At, BEGINNING, Consumer, Error, Kind, Membership, Partition, Polled, Reader, TopicId},
+    stop::Stop,
     store::InForce,
-    telemetry::{Stop, Throttle, progress, quarantine::METRICS},
+    telemetry::{Throttle, progress, quarantine::METRICS},
+    topics::Topics,
+    writer::{Writer, held_by},
 };
 
 /// How soon a change of policy is noticed.
@@ -52,7 +52,7 @@ pub struct Member<'m> {
     is_finishing: bool,
     /// Made for the first pass, since most routers are idle here.
     tools: Option<(Reader, Writer)>,
-    strays: Strays,
+    unreadable: UnreadableRecords,
     throttle: Throttle,
     report: Report,
     bar: ProgressBar,
@@ -63,7 +63,7 @@ pub struct Member<'m> {
 impl Member<'_> {
     /// Serves until `stop`, or until `finishing` and a last pass. Gives all that it did, and its number of partitions.
     pub fn serve(context: &Context, topics: &Topics, duty: &Duty, finishing: &Stop) -> anyhow::Result<(Tally, usize)> {
-        let ((side, topic), owner) = (Shelf::Quarantine.place(topics.config()), topics.owner());
+        let ((side, topic), owner) = (HoldingTopic::Quarantine.place(topics.config()), topics.owner());
         // A watcher has a group of its own, so that the command can own every partition.
         let purpose = if matches!(duty, Duty::Watch) { "watch" } else { "release" };
         let group = format!("{}.{purpose}.{}", owner.group, owner.cluster);
@@ -84,7 +84,7 @@ impl Member<'_> {
             is_assigned: false,
             is_finishing: false,
             tools: None,
-            strays: Strays::default(),
+            unreadable: UnreadableRecords::default(),
             throttle: Throttle::default(),
             report: Report::default(),
             bar: if matches!(duty, Duty::Command(_)) { progress("releasing", None) } else { ProgressBar::hidden() },
@@ -147,7 +147,8 @@ impl Member<'_> {
 
     /// A quarantine that is made anew may have grown past the old offsets, so that none is out of range.
     fn notice_new_topic(&mut self) -> kafka::Result<()> {
-        let ((side, topic), count) = (Shelf::Quarantine.place(self.topics.config()), self.consumer.metadata_count());
+        let ((side, topic), count) =
+            (HoldingTopic::Quarantine.place(self.topics.config()), self.consumer.metadata_count());
         let is_due = count != self.checked_metadata;
         let Some(Ok(layouts)) = is_due.then(|| self.topics.admin(side).layouts([topic.as_str()])) else {
             return Ok(());
@@ -189,7 +190,7 @@ impl Member<'_> {
                 Polled::Record(received) => {
                     let Some(lane) = lane_of(&mut self.lanes, received.partition()) else { continue };
                     let headers = received.headers();
-                    let entry = follow(&mut lane.index, &received.record(&headers), owner, &mut self.strays);
+                    let entry = follow(&mut lane.index, &received.record(&headers), owner, &mut self.unreadable);
                     lane.position = received.offset() + 1;
                     // A last pass ends at the watermark that it has taken.
                     lane.is_due |=
@@ -275,14 +276,14 @@ impl Member<'_> {
     fn plan(&mut self, place: usize) {
         let lane = &mut self.lanes[place];
         let with_retries = Instant::now() >= lane.retry_at;
-        let turns = match self.duty {
+        let places = match self.duty {
             Duty::Command(_) => lane.index.in_source_order(&|_, _| true),
             _ => lane.due(&self.current.held_by, with_retries),
         };
-        let judge = Judge::new(&self.context.schemas);
+        let redecider = Redecider::new(&self.context.schemas);
         lane.is_due = false;
         lane.stage =
-            Stage::Releasing(Box::new(Pass { turns, done: 0, planned_at: lane.position, with_retries, judge }));
+            Stage::Releasing(Box::new(Pass { places, done: 0, planned_at: lane.position, with_retries, redecider }));
     }
 
     fn make_tools(&mut self) -> kafka::Result<()> {
@@ -296,7 +297,7 @@ impl Member<'_> {
     }
 
     fn release(&mut self, place: usize) -> kafka::Result<()> {
-        if matches!(&self.lanes[place].stage, Stage::Releasing(pass) if !pass.turns.is_empty()) {
+        if matches!(&self.lanes[place].stage, Stage::Releasing(pass) if !pass.places.is_empty()) {
             self.make_tools()?;
         }
         let is_fenced = self.is_transactional();
@@ -304,7 +305,7 @@ impl Member<'_> {
         else {
             return Ok(());
         };
-        if let Some((reader, writer)) = self.tools.as_mut().filter(|_| pass.done < pass.turns.len()) {
+        if let Some((reader, writer)) = self.tools.as_mut().filter(|_| pass.done < pass.places.len()) {
             if self.consumer.is_lost() {
                 return Err(Error::other(format!("the group has given {partition} to another member")));
             }
@@ -315,16 +316,16 @@ impl Member<'_> {
                 filter: if let Duty::Command(filter) = self.duty { filter } else { &everything },
                 reader,
                 writer,
-                strays: &mut self.strays,
+                unreadable: &mut self.unreadable,
                 fence: is_fenced.then_some((self.consumer, &positions)),
             };
             let tally = pass.step(partition, index, bench)?;
-            let is_retry = pass.turns[before..pass.done].iter().all(|turn| turn.offset < *decided_to);
+            let is_retry = pass.places[before..pass.done].iter().all(|turn| turn.offset < *decided_to);
             self.report.add(&tally, is_retry);
             self.bar.inc((pass.done - before) as u64);
         }
         self.last_progress = Instant::now();
-        if pass.done == pass.turns.len() {
+        if pass.done == pass.places.len() {
             let (planned_at, with_retries) = (pass.planned_at, pass.with_retries);
             let lane = &mut self.lanes[place];
             (lane.stage, lane.decided_to, lane.failures) = (Stage::Following, planned_at, 0);

@@ -12,12 +12,14 @@ use anyhow::anyhow;
 use member::{Duty, Member};
 use serde_json::json;
 
-use super::{Filter, Tally};
 use crate::{
     config::Release,
+    context::{Context, STACK_BYTES},
+    holding::{Filter, HoldingTopic, Tally},
     kafka::{Consumer, Error, Kind},
-    router::{Context, STACK_BYTES, Topics, write_audit},
-    telemetry::{AuditEvent, Auditor, Stop},
+    stop::Stop,
+    telemetry::{AuditEvent, Auditor},
+    topics::{Topics, write_audit},
 };
 
 /// Automatic release, on a thread of its own. Under `release: manual` it only keeps the metrics.
@@ -85,7 +87,7 @@ pub fn release_now(
     filter: &Filter,
     user: Option<String>,
 ) -> anyhow::Result<Released> {
-    let (side, topic) = super::Shelf::Quarantine.place(topics.config());
+    let (side, topic) = HoldingTopic::Quarantine.place(topics.config());
     let partitions = topics.admin(side).partitions(&topic)?.len();
     if partitions == 0 {
         return Ok(Released { tally: Tally::default(), left_to_others: 0 });

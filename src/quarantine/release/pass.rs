@@ -4,18 +4,17 @@ use std::{ops::ControlFlow, sync::Arc, time::Instant};
 
 use crate::{
     decision::Decision,
+    holding::{
+        Filter, Held, HoldingTopic, Redecider, Tally, UnreadableRecords,
+        index::{EntryPlace, Index, Key},
+        is_unchanged, window,
+    },
     ids::Outcome,
     kafka::{Partition, Reader, Result},
-    quarantine::{
-        Filter, Held, Shelf, Tally,
-        holding::Strays,
-        index::{Index, Key, Turn},
-        redecide::{Judge, is_unchanged},
-        window,
-    },
     record::OwnedRecord,
-    router::{Fence, Topics, Writer, entry_of},
     store::InForce,
+    topics::Topics,
+    writer::{Fence, Writer, entry_of},
 };
 
 /// The policy in force, and what an entry that it holds says of it.
@@ -25,12 +24,12 @@ pub struct Current {
 }
 
 pub struct Pass {
-    pub turns: Vec<Turn>,
+    pub places: Vec<EntryPlace>,
     pub done: usize,
     /// Where the partition had been read to when the pass was planned.
     pub planned_at: i64,
     pub with_retries: bool,
-    pub judge: Judge,
+    pub redecider: Redecider,
 }
 
 /// All that a pass works with, but for its own partition.
@@ -40,17 +39,17 @@ pub struct Bench<'a> {
     pub filter: &'a Filter,
     pub reader: &'a mut Reader,
     pub writer: &'a mut Writer,
-    pub strays: &'a mut Strays,
+    pub unreadable: &'a mut UnreadableRecords,
     pub fence: Option<Fence<'a>>,
 }
 
 impl Pass {
     /// Decides and commits the next window. After an error, what it has written may count or not.
     pub fn step(&mut self, partition: &Partition, index: &mut Index, bench: Bench<'_>) -> Result<Tally> {
-        let Bench { topics, current, filter, reader, writer, strays, fence } = bench;
+        let Bench { topics, current, filter, reader, writer, unreadable, fence } = bench;
         let (done, tally) = writer.write_all(fence, &mut |writer| {
             let (started, mut tally, mut written) = (Instant::now(), Tally::default(), Ok(()));
-            let done = window::read(reader, partition, &self.turns[self.done..], &mut |turn, stored| {
+            let done = window::read(reader, partition, &self.places[self.done..], &mut |turn, stored| {
                 // It may have been discarded since the pass was planned.
                 let Some(key) = stored.key.and_then(Key::of).filter(|key| index.get(*key).is_some()) else {
                     return ControlFlow::Continue(());
@@ -61,7 +60,7 @@ impl Pass {
                     }
                     Ok(_) => {}
                     Err(why) => {
-                        strays.report(stored, &why);
+                        unreadable.report(stored, &why);
                         if index.get(key).is_some_and(|slot| slot.offset == stored.offset) {
                             index.remove(key);
                         }
@@ -85,7 +84,7 @@ impl Pass {
         tally: &mut Tally,
     ) -> Result<()> {
         let write = |decisions: &[Decision<'_>]| write(held, decisions, topics, current, writer, tally);
-        self.judge.redecide(&current.in_force.policy, held, write).unwrap_or_else(|cause| {
+        self.redecider.redecide(&current.in_force.policy, held, write).unwrap_or_else(|cause| {
             tally.skip(&cause);
             Ok(())
         })
@@ -105,7 +104,7 @@ fn write(
         tally.unchanged += 1;
         return Ok(());
     }
-    let (side, topic) = Shelf::Quarantine.place(topics.config());
+    let (side, topic) = HoldingTopic::Quarantine.place(topics.config());
     let rewritten = match decisions {
         [same] if same.outcome == Outcome::Quarantined && same.record().element == held.entry.record.element => {
             entry_of(topics.owner(), same, &current.held_by)

@@ -7,10 +7,11 @@ use serde_json::json;
 
 use super::{lane::Lane, pass::Current};
 use crate::{
+    context::Context,
+    holding::Tally,
     ids::{Outcome, Reason},
-    quarantine::Tally,
-    router::{Context, held_by},
     telemetry::{AuditEvent, quarantine::METRICS, routing},
+    writer::held_by,
 };
 
 /// A pass that takes longer is reported in parts.

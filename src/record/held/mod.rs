@@ -1,7 +1,7 @@
 //! The format of quarantined and dead-lettered records: the original, followed by headers of ours.
 
+pub mod entry_headers;
 mod fold;
-pub mod glance;
 mod held_by;
 mod progress;
 

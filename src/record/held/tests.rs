@@ -101,7 +101,7 @@ fn an_entry_never_has_more_headers_than_can_be_read_back_and_loses_none() {
             Entry { owes: Owes::routes(&vec!["r"; routes]), held_by, ..Entry::new(owner, record.view(), &finding) };
         let mut stored = entry.to_record("held");
         assert!(stored.headers.len() <= crate::record::MAX_HEADERS);
-        assert_eq!(glance::Glance::at(&stored.view()).unwrap().id, entry.id().as_str());
+        assert_eq!(entry_headers::EntryHeaders::at(&stored.view()).unwrap().id, entry.id().as_str());
         assert!(with_unfolded(&stored.view(), |stored| Entry::read(stored).unwrap() == entry));
 
         let fold = stored.headers.iter_mut().find(|header| header.is("semroute.folded-headers")).unwrap();

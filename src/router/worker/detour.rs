@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     kafka::{Error, Result},
-    telemetry::Stop,
+    stop::Stop,
 };
 
 /// A partition goes back to the worker's own writer once it has needed no care for this long.
@@ -122,7 +122,7 @@ impl Worker<'_> {
         let no_thread = |error| Error::other(format!("cannot start a thread: {error}"));
         let sidetrack = match &mut self.sidetrack {
             Some(sidetrack) => sidetrack,
-            none => none.insert(Sidetrack::start(self.crew, &name(self.number)).map_err(no_thread)?),
+            none => none.insert(Sidetrack::start(self.shared, &name(self.number)).map_err(no_thread)?),
         };
         let Lane { partition, detour: Some(detour), .. } = &mut self.lanes[place] else { return Ok(()) };
         self.jobs_handed_out += 1;

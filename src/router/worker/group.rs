@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use super::{Lane, Worker};
 use crate::{
-    kafka::{self, END, Error, Kind, Partition, Position},
-    router::{BookmarkSchedule, Obstacle},
+    kafka,
+    kafka::{END, Error, Kind, Partition, Position},
+    offsets::{BookmarkSchedule, Obstacle},
     telemetry::routing::METRICS,
 };
 
@@ -31,25 +32,25 @@ impl Outage {
 
 impl Worker<'_> {
     pub(super) fn take_on(&mut self, partitions: Vec<Partition>) -> anyhow::Result<()> {
-        let whereabouts = loop {
-            match self.whereabouts(&partitions) {
-                Ok(whereabouts) => break whereabouts,
-                Err(error) if error.kind == Kind::Denied && self.crew.goal.is_some() => return Err(error.into()),
+        let known_offsets = loop {
+            match self.known_offsets(&partitions) {
+                Ok(known_offsets) => break known_offsets,
+                Err(error) if error.kind == Kind::Denied && self.shared.goal.is_some() => return Err(error.into()),
                 Err(error) if self.consumer.ending().is_some() => return Err(error.into()),
-                Err(error) if self.crew.throttle.admit("positions").is_some() => tracing::warn!("{error}"),
+                Err(error) if self.shared.throttle.admit("positions").is_some() => tracing::warn!("{error}"),
                 Err(_) => {}
             }
-            if self.crew.is_over() {
+            if self.shared.is_over() {
                 return Ok(());
             }
             std::thread::sleep(Duration::from_millis(200));
         };
         let positions =
-            partitions.iter().zip(&whereabouts).map(|(one, known)| one.at(known.next_offset().unwrap_or(END)));
+            partitions.iter().zip(&known_offsets).map(|(one, known)| one.at(known.next_offset().unwrap_or(END)));
         self.consumer.assign(&positions.collect::<Vec<_>>())?;
         self.lanes.retain(|lane| !partitions.contains(&lane.partition));
-        for (partition, known) in partitions.iter().zip(whereabouts) {
-            let end = self.crew.goal.as_ref().map_or(i64::MAX, |goal| goal.end_of(partition));
+        for (partition, known) in partitions.iter().zip(known_offsets) {
+            let end = self.shared.goal.as_ref().map_or(i64::MAX, |goal| goal.end_of(partition));
             let (next, bookmarks) =
                 (known.next_offset(), BookmarkSchedule::new(known.committed.as_ref(), Instant::now()));
             self.consumer.stamp(partition, known.topic_id.as_ref());
@@ -111,12 +112,12 @@ impl Worker<'_> {
 
     pub(super) fn fail_to_read(&mut self, partition: Option<Partition>, error: Error) -> anyhow::Result<()> {
         if matches!(error.kind, Kind::Fatal | Kind::Expelled)
-            || (error.kind == Kind::Denied && self.crew.goal.is_some())
+            || (error.kind == Kind::Denied && self.shared.goal.is_some())
         {
             return Err(error.into());
         }
         let Some(place) = partition.and_then(|partition| self.lane_of(&partition.topic, partition.number)) else {
-            if self.crew.throttle.admit(&error.message).is_some() {
+            if self.shared.throttle.admit(&error.message).is_some() {
                 tracing::error!("{error}");
             }
             return Ok(());
@@ -162,7 +163,7 @@ impl Worker<'_> {
         }
         self.unsettled_since = None;
         METRICS.write_failures.inc();
-        if self.crew.throttle.admit("write").is_some() {
+        if self.shared.throttle.admit("write").is_some() {
             tracing::warn!("{error}. What is not safely written is read again");
         }
         self.note_outage(error);
@@ -177,7 +178,7 @@ impl Worker<'_> {
 
     pub(super) fn try_to_recover(&mut self) {
         let retry_at = self.outage.as_ref().and_then(|outage| outage.retry_at);
-        if retry_at.is_none_or(|at| at > Instant::now()) || self.crew.is_over() {
+        if retry_at.is_none_or(|at| at > Instant::now()) || self.shared.is_over() {
             return;
         }
         match self.writer.outlet().reconnect().and_then(|()| self.find_out_what_was_committed()) {

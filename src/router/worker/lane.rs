@@ -9,9 +9,10 @@ use super::detour::Detour;
 use crate::{
     ids::Finding,
     kafka::{Consumer, Error, Kind, Partition, TopicId},
+    offsets::BookmarkSchedule,
     record::OwnedRecord,
-    router::{BookmarkSchedule, writer::BatchNumber},
     telemetry::{PartitionState, PartitionStatus},
+    writer::BatchNumber,
 };
 
 pub struct Lane {

@@ -6,10 +6,10 @@ mod detour;
 mod group;
 mod lane;
 mod offsets;
-mod patience;
 mod sidetrack;
 mod tally;
 mod upkeep;
+mod wait_budget;
 
 use std::{
     collections::VecDeque,
@@ -19,15 +19,11 @@ use std::{
 
 use jiff::Timestamp;
 use lane::{Lane, Parked, passes_by_itself};
-use patience::{Patience, Verdict};
 use sidetrack::{Item, Sidetrack};
 use tally::{Counts, Tally};
+use wait_budget::{WaitBudget, Waited};
 
-use super::{
-    Topics, Writer,
-    supervisor::Crew,
-    writer::{BatchNumber, Occasion},
-};
+use super::supervisor::WorkerShared;
 use crate::{
     config::Guarantee,
     decision::{Decisions, Options, decide},
@@ -36,6 +32,8 @@ use crate::{
     record::Record,
     store::InForce,
     telemetry::{self, routing::METRICS},
+    topics::Topics,
+    writer::{BatchNumber, Occasion, Writer},
 };
 
 /// The records that share one reading of the clock and the policy, and one ticket.
@@ -74,39 +72,47 @@ fn consumer(topics: &Topics, number: usize) -> kafka::Result<Consumer> {
     Consumer::new(&config.kafka, &Membership { group: &config.group, name: &name(number), transactional })
 }
 
-/// Routes until the crew's work is over, then commits what is done.
-pub fn run(crew: &Arc<Crew>, Equipment { number, consumer: mut member, mut writer }: Equipment) -> anyhow::Result<()> {
+/// Routes until the shared's work is over, then commits what is done.
+pub fn run(
+    shared: &Arc<WorkerShared>,
+    Equipment { number, consumer: mut member, mut writer }: Equipment,
+) -> anyhow::Result<()> {
     loop {
         let routed;
-        (routed, writer) = run_as(crew, number, &member, writer);
+        (routed, writer) = run_as(shared, number, &member, writer);
         match (routed, member.ending()) {
             (Ok(()), _) => return Ok(()),
             (Err(error), None) => return Err(error),
-            (Err(_), Some(error)) if error.kind != Kind::Expelled || crew.goal.is_some() => return Err(error.into()),
+            (Err(_), Some(error)) if error.kind != Kind::Expelled || shared.goal.is_some() => return Err(error.into()),
             (Err(_), Some(error)) => {
-                if crew.throttle.admit("expelled").is_some() {
+                if shared.throttle.admit("expelled").is_some() {
                     tracing::error!("{error}");
                 }
-                crew.context.stop.sleep(Consumer::REJOIN_AFTER);
-                member = consumer(&crew.topics, number)?;
+                shared.context.stop.sleep(Consumer::REJOIN_AFTER);
+                member = consumer(&shared.topics, number)?;
             }
         }
     }
 }
 
 /// The same, for as long as one consumer lasts.
-fn run_as(crew: &Arc<Crew>, number: usize, consumer: &Consumer, writer: Writer) -> (anyhow::Result<()>, Writer) {
+fn run_as(
+    shared: &Arc<WorkerShared>,
+    number: usize,
+    consumer: &Consumer,
+    writer: Writer,
+) -> (anyhow::Result<()>, Writer) {
     let now = Instant::now();
     let mut worker = Worker {
-        crew,
+        shared,
         number,
         consumer,
         writer,
         subscription: Arc::default(),
         lanes: Vec::new(),
         last_lane: 0,
-        generation: crew.context.live.load().generation,
-        patience: Patience::new(crew.context.config.wait_for.0),
+        generation: shared.context.live.load().generation,
+        wait_budget: WaitBudget::new(shared.context.config.wait_for.0),
         tally: Tally::default(),
         unsettled_counts: VecDeque::new(),
         sidetrack: None,
@@ -129,7 +135,7 @@ fn run_as(crew: &Arc<Crew>, number: usize, consumer: &Consumer, writer: Writer) 
 }
 
 struct Worker<'w> {
-    crew: &'w Arc<Crew>,
+    shared: &'w Arc<WorkerShared>,
     number: usize,
     consumer: &'w Consumer,
     writer: Writer,
@@ -140,7 +146,7 @@ struct Worker<'w> {
     last_lane: usize,
     /// Of the policy that the tally's indexes belong to.
     generation: u64,
-    patience: Patience,
+    wait_budget: WaitBudget,
     tally: Tally,
     /// Each is published when its batch settles, so that a record which is read again is counted once.
     unsettled_counts: VecDeque<(BatchNumber, Counts)>,
@@ -175,7 +181,7 @@ impl Worker<'_> {
         loop {
             let now = Instant::now();
             if now >= self.next_tick {
-                if self.crew.is_over() {
+                if self.shared.is_over() {
                     return Ok(());
                 }
                 self.tick()?;
@@ -199,7 +205,7 @@ impl Worker<'_> {
     }
 
     fn moment(&mut self) -> Moment {
-        let in_force = self.crew.context.live.load_full();
+        let in_force = self.shared.context.live.load_full();
         if std::mem::replace(&mut self.generation, in_force.generation) != in_force.generation {
             self.close_tally();
             self.tally = Tally::default();
@@ -307,7 +313,7 @@ impl Worker<'_> {
         may_block: bool,
         moment: &'a Moment,
     ) -> Result<(Decisions<'a>, bool), Wait> {
-        let (schemas, mut options, mut fetches) = (&self.crew.context.schemas, Options::at(moment.time), 0);
+        let (schemas, mut options, mut fetches) = (&self.shared.context.schemas, Options::at(moment.time), 0);
         loop {
             let started = (self.until_sample == 0).then(Instant::now);
             self.until_sample = self.until_sample.checked_sub(1).unwrap_or(SAMPLE - 1);
@@ -332,10 +338,10 @@ impl Worker<'_> {
             let Some(finding) = waiting.finding.as_ref().filter(|_| !options.impatient) else {
                 return Err(Wait(waiting.finding.clone()));
             };
-            match self.patience.judge(record, waiting, finding.reason, moment.instant) {
-                Verdict::Wait => return Err(Wait(Some(finding.clone()))),
-                Verdict::GiveUp => self.give_up_waiting(record, finding),
-                Verdict::GivenUp => {}
+            match self.wait_budget.judge(record, waiting, finding.reason, moment.instant) {
+                Waited::Wait => return Err(Wait(Some(finding.clone()))),
+                Waited::GiveUp => self.give_up_waiting(record, finding),
+                Waited::GivenUp => {}
             }
             options.impatient = true;
         }
@@ -347,7 +353,7 @@ impl Worker<'_> {
             "{} has waited for `waitFor`, so such events are quarantined as {}: {finding}",
             record.topic, finding.reason
         );
-        match &self.crew.goal {
+        match &self.shared.goal {
             Some(goal) => goal.fail(why),
             None => tracing::error!(reason = finding.reason.code(), "{why}"),
         }
@@ -358,7 +364,7 @@ impl Worker<'_> {
         let lane = &mut self.lanes[place];
         lane.pause(self.consumer);
         if let Some(finding) = &finding
-            && self.crew.throttle.admit(&format!("{} {}", record.topic, finding.reason)).is_some()
+            && self.shared.throttle.admit(&format!("{} {}", record.topic, finding.reason)).is_some()
         {
             tracing::warn!(reason = finding.reason.code(), origin = record.origin().text(), "waiting: {finding}");
         }
@@ -382,7 +388,7 @@ impl Worker<'_> {
 
     fn stop_lane(&mut self, place: usize, error: Error) {
         let lane = &mut self.lanes[place];
-        if self.crew.throttle.admit(&lane.partition.to_string()).is_some() {
+        if self.shared.throttle.admit(&lane.partition.to_string()).is_some() {
             tracing::error!("{error}");
         }
         lane.stick(self.consumer, error);

@@ -5,22 +5,23 @@ use std::time::{Duration, Instant};
 use super::{Lane, Worker};
 use crate::{
     config::Side,
-    kafka::{self, Error, Partition, Position, TopicId},
-    router::{Bounds, Obstacle, Readership, Whereabouts},
+    kafka,
+    kafka::{Error, Partition, Position, TopicId},
+    offsets::{Bounds, KnownOffsets, Obstacle, OffsetOwner},
 };
 
 impl Worker<'_> {
-    pub(super) fn whereabouts(&self, partitions: &[Partition]) -> kafka::Result<Vec<Whereabouts>> {
-        let source = self.crew.topics.admin(Side::Source);
+    pub(super) fn known_offsets(&self, partitions: &[Partition]) -> kafka::Result<Vec<KnownOffsets>> {
+        let source = self.shared.topics.admin(Side::Source);
         let committed = self.consumer.committed(partitions)?;
         let layouts = source.layouts(partitions.iter().map(|partition| partition.topic.as_str()))?;
-        let state = committed.iter().any(Option::is_none).then(|| self.crew.state.read()).transpose()?;
+        let state = committed.iter().any(Option::is_none).then(|| self.shared.state.read()).transpose()?;
         let mut all = Vec::new();
         for (partition, committed) in partitions.iter().zip(committed) {
             let topic_id = layouts.id(&partition.topic).cloned();
-            let bookmark = state.as_ref().map_or(Ok(None), |state| Readership::Inputs.bookmarked(state, partition))?;
-            let start = self.crew.starts.offset(partition, topic_id.as_ref());
-            let mut known = Whereabouts { topic_id, committed, bookmark, start, starts_anew: false, bounds: None };
+            let bookmark = state.as_ref().map_or(Ok(None), |state| OffsetOwner::Inputs.bookmarked(state, partition))?;
+            let start = self.shared.starts.offset(partition, topic_id.as_ref());
+            let mut known = KnownOffsets { topic_id, committed, bookmark, start, starts_anew: false, bounds: None };
             if known.topic_id.is_none() {
                 // The topic has just been deleted, or the broker that was asked has yet to hear of it.
                 known.topic_id = known.committed.as_ref().and_then(|committed| committed.topic_id.clone());
@@ -46,7 +47,7 @@ impl Worker<'_> {
             return false;
         }
         let topics = self.lanes.iter().map(|lane| lane.partition.topic.as_str());
-        let Ok(layouts) = self.crew.topics.admin(Side::Source).layouts(topics) else {
+        let Ok(layouts) = self.shared.topics.admin(Side::Source).layouts(topics) else {
             self.next_id_check = Instant::now() + Duration::from_millis(500);
             return false;
         };
@@ -67,7 +68,7 @@ impl Worker<'_> {
     }
 
     pub(super) fn explain(&self, place: usize, obstacle: Obstacle) -> Error {
-        Readership::Inputs.explain(&self.crew.context.config, &self.lanes[place].partition, obstacle)
+        OffsetOwner::Inputs.explain(&self.shared.context.config, &self.lanes[place].partition, obstacle)
     }
 
     pub(super) fn halt_lane(&mut self, place: usize, obstacle: Obstacle) {
@@ -94,7 +95,7 @@ impl Worker<'_> {
 
     /// Under exactly-once, the sidetrack may have committed a later offset already.
     fn is_surely_at_done(&self, lane: &Lane) -> bool {
-        !lane.is_away() || self.crew.context.config.guarantee == crate::config::Guarantee::AtLeastOnce
+        !lane.is_away() || self.shared.context.config.guarantee == crate::config::Guarantee::AtLeastOnce
     }
 
     /// Their offsets have just been committed.
@@ -110,7 +111,7 @@ impl Worker<'_> {
 
     fn bookmark(&mut self, place: usize, position: &Position, now: Instant) {
         let lane = &mut self.lanes[place];
-        Readership::Inputs.bookmark(&self.crew.state, position, lane.topic_id.as_ref());
+        OffsetOwner::Inputs.bookmark(&self.shared.state, position, lane.topic_id.as_ref());
         lane.bookmarks.done(position.offset, now);
     }
 }

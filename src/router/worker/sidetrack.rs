@@ -20,8 +20,9 @@ use crate::{
     ids::{Finding, Outcome},
     kafka::{Error, GroupOffsets, Kind, Member, Partition, Result},
     record::{OwnedRecord, held::Entry},
-    router::{Writer, supervisor::Crew, writer::Occasion},
-    telemetry::Stop,
+    router::supervisor::WorkerShared,
+    stop::Stop,
+    writer::{Occasion, Writer},
 };
 
 /// After this time a job is committed as far as it has come, and the next partition has its turn.
@@ -70,13 +71,13 @@ pub struct Sidetrack {
 
 impl Sidetrack {
     /// The thread ends when this is dropped. It connects when it gets its first job.
-    pub fn start(crew: &std::sync::Arc<Crew>, worker: &str) -> std::io::Result<Self> {
+    pub fn start(shared: &std::sync::Arc<WorkerShared>, worker: &str) -> std::io::Result<Self> {
         let ((jobs, queue), (report, progress)) = (mpsc::channel(), mpsc::channel());
-        let (crew, name) = (crew.clone(), format!("{worker}-aside"));
-        let thread = thread::Builder::new().name(name.clone()).stack_size(crate::router::STACK_BYTES);
+        let (shared, name) = (shared.clone(), format!("{worker}-aside"));
+        let thread = thread::Builder::new().name(name.clone()).stack_size(crate::context::STACK_BYTES);
         thread.spawn(move || {
-            let _guard = crew.context.stop.on_panic("a worker's second thread");
-            let mut runner = Runner { crew: &crew, name, writer: None };
+            let _guard = shared.context.stop.on_panic("a worker's second thread");
+            let mut runner = Runner { shared: &shared, name, writer: None };
             queue.into_iter().try_for_each(|job| report.send(runner.run(job)).map_err(drop))
         })?;
         Ok(Self { jobs, progress })
@@ -84,7 +85,7 @@ impl Sidetrack {
 }
 
 struct Runner<'a> {
-    crew: &'a Crew,
+    shared: &'a WorkerShared,
     name: String,
     writer: Option<Writer>,
 }
@@ -93,7 +94,7 @@ impl Runner<'_> {
     fn run(&mut self, job: Job) -> Progress {
         let (counts, topics_written) = Default::default();
         let mut progress = Progress { job, done: None, counts, failure: None, needed_care: false, topics_written };
-        match self.writer.take().map_or_else(|| Writer::new(&self.crew.topics, &self.name), Ok) {
+        match self.writer.take().map_or_else(|| Writer::new(&self.shared.topics, &self.name), Ok) {
             Ok(mut writer) => {
                 writer.outlet().interrupt = progress.job.cancel.clone();
                 progress.failure = self.write(&mut writer, &mut progress).err();
@@ -156,12 +157,12 @@ impl Runner<'_> {
     fn write_item(&self, writer: &mut Writer, item: &Item, tally: &mut Tally) -> Result<()> {
         let (record, Moment { in_force, time, .. }) = (item.record.view(), &item.moment);
         if let Some(finding) = &item.unreadable {
-            writer.hold(&Entry::new(self.crew.topics.owner(), record, finding))?;
+            writer.hold(&Entry::new(self.shared.topics.owner(), record, finding))?;
             tally.count_other(Outcome::DeadLettered, finding, || (record.origin().text(), None));
             return Ok(());
         }
         let options = Options { impatient: item.is_impatient, ..Options::at(*time) };
-        let decided = decide(&in_force.policy, &self.crew.context.schemas, &record, &options).ok();
+        let decided = decide(&in_force.policy, &self.shared.context.schemas, &record, &options).ok();
         // The cache of schemas has changed since the worker decided. Waiting is the worker's business.
         let decisions = decided.filter(|all| all.iter().all(|decision| decision.outcome != Outcome::Waiting));
         let decisions = decisions.ok_or_else(|| Error::other("a schema has to be fetched again"))?;
@@ -177,7 +178,7 @@ impl Runner<'_> {
         let Err(error) = writer.outlet().commit(Some((member, std::slice::from_ref(&next)))) else { return Ok(()) };
         // The commit may have succeeded. A new producer settles it, and the group's offset then tells.
         let _ = writer.recover();
-        let config = &self.crew.context.config;
+        let config = &self.shared.context.config;
         let (mut offsets, partitions) = (GroupOffsets::new(&config.kafka), [next.partition]);
         loop {
             if let Some(Ok(committed)) = offsets.read(&[(&config.group, &partitions)]).pop() {

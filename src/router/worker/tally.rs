@@ -7,8 +7,8 @@ use prometheus::IntCounter;
 use crate::{
     decision::Decision,
     ids::{Finding, Outcome, excerpt},
-    router::Refusal,
     telemetry::{Throttle, routing::METRICS},
+    writer::Refusal,
 };
 
 #[derive(Default)]

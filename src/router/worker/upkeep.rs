@@ -23,7 +23,7 @@ const LAST_WAIT: Duration = Duration::from_secs(8);
 
 impl Worker<'_> {
     pub(super) fn tick(&mut self) -> anyhow::Result<()> {
-        let subscription = self.crew.subscription.load_full();
+        let subscription = self.shared.subscription.load_full();
         if !Arc::ptr_eq(&subscription, &self.subscription) {
             self.consumer.subscribe(&subscription)?;
             self.subscription = subscription;
@@ -44,7 +44,7 @@ impl Worker<'_> {
             }
         }
         self.notice_failure();
-        if let Some(goal) = &self.crew.goal {
+        if let Some(goal) = &self.shared.goal {
             self.approach(goal);
         }
         if moment.instant >= self.next_report {
@@ -129,7 +129,7 @@ impl Worker<'_> {
     }
 
     pub(super) fn is_idle(&self) -> bool {
-        self.crew.goal.is_none()
+        self.shared.goal.is_none()
             && self.lanes.iter().all(|lane| lane.is_fetching && !lane.has_pending() && !lane.has_work_aside())
     }
 
@@ -147,8 +147,8 @@ impl Worker<'_> {
     }
 
     fn review_causes(&mut self, moment: &Moment) {
-        let schemas = &self.crew.context.schemas;
-        self.patience.review(|witness, reason| {
+        let schemas = &self.shared.context.schemas;
+        self.wait_budget.review(|witness, reason| {
             match decide(&moment.in_force.policy, schemas, witness, &Options::at(moment.time)) {
                 Ok(decisions) => decisions.iter().any(|decision| {
                     decision.outcome == Outcome::Waiting
@@ -177,11 +177,11 @@ impl Worker<'_> {
     fn report(&mut self) {
         let held_up = self.held_up().map(|(error, _)| error);
         if let Some(error) = &held_up
-            && self.crew.throttle.admit("held up").is_some()
+            && self.shared.throttle.admit("held up").is_some()
         {
             tracing::warn!("waiting: {error}");
         }
-        let paused_ends = self.crew.paused_ends.load();
+        let paused_ends = self.shared.paused_ends.load();
         let end = |partition| self.consumer.known_end(partition).max(paused_ends.get(partition).copied());
         let statuses = self.lanes.iter().map(|lane| lane.status(end(&lane.partition), held_up.as_ref())).collect();
         telemetry::report_partitions(self.number, statuses);
@@ -189,7 +189,7 @@ impl Worker<'_> {
 
     /// Tells `--until-end` how far each partition has come, and which will not get there.
     fn approach(&mut self, goal: &Goal) {
-        let is_too_long = |time| self.crew.context.config.wait_for.0.is_some_and(|limit| time > limit);
+        let is_too_long = |time| self.shared.context.config.wait_for.0.is_some_and(|limit| time > limit);
         let (held_up, remaining) = (self.held_up().filter(|(_, time)| is_too_long(*time)), goal.remaining());
         let mut arrived = Vec::new();
         for lane in self.lanes.iter().filter(|lane| remaining.binary_search(&lane.partition).is_ok()) {

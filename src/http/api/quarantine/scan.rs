@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 
 use crate::{
     config::Config,
+    holding::{Summary, for_each_held},
     ids::Reason,
-    quarantine::{Summary, for_each_held},
     record::{Record, to_kcat},
 };
 

@@ -6,28 +6,29 @@ use jiff::Timestamp;
 
 use super::{
     Filter,
-    index::{Index, Key, Turn, second_of},
+    index::{EntryPlace, Index, Key, second_of},
     marks, window,
 };
 use crate::{
     config::{Config, Side},
-    kafka::{self, At, Range, Reader},
+    kafka,
+    kafka::{At, Range, Reader},
     record::{
         OwnedRecord, Record,
-        held::{Entry, Owes, Owner, glance::Glance, with_unfolded},
+        held::{Entry, Owes, Owner, entry_headers::EntryHeaders, with_unfolded},
     },
-    router::Topics,
     telemetry::{Throttle, progress, quarantine::METRICS},
+    topics::Topics,
 };
 
 /// One of the two holding topics.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shelf {
+pub enum HoldingTopic {
     Quarantine,
     DeadLetter,
 }
 
-impl Shelf {
+impl HoldingTopic {
     pub fn place(self, config: &Config) -> (Side, String) {
         match self {
             Self::Quarantine => (config.quarantine.cluster, config.quarantine_topic()),
@@ -75,10 +76,10 @@ pub struct Summary {
 
 impl<'a> Held<'a> {
     /// The error is a clause that says why it is no entry.
-    pub(super) fn read(stored: &Record<'a>, since: u32) -> Result<Self, String> {
+    pub fn read(stored: &Record<'a>, since: u32) -> Result<Self, String> {
         Ok(Self {
             entry: Entry::read(stored)?,
-            id: Glance::at(stored).ok_or("it is damaged")?.id,
+            id: EntryHeaders::at(stored).ok_or("it is damaged")?.id,
             partition: stored.partition,
             offset: stored.offset,
             since: Timestamp::from_second(since.into()).unwrap_or_default(),
@@ -90,7 +91,7 @@ impl<'a> Held<'a> {
     }
 
     /// What deletes it from the quarantine, which is `topic`.
-    pub(super) fn tombstone(&self, topic: String) -> OwnedRecord {
+    pub fn tombstone(&self, topic: String) -> OwnedRecord {
         OwnedRecord { topic, partition: self.partition, key: Some(self.id.into()), ..OwnedRecord::default() }
     }
 
@@ -124,12 +125,12 @@ impl<'a> Held<'a> {
 
 /// Reports the records of a holding topic that are no entries, without flooding the log.
 #[derive(Default)]
-pub(super) struct Strays {
+pub struct UnreadableRecords {
     reported: usize,
     throttle: Throttle,
 }
 
-impl Strays {
+impl UnreadableRecords {
     const ALWAYS_REPORTED: usize = 20;
 
     pub fn report(&mut self, stored: &Record<'_>, why: &str) {
@@ -144,62 +145,62 @@ impl Strays {
 
 /// Notes one record of the quarantine in its partition's index, and gives what it was if it is an entry of `owner`.
 /// It takes a new entry at a glance, so that one may yet prove damaged.
-pub(super) fn follow<'a>(
+pub fn follow<'a>(
     index: &mut Index,
     stored: &Record<'a>,
     owner: Owner<'_>,
-    strays: &mut Strays,
-) -> Option<Glance<'a>> {
+    unreadable: &mut UnreadableRecords,
+) -> Option<EntryHeaders<'a>> {
     let key = stored.key.and_then(Key::of);
     if stored.value.is_none() {
         index.remove(key?);
         return None;
     }
-    let glance =
-        Glance::at(stored).filter(|glance| glance.held_by.is_some() && stored.key == Some(glance.id.as_bytes()));
-    let Some((key, glance)) = key.zip(glance) else {
-        strays.report(
+    let headers = EntryHeaders::at(stored)
+        .filter(|headers| headers.held_by.is_some() && stored.key == Some(headers.id.as_bytes()));
+    let Some((key, headers)) = key.zip(headers) else {
+        unreadable.report(
             stored,
             &with_unfolded(stored, |stored| Entry::read(stored).err())
                 .unwrap_or_else(|| "it is a dead letter".to_owned()),
         );
         return None;
     };
-    if glance.owner != owner {
+    if headers.owner != owner {
         return None;
     }
-    if let Some(earlier) = index.insert(key, stored, &glance, second_of(stored)) {
+    if let Some(earlier) = index.insert(key, stored, &headers, second_of(stored)) {
         if let Some(why) = with_unfolded(stored, |stored| Entry::read(stored).err()) {
-            strays.report(stored, &why);
+            unreadable.report(stored, &why);
             index.put(key, earlier);
             return None;
         }
-        index.insert(key, stored, &glance, earlier.since);
+        index.insert(key, stored, &headers, earlier.since);
     }
-    Some(glance)
+    Some(headers)
 }
 
 /// This config's entries on one holding topic, up to where it ended when it was opened.
 pub struct Holding {
     topics: Topics,
-    shelf: Shelf,
+    shelf: HoldingTopic,
     ranges: Vec<Range>,
     reader: Reader,
-    strays: Strays,
+    unreadable: UnreadableRecords,
 }
 
 impl Holding {
     /// A topic that does not exist is empty.
-    pub fn open(topics: &Topics, shelf: Shelf) -> kafka::Result<Self> {
+    pub fn open(topics: &Topics, shelf: HoldingTopic) -> kafka::Result<Self> {
         let (side, topic) = shelf.place(topics.config());
         let admin = topics.admin(side);
         let ranges = admin.ranges(&topic, At::Beginning, At::HighWatermark)?;
         let reader = Reader::new(admin.cluster())?;
-        Ok(Self { topics: topics.clone(), shelf, ranges, reader, strays: Strays::default() })
+        Ok(Self { topics: topics.clone(), shelf, ranges, reader, unreadable: UnreadableRecords::default() })
     }
 
     /// Whether the topic has no record at all.
-    pub(super) fn is_blank(&self) -> bool {
+    pub fn is_blank(&self) -> bool {
         self.ranges.iter().all(|range| range.span() == 0)
     }
 
@@ -210,10 +211,10 @@ impl Holding {
         visit: &mut dyn FnMut(&Held<'_>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
         let plan = self.plan()?;
-        let bar = progress("reading entries", Some(plan.iter().map(|turns| turns.len() as u64).sum()));
+        let bar = progress("reading entries", Some(plan.iter().map(|places| places.len() as u64).sum()));
         let mut visited = Ok(());
-        for (partition, turns) in plan.iter().enumerate() {
-            let mut rest = &turns[..];
+        for (partition, places) in plan.iter().enumerate() {
+            let mut rest = &places[..];
             while !rest.is_empty() && visited.is_ok() {
                 let done = self.read(partition, rest, filter, &mut |held| {
                     visited = visit(held);
@@ -228,46 +229,46 @@ impl Holding {
     }
 
     /// For each partition, the entries that are still held, in source order.
-    pub(super) fn plan(&mut self) -> kafka::Result<Vec<Vec<Turn>>> {
-        let Self { topics, shelf, ranges, reader, strays } = self;
+    pub fn plan(&mut self) -> kafka::Result<Vec<Vec<EntryPlace>>> {
+        let Self { topics, shelf, ranges, reader, unreadable } = self;
         let mut indexes: Vec<_> = ranges.iter().map(|_| Index::default()).collect();
         let (owner, bar) = (topics.owner(), progress("finding entries", Some(ranges.iter().map(Range::span).sum())));
         reader.scan(ranges, &mut |stored| {
             let index = &mut indexes[stored.partition as usize];
             bar.inc(1);
-            if *shelf == Shelf::Quarantine {
-                follow(index, stored, owner, strays);
+            if *shelf == HoldingTopic::Quarantine {
+                follow(index, stored, owner, unreadable);
                 return ControlFlow::Continue(());
             }
-            with_unfolded(stored, |stored| match (Entry::read(stored), Glance::at(stored)) {
-                (Ok(entry), Some(glance)) if entry.owner == owner => {
-                    index.insert(marks::key_of(glance.id, &entry.owes), stored, &glance, second_of(stored));
+            with_unfolded(stored, |stored| match (Entry::read(stored), EntryHeaders::at(stored)) {
+                (Ok(entry), Some(headers)) if entry.owner == owner => {
+                    index.insert(marks::key_of(headers.id, &entry.owes), stored, &headers, second_of(stored));
                 }
                 (Ok(_), _) => {}
-                (Err(why), _) => strays.report(stored, &why),
+                (Err(why), _) => unreadable.report(stored, &why),
             });
             ControlFlow::Continue(())
         })?;
         bar.finish_and_clear();
-        if *shelf == Shelf::DeadLetter && indexes.iter().any(|index| index.oldest().is_some()) {
+        if *shelf == HoldingTopic::DeadLetter && indexes.iter().any(|index| index.oldest().is_some()) {
             marks::remove_served(&topics.state(), &mut indexes)?;
         }
         Ok(indexes.into_iter().map(|index| index.in_source_order(&|_, _| true)).collect())
     }
 
-    /// Reads one window of these turns, and says how many are done with.
-    pub(super) fn read(
+    /// Reads one window of these places, and says how many are done with.
+    pub fn read(
         &mut self,
         partition: usize,
-        turns: &[Turn],
+        places: &[EntryPlace],
         filter: &Filter,
         visit: &mut dyn FnMut(&Held<'_>) -> ControlFlow<()>,
     ) -> kafka::Result<usize> {
-        window::read(&mut self.reader, &self.ranges[partition].partition, turns, &mut |turn, stored| {
+        window::read(&mut self.reader, &self.ranges[partition].partition, places, &mut |turn, stored| {
             match Held::read(stored, turn.since) {
                 Ok(held) if filter.admits(&held) => return visit(&held),
                 Ok(_) => {}
-                Err(why) => self.strays.report(stored, &why),
+                Err(why) => self.unreadable.report(stored, &why),
             }
             ControlFlow::Continue(())
         })

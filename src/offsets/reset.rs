@@ -4,13 +4,14 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Bounds, Obstacle, Readership, StateStore, Topics, Whereabouts};
+use super::{Bounds, KnownOffsets, Obstacle, OffsetOwner};
 use crate::{
     config::Side,
     kafka::{Committed, Error, GroupOffsets, Kind, Partition, Result, Starts, TopicId},
+    topics::{StateStore, Topics},
 };
 
-/// As `Whereabouts::start` and `starts_anew`, for a partition of a topic with this id.
+/// As `KnownOffsets::start` and `starts_anew`, for a partition of a topic with this id.
 type StartOf = Box<dyn Fn(&Partition, Option<&TopicId>) -> (i64, bool)>;
 
 /// What one group reads.
@@ -62,17 +63,17 @@ impl Reading {
         Ok(Self { trigger: None, topics: topics.inputs()?.found, start_of })
     }
 
-    fn readership(&self) -> Readership<'_> {
-        self.trigger.as_deref().map_or(Readership::Inputs, Readership::Trigger)
+    fn offset_owner(&self) -> OffsetOwner<'_> {
+        self.trigger.as_deref().map_or(OffsetOwner::Inputs, OffsetOwner::Trigger)
     }
 
     pub fn group(&self, topics: &Topics) -> String {
-        self.readership().group(topics.config())
+        self.offset_owner().group(topics.config())
     }
 
     /// One for each partition that a router would stop at.
     pub fn resets(&self, topics: &Topics, store: &StateStore, starts_over: bool) -> Result<Vec<Reset>> {
-        let (admin, state) = (topics.admin(self.readership().side()), store.read()?);
+        let (admin, state) = (topics.admin(self.offset_owner().side()), store.read()?);
         let partitions = self.topics.iter().map(|topic| admin.partitions(topic)).collect::<Result<Vec<_>>>()?.concat();
         if partitions.is_empty() {
             return Ok(Vec::new());
@@ -82,9 +83,9 @@ impl Reading {
         let mut resets = Vec::new();
         for ((partition, committed), bounds) in partitions.iter().zip(committed).zip(Bounds::of(admin, &partitions)?) {
             let (topic_id, bookmark) =
-                (layouts.id(&partition.topic).cloned(), self.readership().bookmarked(&state, partition)?);
+                (layouts.id(&partition.topic).cloned(), self.offset_owner().bookmarked(&state, partition)?);
             let (start, starts_anew) = (self.start_of)(partition, topic_id.as_ref());
-            let known = Whereabouts { topic_id, committed, bookmark, start, starts_anew, bounds: Some(bounds) };
+            let known = KnownOffsets { topic_id, committed, bookmark, start, starts_anew, bounds: Some(bounds) };
             let (cause, before) = match known.next_offset() {
                 Ok(_) => continue,
                 Err(Obstacle::Recreated) => ("topic_recreated", None),
@@ -105,7 +106,7 @@ impl Reading {
                 Committed { offset: reset.offset, topic_id: reset.topic_id.clone() },
             )
         };
-        let side: Side = self.readership().side();
+        let side: Side = self.offset_owner().side();
         let offsets = [(&*self.group(topics), resets.iter().map(offset).collect())];
         GroupOffsets::new(topics.admin(side).cluster()).commit(&offsets).remove(0).map_err(|error| match error.kind {
             Kind::GroupInUse => Error { message: format!("{error}: stop the instances, and run this again"), ..error },
@@ -115,7 +116,7 @@ impl Reading {
 }
 
 /// What the first start of an input is recorded under, if the config has inputs start at their ends.
-pub(super) fn start_name(topics: &Topics, input: &crate::policy::Input) -> Option<String> {
+pub fn start_name(topics: &Topics, input: &crate::policy::Input) -> Option<String> {
     (topics.config().start == crate::config::Start::Latest).then(|| match &input.topic {
         Some(topic) => format!("input/{topic}"),
         None => format!("pattern/{}", input.pattern.clone().map(String::from).unwrap_or_default()),

@@ -10,7 +10,7 @@ use crate::{
     config::Cluster,
     kafka::{Error, Kind, Outgoing, Producer, Promise, Result},
     record::Header,
-    telemetry::Stop,
+    stop::Stop,
 };
 
 pub struct Probe {

@@ -3,7 +3,7 @@
 use super::{CLUSTER, ENTRY, FORMAT, GROUP, HELD_BY, ORIGIN_HEADER, Owner, REASON, split};
 use crate::record::{Header, Origin, Record};
 
-pub struct Glance<'a> {
+pub struct EntryHeaders<'a> {
     pub owner: Owner<'a>,
     pub id: &'a str,
     pub origin: Origin<'a>,
@@ -11,7 +11,7 @@ pub struct Glance<'a> {
     pub held_by: Option<&'a str>,
 }
 
-impl<'a> Glance<'a> {
+impl<'a> EntryHeaders<'a> {
     /// None if it is plainly no entry: `Entry::read` says why. Only that can tell that it is undamaged.
     pub fn at(stored: &Record<'a>) -> Option<Self> {
         let (_, own) = split(stored.headers)?;

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-use super::{StateStore, state_value};
 use crate::{
     config::{Config, Side},
     kafka::{Admin, At, BEGINNING, Committed, Error, Kind, Partition, Position, Result, StateView, TopicId},
+    topics::{StateStore, state_value},
 };
 
 /// Every start reads the state topic whole, so a partition that keeps moving is bookmarked only this often.
@@ -18,7 +18,7 @@ const EVERY: Duration = Duration::from_mins(10);
 
 /// Whose offsets they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Readership<'a> {
+pub enum OffsetOwner<'a> {
     Inputs,
     Trigger(&'a str),
 }
@@ -31,7 +31,7 @@ struct Bookmark {
     offset: i64,
 }
 
-impl Readership<'_> {
+impl OffsetOwner<'_> {
     pub fn group(self, config: &Config) -> String {
         match self {
             Self::Inputs => config.group.clone(),
@@ -129,7 +129,7 @@ impl Bounds {
 
 /// All that is known of a group's place in one partition.
 #[derive(Clone, Debug)]
-pub struct Whereabouts {
+pub struct KnownOffsets {
     pub topic_id: Option<TopicId>,
     pub committed: Option<Committed>,
     /// Needed only where nothing is committed.
@@ -142,7 +142,7 @@ pub struct Whereabouts {
     pub bounds: Option<Bounds>,
 }
 
-impl Whereabouts {
+impl KnownOffsets {
     /// The offset to read from. It is `BEGINNING` only where the bounds are unknown.
     pub fn next_offset(&self) -> std::result::Result<i64, Obstacle> {
         let start =
@@ -203,11 +203,11 @@ mod tests {
     }
 
     /// On the topic `new`, which has the offsets 10 to 100.
-    fn next(committed: Option<(i64, &str)>, bookmark: Option<(i64, &str)>, start: i64) -> Whereabouts {
+    fn next(committed: Option<(i64, &str)>, bookmark: Option<(i64, &str)>, start: i64) -> KnownOffsets {
         let place =
             |(offset, topic): (i64, &str)| Committed { offset, topic_id: id(topic).filter(|_| !topic.is_empty()) };
         let (committed, bookmark, bounds) = (committed.map(place), bookmark.map(place), Bounds { low: 10, high: 100 });
-        Whereabouts { topic_id: id("new"), committed, bookmark, start, starts_anew: false, bounds: Some(bounds) }
+        KnownOffsets { topic_id: id("new"), committed, bookmark, start, starts_anew: false, bounds: Some(bounds) }
     }
 
     #[test]
@@ -229,7 +229,7 @@ mod tests {
 
     #[test]
     fn a_new_start_outranks_only_what_lies_before_it() {
-        let anew = |last| Whereabouts { starts_anew: true, ..next(Some(last), None, 60) }.next_offset();
+        let anew = |last| KnownOffsets { starts_anew: true, ..next(Some(last), None, 60) }.next_offset();
         assert_eq!([(3, "new"), (90, "old"), (70, "new")].map(anew), [Ok(60), Ok(60), Ok(70)]);
     }
 
@@ -252,7 +252,7 @@ mod tests {
         let frozen: serde_json::Value =
             serde_json::from_str(include_str!("../../tests/frozen/state-bookmark.v1.json")).unwrap();
         let partition = Partition::new("orders", 2);
-        let keys = [Readership::Inputs, Readership::Trigger("notify")].map(|whose| whose.key(&partition));
+        let keys = [OffsetOwner::Inputs, OffsetOwner::Trigger("notify")].map(|whose| whose.key(&partition));
         assert_eq!(frozen["keys"], serde_json::json!(keys));
         let expected = Bookmark { format: 1, topic_id: id("q1Sh-9_ISia_zwGINzRvyQ"), offset: 42 };
         assert_eq!(Bookmark::deserialize(&frozen["value"]).unwrap(), expected);

@@ -4,14 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Filter, Held, Holding, Judge, Shelf, Stretch, redecide::is_held_as_before};
+use super::Stretch;
 use crate::{
     config::{Config, Side},
     decision::{Decision, Decisions, Output},
+    holding::{Filter, Held, Holding, HoldingTopic, Redecider, is_held_as_before},
     ids::{Digest, Outcome, excerpt},
     policy::Policy,
     record::Record,
-    router::Topics,
+    topics::Topics,
 };
 
 /// For each effect. A producer chooses its `type`, so there may be a group for each event.
@@ -22,7 +23,7 @@ const EXAMPLES: usize = 3;
 pub struct Setup<'a> {
     pub config: &'a Config,
     pub policy: &'a Policy,
-    pub judge: Judge,
+    pub redecider: Redecider,
 }
 
 /// The gravest come first.
@@ -126,7 +127,7 @@ pub fn preview(
         held: Forecast::of(&[Released, PartlyReleased, DeadLettered, Ignored, HeldOtherwise]),
         recent: Forecast::of(&[SentElsewhere, NewlyHeld, NewlyIgnored, Reshaped, NewlyRouted, HeldOtherwise]),
     };
-    Holding::open(topics, Shelf::Quarantine)?.for_each(&Filter::default(), &mut |held| {
+    Holding::open(topics, HoldingTopic::Quarantine)?.for_each(&Filter::default(), &mut |held| {
         foresee_held(held, next, &mut preview.held);
         Ok(())
     })?;
@@ -145,7 +146,7 @@ fn foresee_held(held: &Held<'_>, next: &Setup<'_>, forecast: &mut Forecast) {
         before: format!("quarantined as {}", excerpt(entry.reason)),
         after,
     };
-    let foreseen = next.judge.redecide(next.policy, held, |decisions| {
+    let foreseen = next.redecider.redecide(next.policy, held, |decisions| {
         if is_held_as_before(entry, decisions) {
             return forecast.count(Effect::Unchanged);
         }
@@ -191,7 +192,7 @@ impl Setup<'_> {
     /// None if it does not read that topic.
     fn decide<'a>(&'a self, record: &Record<'a>) -> Option<Decisions<'a>> {
         let is_read = self.config.inputs.iter().any(|input| input.reads(record.topic));
-        is_read.then(|| self.judge.decide_as_new(self.policy, record))
+        is_read.then(|| self.redecider.decide_as_new(self.policy, record))
     }
 
     /// A digest of each output, without the snapshot's digest and the mapping's name, which say only why it is there.

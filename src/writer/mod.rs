@@ -9,10 +9,9 @@ mod probe;
 
 pub use entries::{entry_of, held_by};
 use jiff::Timestamp;
-pub(super) use ledger::BatchNumber;
+pub use ledger::BatchNumber;
 use outlet::{Inherited, Outlet, TargetId};
 
-use super::Topics;
 use crate::{
     config::Side,
     decision::Decision,
@@ -20,6 +19,7 @@ use crate::{
     kafka::{Consumer, Kind, Outgoing, Placement, Position, Received, Result},
     record::{OwnedRecord, held::Entry},
     store::InForce,
+    topics::Topics,
 };
 
 /// A group's offsets, committed with the writes. Under exactly-once nothing is committed if the member was replaced.
@@ -51,7 +51,7 @@ pub struct Writer {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Occasion<'a> {
+pub enum Occasion<'a> {
     /// The event has just been read. The headers of `source`, the record that it came in, may be moved.
     Live {
         in_force: &'a InForce,
@@ -174,12 +174,12 @@ impl Writer {
         }
     }
 
-    pub(super) fn abandon(&mut self) {
+    pub fn abandon(&mut self) {
         self.afterwards.clear();
         self.outlet.abandon();
     }
 
-    pub(super) fn outlet(&mut self) -> &mut Outlet {
+    pub fn outlet(&mut self) -> &mut Outlet {
         &mut self.outlet
     }
 }

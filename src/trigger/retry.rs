@@ -28,14 +28,14 @@ pub struct Retry {
 
 /// What the earlier attempts with one event mean for the next.
 #[derive(Default)]
-pub struct History {
+pub struct Failures {
     /// Whether the target may still be working on one of them.
     went_unanswered: bool,
     /// When the failures in a row began, and the last one's cause. Waiting for a tool or for trust is no failure.
     failing: Option<(Instant, String)>,
 }
 
-impl History {
+impl Failures {
     /// Judges the answer to a call. Not for a failure to list tools, which says nothing of the event.
     pub fn judge(&mut self, config: &TriggerConfig, failure: Failure) -> Failure {
         let Some(reply) = failure.reply() else { return failure };
@@ -107,11 +107,11 @@ mod tests {
     /// Whether each of these answers to one event is retried. Zero stands for a connection that was refused.
     fn retried<const N: usize>(mut keys: Value, statuses: [u16; N]) -> [bool; N] {
         (keys["name"], keys["route"]) = ("t".into(), "r".into());
-        let (config, mut history) = (serde_json::from_value(keys).unwrap(), History::default());
+        let (config, mut failures) = (serde_json::from_value(keys).unwrap(), Failures::default());
         statuses.map(|status| {
             let answer = StatusCode::from_u16(status).map(|status| Failure::of_status(status, None, b""));
-            let judged = history.judge(&config, answer.unwrap_or(Failure::passing("refused")));
-            matches!(history.note(judged, Instant::now()), Setback::Retry(_))
+            let judged = failures.judge(&config, answer.unwrap_or(Failure::passing("refused")));
+            matches!(failures.note(judged, Instant::now()), Setback::Retry(_))
         })
     }
 

@@ -1,11 +1,8 @@
+//! What the parts of a running service, or a command, share.
+
 use std::sync::Arc;
 
-use crate::{
-    config::Config,
-    schema_registry::SchemaCache,
-    store::Live,
-    telemetry::{Auditor, Stop},
-};
+use crate::{config::Config, schema_registry::SchemaCache, stop::Stop, store::Live, telemetry::Auditor};
 
 /// For every thread that reads events: deciding recurses as deep as an event may nest.
 pub const STACK_BYTES: usize = 8 << 20;

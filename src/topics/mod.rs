@@ -1,5 +1,10 @@
 //! The clusters of a config, and the topics that it needs on them.
 
+mod audit;
+mod new_topic;
+mod state_store;
+mod timestamps;
+
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
@@ -7,9 +12,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    new_topic::{InputShape, Purpose, USUAL_LIMIT},
-    timestamps::TimestampLimits,
+use self::new_topic::{InputShape, Purpose, USUAL_LIMIT};
+pub use self::{
+    audit::{AuditLog, write_audit},
+    state_store::{StateRecords, StateStore, state_value},
+    timestamps::{TimestampFit, TimestampLimits},
 };
 use crate::{
     config::{Config, Side},
@@ -19,7 +26,7 @@ use crate::{
 };
 
 /// How long what a broker said of a topic is believed.
-pub(super) const FRESH_FOR: Duration = Duration::from_secs(2);
+pub const FRESH_FOR: Duration = Duration::from_secs(2);
 
 /// Cheap to clone. Its calls block.
 #[derive(Clone)]
@@ -32,7 +39,7 @@ pub struct Topics {
 }
 
 #[derive(Clone)]
-pub(super) struct Described {
+pub struct Described {
     pub at: Instant,
     pub info: TopicInfo,
     /// Kept for as long as `info` stays the same.
@@ -129,12 +136,12 @@ impl Topics {
         self.describe(side, topic).map(drop)
     }
 
-    pub(super) fn describe(&self, side: Side, topic: &str) -> Result<Described> {
+    pub fn describe(&self, side: Side, topic: &str) -> Result<Described> {
         let fresh = self.last_described(side, topic).filter(|known| known.at.elapsed() < FRESH_FOR);
         fresh.map_or_else(|| self.describe_anew(side, topic), Ok)
     }
 
-    pub(super) fn describe_anew(&self, side: Side, topic: &str) -> Result<Described> {
+    pub fn describe_anew(&self, side: Side, topic: &str) -> Result<Described> {
         let (admin, purpose) = (self.admin(side), self.purpose(side, topic));
         if admin.cluster_id() == self.source.cluster_id() && self.is_input(topic) {
             let message =
@@ -174,12 +181,12 @@ impl Topics {
         Ok(described)
     }
 
-    pub(super) fn last_described(&self, side: Side, topic: &str) -> Option<Described> {
+    pub fn last_described(&self, side: Side, topic: &str) -> Option<Described> {
         self.described.lock().expect("no panic holds it").get(&(side, topic.to_owned())).cloned()
     }
 
     /// The lowest size limit of all topics ensured so far.
-    pub(super) fn lowest_limit(&self) -> usize {
+    pub fn lowest_limit(&self) -> usize {
         let described = self.described.lock().expect("no panic holds it");
         described.values().filter_map(|known| known.info.max_message_bytes).min().unwrap_or(USUAL_LIMIT)
     }

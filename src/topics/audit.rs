@@ -11,9 +11,11 @@ use cloudevents::{EventBuilder, EventBuilderV10};
 use super::Topics;
 use crate::{
     config::Side,
-    kafka::{self, Outgoing, Sender},
+    kafka,
+    kafka::{Outgoing, Sender},
     record::{Header, OwnedRecord},
-    telemetry::{AuditEvent, Stop, Throttle},
+    stop::Stop,
+    telemetry::{AuditEvent, Throttle},
 };
 
 const PATIENCE: Duration = Duration::from_secs(10);

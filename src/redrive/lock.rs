@@ -4,12 +4,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::{bail, ensure};
 
-use super::INTERRUPTED;
 use crate::{
     config::Side,
+    holding::INTERRUPTED,
     kafka::{Consumer, Kind, Membership, Partition, Polled, Position},
-    router::Topics,
-    telemetry::Stop,
+    stop::Stop,
+    topics::Topics,
 };
 
 /// As an offset to read from. The records are of no interest here.

@@ -15,13 +15,13 @@ use crate::{
         Record,
         held::{Entry, Owes},
     },
-    router::Refusal,
     schema::{Answer, SchemaRef, SchemaSource},
     schema_registry::SchemaCache,
+    writer::Refusal,
 };
 
 /// Decides entries for the length of one pass. It blocks for schemas.
-pub struct Judge {
+pub struct Redecider {
     schemas: SchemaCache,
     /// A registry that comes back in the middle of a pass must not let later events overtake earlier ones.
     failures: RefCell<HashMap<SchemaRef, Answer>>,
@@ -29,7 +29,7 @@ pub struct Judge {
     compared: RefCell<Option<(String, Result<Lags, String>)>>,
 }
 
-impl SchemaSource for Judge {
+impl SchemaSource for Redecider {
     fn answer(&self, wanted: &SchemaRef) -> Option<Answer> {
         const MAX_FAILURES: usize = 10_000;
         let mut failures = self.failures.borrow_mut();
@@ -41,7 +41,7 @@ impl SchemaSource for Judge {
     }
 }
 
-impl Judge {
+impl Redecider {
     /// It serves one policy.
     pub fn new(schemas: &SchemaCache) -> Self {
         Self { schemas: schemas.clone(), failures: RefCell::default(), compared: RefCell::default() }

@@ -1,26 +1,15 @@
 //! How semroute calls an HTTP server: registries, snapshot URLs, targets and providers alike.
 
-use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
+use std::{num::NonZeroU32, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use schemars::JsonSchema;
-use serde::Deserialize;
 
-use super::{Secret, Tls};
-use crate::ids::excerpt;
-
-/// Either `username` and `password`, or a bearer `token`.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, default)]
-pub struct Auth {
-    pub username: Option<String>,
-    pub password: Option<Secret>,
-    pub token: Option<Secret>,
-}
-
-pub type Headers = BTreeMap<String, Secret>;
+use crate::{
+    config::{Auth, Headers, Tls},
+    ids::excerpt,
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -76,17 +65,6 @@ pub async fn read_body(mut response: reqwest::Response, limit: usize) -> anyhow:
     Ok(body)
 }
 
-/// A URL without its credentials and query, fit for a log.
-pub fn shown_url(url: &str) -> String {
-    match url::Url::parse(url) {
-        Ok(url) if url.has_host() => {
-            format!("{}://{}", url.scheme(), &url[url::Position::BeforeHost..url::Position::AfterPath])
-        }
-        _ if url.contains(['@', '?']) => "(a malformed URL)".to_owned(),
-        _ => excerpt(url).into_owned(),
-    }
-}
-
 /// A failed request's chain of causes, without its URL.
 pub fn request_error(error: reqwest::Error) -> String {
     format!("{:#}", anyhow::Error::new(error.without_url()))
@@ -95,12 +73,7 @@ pub fn request_error(error: reqwest::Error) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_shown_url_has_no_credentials() {
-        assert_eq!(shown_url("https://me:pw@host:8443/a?token=t#f"), "https://host:8443/a");
-        assert!(!shown_url("me:pw@host/a").contains("pw"));
-    }
+    use crate::config::Secret;
 
     #[test]
     fn a_bad_header_is_named_and_its_value_is_not() {

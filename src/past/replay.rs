@@ -5,14 +5,17 @@ use std::collections::BTreeMap;
 use anyhow::{Context as _, bail, ensure};
 use serde::Serialize;
 
-use super::{Judge, Stretch, redecide::add};
+use super::Stretch;
 use crate::{
     config::Side,
+    context::Context,
     decision::{Decision, Decisions},
+    holding::{Redecider, add},
     ids::{Outcome, Pattern, closest, excerpt},
     policy::Policy,
     record::{OwnedRecord, Record},
-    router::{Context, Topics, Writer},
+    topics::Topics,
+    writer::Writer,
 };
 
 /// What one transaction takes.
@@ -41,7 +44,7 @@ impl Replay<'_> {
     /// `counts` has what was done, after an error too.
     pub fn run(&mut self, context: &Context, topics: &Topics) -> anyhow::Result<()> {
         let in_force = context.live.load();
-        let (policy, judge) = (&in_force.policy, Judge::new(&context.schemas));
+        let (policy, redecider) = (&in_force.policy, Redecider::new(&context.schemas));
         let routes = &policy.settings().routes;
         let route = routes.iter().find(|route| route.name == *self.route).with_context(|| {
             let near = closest(self.route, routes.iter().map(|route| route.name.as_str()));
@@ -56,7 +59,7 @@ impl Replay<'_> {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         let read = { self.stretch }.read(topics.admin(Side::Source), &topics.inputs()?.found, &mut |record| {
             ensure!(!context.stop.is_raised(), "the replay was interrupted at {}", record.origin());
-            let taken = self.count_taken(record, &judge.decide_for(policy, record, self.route))?;
+            let taken = self.count_taken(record, &redecider.decide_for(policy, record, self.route))?;
             let Some(writer) = writer.as_mut().filter(|_| taken > 0) else {
                 self.counts.sent += taken;
                 return Ok(());
@@ -65,12 +68,12 @@ impl Replay<'_> {
             batch.push(record.to_owned_record());
             if batch.len() >= BATCH.0 || bytes >= BATCH.1 {
                 bytes = 0;
-                self.send(policy, &judge, writer, &std::mem::take(&mut batch))?;
+                self.send(policy, &redecider, writer, &std::mem::take(&mut batch))?;
             }
             Ok(())
         });
         if let Some(writer) = &mut writer {
-            self.send(policy, &judge, writer, &batch)?;
+            self.send(policy, &redecider, writer, &batch)?;
         }
         read.map(drop)
     }
@@ -99,7 +102,7 @@ impl Replay<'_> {
     fn send(
         &mut self,
         policy: &Policy,
-        judge: &Judge,
+        redecider: &Redecider,
         writer: &mut Writer,
         batch: &[OwnedRecord],
     ) -> anyhow::Result<()> {
@@ -107,7 +110,7 @@ impl Replay<'_> {
             let (mut outputs, mut refused) = (0, 0);
             // One record at a time, as its decisions can be far larger than the whole batch.
             for record in batch {
-                let decisions = judge.decide_for(policy, &record.view(), self.route);
+                let decisions = redecider.decide_for(policy, &record.view(), self.route);
                 for decision in decisions.iter().filter(|decision| self.is_wanted(decision)) {
                     refused += writer.write_outputs(std::slice::from_ref(decision))?.len() as u64;
                     outputs += decision.outputs.len() as u64;

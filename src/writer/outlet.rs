@@ -13,12 +13,8 @@ use crate::{
     config::{Cluster, Guarantee, Side},
     kafka::{Delivery, Error, Kind, Member, Outgoing, Position, Producer, Promise, Received, Result, Topic, TopicInfo},
     record::Header,
-    router::{
-        Topics,
-        timestamps::TimestampLimits,
-        topics::{Described, FRESH_FOR},
-    },
-    telemetry::Stop,
+    stop::Stop,
+    topics::{Described, FRESH_FOR, TimestampLimits, Topics},
 };
 
 /// How long a write may stay unacknowledged while its writer waits for it.

@@ -10,15 +10,16 @@ use prometheus::IntGauge;
 use super::{
     dead_letter::DeadLetters,
     job::Job,
-    pace::{Pace, backoff},
+    pace::Pace,
+    retry::{Retry, Setback},
     target::{Attempts, Target},
-    verdict::{Retry, Setback},
 };
 use crate::{
+    context::Context,
     ids::{Finding, Reason},
-    router::Context,
+    stop::Stop,
     telemetry::{
-        Stop, Throttle,
+        Throttle,
         triggers::{TriggerMetrics, waiting_label},
     },
 };
@@ -26,7 +27,7 @@ use crate::{
 /// Looking for a tool calls none, so it can be frequent, and a newly signed record takes effect soon.
 const LONGEST_PAUSE_WITHOUT_A_TOOL: Duration = Duration::from_secs(2);
 
-pub struct Courier {
+pub struct Deliverer {
     pub context: Context,
     pub target: Target,
     pub metrics: TriggerMetrics,
@@ -46,7 +47,7 @@ struct Trouble {
 }
 
 /// Counts one event as waiting for as long as it lives.
-struct Waiting<'a>(&'a Courier, IntGauge);
+struct Waiting<'a>(&'a Deliverer, IntGauge);
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
@@ -57,7 +58,7 @@ impl Drop for Waiting<'_> {
     }
 }
 
-impl Courier {
+impl Deliverer {
     pub fn new(context: &Context, target: Target, dead_letters: DeadLetters) -> Self {
         Self {
             context: context.clone(),
@@ -121,17 +122,16 @@ impl Courier {
                 tokio::time::sleep(pause.saturating_sub(rest)).await;
                 self.pace.admit().await
             };
-            slot = match unless(closing, before(attempts.history.deadline(config), next_turn)).await? {
+            slot = match unless(closing, before(attempts.failures.deadline(config), next_turn)).await? {
                 Some(slot) => slot,
-                None => return Some(Err(attempts.history.last_failure())),
+                None => return Some(Err(attempts.failures.last_failure())),
             };
         }
     }
 
     /// Counts the attempt, and says how long its key pauses.
     fn pause_after(&self, retry: &Retry, attempts_made: u32) -> Duration {
-        let config = &self.target.config;
-        let pause = backoff(config.backoff.0, config.max_backoff.0, attempts_made - 1);
+        let pause = self.target.pause_after(attempts_made);
         if retry.reason.is_some() {
             self.metrics.attempts_waiting.inc();
             return pause.min(LONGEST_PAUSE_WITHOUT_A_TOOL);

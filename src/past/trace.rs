@@ -3,13 +3,15 @@
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Filter, Holding, Judge, Shelf, Stretch};
+use super::Stretch;
 use crate::{
     config::Side,
+    context::Context,
     decision::with_events,
     event::Event,
+    holding::{Filter, Holding, HoldingTopic, Redecider},
     record::{Header, ORIGIN_HEADER, ROUTE_HEADER, Record},
-    router::{Context, Topics},
+    topics::Topics,
 };
 
 pub enum Subject {
@@ -90,8 +92,8 @@ pub fn trace(
         on_route(record, subject).map_or(Ok(()), &mut *visit)
     })?;
     if let Subject::EventId(id) = subject {
-        on_shelf(topics, Shelf::Quarantine, id, visit)?;
-        on_shelf(topics, Shelf::DeadLetter, id, visit)?;
+        on_shelf(topics, HoldingTopic::Quarantine, id, visit)?;
+        on_shelf(topics, HoldingTopic::DeadLetter, id, visit)?;
     }
     Ok(())
 }
@@ -103,7 +105,7 @@ fn on_inputs(
     stretch: Stretch,
     visit: &mut Visit<'_>,
 ) -> anyhow::Result<()> {
-    let (in_force, schemas) = (context.live.load(), Judge::new(&context.schemas));
+    let (in_force, schemas) = (context.live.load(), Redecider::new(&context.schemas));
     stretch.read(topics.admin(Side::Source), &topics.inputs()?.found, &mut |record| {
         let mut found = Vec::new();
         // What is no event has no id to be found by.
@@ -143,7 +145,7 @@ fn on_route(record: &Record<'_>, subject: &Subject) -> Option<Sighting> {
     })
 }
 
-fn on_shelf(topics: &Topics, shelf: Shelf, id: &str, visit: &mut Visit<'_>) -> anyhow::Result<()> {
+fn on_shelf(topics: &Topics, shelf: HoldingTopic, id: &str, visit: &mut Visit<'_>) -> anyhow::Result<()> {
     let (_, topic) = shelf.place(topics.config());
     Holding::open(topics, shelf)?.for_each(&Filter::default(), &mut |held| {
         if held.entry.event_id != Some(id) {
@@ -151,7 +153,7 @@ fn on_shelf(topics: &Topics, shelf: Shelf, id: &str, visit: &mut Visit<'_>) -> a
         }
         let summary = held.summary();
         visit(Sighting {
-            place: if shelf == Shelf::Quarantine { Place::Quarantine } else { Place::DeadLetter },
+            place: if shelf == HoldingTopic::Quarantine { Place::Quarantine } else { Place::DeadLetter },
             topic: topic.clone(),
             partition: held.partition,
             offset: held.offset,

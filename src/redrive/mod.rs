@@ -1,27 +1,29 @@
 //! Sending dead letters on to what they owe.
 
+mod lock;
+
 use std::{collections::BTreeMap, ops::ControlFlow, time::Instant};
 
 use anyhow::ensure;
 
-use super::{
-    Filter, Held, Holding, INTERRUPTED, Judge, Shelf, Tally, marks,
-    redecide::{add, is_unchanged},
-    redrive_lock::Lock,
-    window,
-};
+use self::lock::Lock;
 use crate::{
     config::{Guarantee, Side},
+    context::Context,
     decision::Decision,
+    holding::{Filter, Held, Holding, HoldingTopic, INTERRUPTED, Redecider, Tally, add, is_unchanged, marks, window},
     ids::{Finding, Outcome},
-    kafka::{self, Kind, State},
+    kafka,
+    kafka::{Kind, State},
     record::{
         Record,
         held::{Entry, Owes},
     },
-    router::{Context, Topics, Writer, entry_of},
+    stop::Stop,
     store::InForce,
-    telemetry::{Stop, progress},
+    telemetry::progress,
+    topics::Topics,
+    writer::{Writer, entry_of},
 };
 
 /// Calls a trigger with a routed record. The inner error is its target's final refusal.
@@ -36,7 +38,7 @@ struct Redrive<'a> {
     in_force: &'a InForce,
     stop: &'a Stop,
     redeliver: Redeliver<'a>,
-    judge: Judge,
+    redecider: Redecider,
     state: State,
     /// Triggers that cannot deliver now, and why. Their later entries wait too, which keeps their order.
     stalled: BTreeMap<String, String>,
@@ -50,7 +52,7 @@ pub fn redrive(
     redeliver: Redeliver<'_>,
     tally: &mut Tally,
 ) -> anyhow::Result<()> {
-    let mut holding = Holding::open(topics, Shelf::DeadLetter)?;
+    let mut holding = Holding::open(topics, HoldingTopic::DeadLetter)?;
     if holding.is_blank() {
         return Ok(());
     }
@@ -60,8 +62,9 @@ pub fn redrive(
     topics.ensure(Side::Destination, &topics.config().state_topic())?;
     let mut writer = Writer::new(topics, "redrive")?;
     let mut lock = Lock::acquire(topics, stop)?;
-    let (judge, state) = (Judge::new(&context.schemas), topics.state());
-    let mut redrive = Redrive { topics, in_force: &in_force, stop, redeliver, judge, state, stalled: BTreeMap::new() };
+    let (redecider, state) = (Redecider::new(&context.schemas), topics.state());
+    let mut redrive =
+        Redrive { topics, in_force: &in_force, stop, redeliver, redecider, state, stalled: BTreeMap::new() };
     let is_fenced = topics.config().guarantee == Guarantee::ExactlyOnce;
     for attempt in 1.. {
         // What stays is counted again.
@@ -86,9 +89,9 @@ impl Redrive<'_> {
     ) -> anyhow::Result<()> {
         let is_fenced = self.topics.config().guarantee == Guarantee::ExactlyOnce;
         let plan = holding.plan()?;
-        let bar = progress("redriving", Some(plan.iter().map(|turns| turns.len() as u64).sum()));
-        for (partition, turns) in plan.iter().enumerate() {
-            let mut rest = &turns[..];
+        let bar = progress("redriving", Some(plan.iter().map(|places| places.len() as u64).sum()));
+        for (partition, places) in plan.iter().enumerate() {
+            let mut rest = &places[..];
             while !rest.is_empty() {
                 ensure!(!self.stop.is_raised(), INTERRUPTED);
                 lock.renew()?;
@@ -147,7 +150,7 @@ impl Redrive<'_> {
 
     fn route(&self, held: &Held<'_>, writer: &mut Writer, tally: &mut Tally) -> kafka::Result<bool> {
         let write = |decisions: &[Decision<'_>]| self.write(&held.entry, decisions, writer, tally);
-        self.judge.redecide(&self.in_force.policy, held, write).unwrap_or_else(|cause| {
+        self.redecider.redecide(&self.in_force.policy, held, write).unwrap_or_else(|cause| {
             tally.skip(&cause);
             Ok(false)
         })

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
 
-use super::index::Turn;
+use super::index::EntryPlace;
 use crate::{
     kafka::{Partition, Range, Reader, Result},
     record::{OwnedRecord, Record, held::with_unfolded},
@@ -15,22 +15,22 @@ const MAX_KIBIBYTES: usize = 16 << 10;
 /// Reading past this many records costs about as much as a new fetch.
 const MAX_GAP: i64 = 4096;
 
-pub type Visit<'v> = dyn FnMut(&Turn, &Record<'_>) -> ControlFlow<()> + 'v;
+pub type Visit<'v> = dyn FnMut(&EntryPlace, &Record<'_>) -> ControlFlow<()> + 'v;
 
-/// Visits the first of these turns, in their order, and says how many are done with: one at least.
+/// Visits the first of these places, in their order, and says how many are done with: one at least.
 /// One whose record has been compacted away is passed over. A break ends it after that record.
-pub fn read(reader: &mut Reader, partition: &Partition, turns: &[Turn], visit: &mut Visit<'_>) -> Result<usize> {
+pub fn read(reader: &mut Reader, partition: &Partition, places: &[EntryPlace], visit: &mut Visit<'_>) -> Result<usize> {
     let mut kibibytes = 0;
-    let fits = |turn: &&Turn| {
+    let fits = |turn: &&EntryPlace| {
         let has_room = kibibytes < MAX_KIBIBYTES;
         kibibytes += usize::from(turn.kibibytes);
         has_room
     };
-    let turns = &turns[..turns.iter().take(MAX_ENTRIES).take_while(fits).count()];
-    let mut places: Vec<_> = turns.iter().enumerate().map(|(place, turn)| (turn.offset, place)).collect();
-    places.sort_unstable();
-    let mut queue = Queue { turns, done: 0, early: BTreeMap::new(), visit };
-    for stretch in places.chunk_by(|a, b| b.0 - a.0 <= MAX_GAP) {
+    let places = &places[..places.iter().take(MAX_ENTRIES).take_while(fits).count()];
+    let mut by_offset: Vec<_> = places.iter().enumerate().map(|(place, turn)| (turn.offset, place)).collect();
+    by_offset.sort_unstable();
+    let mut queue = Queue { places, done: 0, early: BTreeMap::new(), visit };
+    for stretch in by_offset.chunk_by(|a, b| b.0 - a.0 <= MAX_GAP) {
         let range = Range { partition: partition.clone(), from: stretch[0].0, to: stretch[stretch.len() - 1].0 + 1 };
         let (mut wanted, mut flow) = (stretch.iter().peekable(), ControlFlow::Continue(()));
         reader.scan(&[range], &mut |stored| {
@@ -50,7 +50,7 @@ pub fn read(reader: &mut Reader, partition: &Partition, turns: &[Turn], visit: &
 
 /// Keeps only the records that come before their turn.
 struct Queue<'q, 'v> {
-    turns: &'q [Turn],
+    places: &'q [EntryPlace],
     done: usize,
     early: BTreeMap<usize, Option<OwnedRecord>>,
     visit: &'q mut Visit<'v>,
@@ -72,7 +72,7 @@ impl Queue<'_, '_> {
     fn serve(&mut self, stored: Option<&Record<'_>>) -> ControlFlow<()> {
         self.done += 1;
         stored.map_or(ControlFlow::Continue(()), |stored| {
-            with_unfolded(stored, |stored| (self.visit)(&self.turns[self.done - 1], stored))
+            with_unfolded(stored, |stored| (self.visit)(&self.places[self.done - 1], stored))
         })
     }
 }

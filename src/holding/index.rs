@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use crate::{
     ids::Reason,
-    record::{HEADER_OVERHEAD, Record, held::glance::Glance},
+    record::{HEADER_OVERHEAD, Record, held::entry_headers::EntryHeaders},
 };
 
 /// The first 128 bits of an entry's id.
@@ -45,7 +45,7 @@ pub struct Cause {
 
 /// An entry's place in a reading.
 #[derive(Clone, Copy, Debug)]
-pub struct Turn {
+pub struct EntryPlace {
     pub offset: i64,
     pub since: u32,
     pub kibibytes: u16,
@@ -85,15 +85,15 @@ pub fn second_of(stored: &Record<'_>) -> u32 {
 
 impl Index {
     /// Notes a version of an entry that has been held `since` then, and gives the version that it replaces.
-    pub fn insert(&mut self, key: Key, stored: &Record<'_>, glance: &Glance<'_>, since: u32) -> Option<Slot> {
-        let held_by = glance.held_by.unwrap_or_default();
-        let cause = self.cause_numbers.of(glance.reason.as_bytes(), held_by.as_bytes());
+    pub fn insert(&mut self, key: Key, stored: &Record<'_>, headers: &EntryHeaders<'_>, since: u32) -> Option<Slot> {
+        let held_by = headers.held_by.unwrap_or_default();
+        let cause = self.cause_numbers.of(headers.reason.as_bytes(), held_by.as_bytes());
         if cause as usize == self.causes.len() {
-            self.causes.push(Cause { reason: glance.reason.parse().ok(), held_by: held_by.to_owned(), entries: 0 });
+            self.causes.push(Cause { reason: headers.reason.parse().ok(), held_by: held_by.to_owned(), entries: 0 });
         }
         // A window has room for the overhead of the usual number of headers, and no more.
         let bytes = stored.footprint() - HEADER_OVERHEAD * stored.headers.len().min(32);
-        let origin = &glance.origin;
+        let origin = &headers.origin;
         let slot = Slot {
             offset: stored.offset,
             since,
@@ -140,7 +140,7 @@ impl Index {
     /// The wanted entries, with those of each source partition in their source's order.
     ///
     /// Sources take turns as they do in the log, so that it is read front to back unless entries were rewritten.
-    pub fn in_source_order(&self, wanted: &dyn Fn(&Slot, &Cause) -> bool) -> Vec<Turn> {
+    pub fn in_source_order(&self, wanted: &dyn Fn(&Slot, &Cause) -> bool) -> Vec<EntryPlace> {
         let mut by_log: Vec<_> =
             self.slots.values().filter(|slot| wanted(slot, &self.causes[slot.cause as usize])).collect();
         by_log.sort_unstable_by_key(|slot| slot.offset);
@@ -149,7 +149,7 @@ impl Index {
         let mut queues: HashMap<_, _> =
             by_source.chunk_by(|a, b| a.source == b.source).map(|slots| (slots[0].source, slots.iter())).collect();
         (by_log.iter().filter_map(|slot| queues.get_mut(&slot.source)?.next()))
-            .map(|&&Slot { offset, since, kibibytes, .. }| Turn { offset, since, kibibytes })
+            .map(|&&Slot { offset, since, kibibytes, .. }| EntryPlace { offset, since, kibibytes })
             .collect()
     }
 }
@@ -164,9 +164,9 @@ mod tests {
         let mut index = Index::default();
         for (offset, (number, origin)) in log.iter().enumerate() {
             let (owner, origin) = (Owner { group: "g", cluster: "c" }, origin.parse().unwrap());
-            let glance = Glance { owner, id: "", origin, reason: "route_missing", held_by: None };
+            let headers = EntryHeaders { owner, id: "", origin, reason: "route_missing", held_by: None };
             let stored = OwnedRecord { offset: offset as i64, ..OwnedRecord::default() };
-            index.insert(Key(*number, 0), &stored.view(), &glance, 100 + offset as u32);
+            index.insert(Key(*number, 0), &stored.view(), &headers, 100 + offset as u32);
         }
         index
     }

@@ -11,7 +11,7 @@ use crate::{
     record::{OwnedRecord, Record},
 };
 
-pub struct Patience {
+pub struct WaitBudget {
     /// None waits for ever.
     limit: Option<Duration>,
     causes: Vec<Cause>,
@@ -27,21 +27,21 @@ struct Cause {
 }
 
 #[derive(PartialEq, Eq)]
-pub enum Verdict {
+pub enum Waited {
     Wait,
     /// The first event of its cause for which the wait is over.
     GiveUp,
     GivenUp,
 }
 
-impl Patience {
+impl WaitBudget {
     pub fn new(limit: Option<Duration>) -> Self {
         Self { limit, causes: Vec::new() }
     }
 
     /// Judges a decision of `record` that waits for `reason`.
-    pub fn judge(&mut self, record: &Record<'_>, decision: &Decision<'_>, reason: Reason, now: Instant) -> Verdict {
-        let Some(limit) = self.limit else { return Verdict::Wait };
+    pub fn judge(&mut self, record: &Record<'_>, decision: &Decision<'_>, reason: Reason, now: Instant) -> Waited {
+        let Some(limit) = self.limit else { return Waited::Wait };
         let mapping = decision.meaning.filter(|_| reason == Reason::RegistryStale).map(|meaning| meaning.mapping);
         let authority = mapping.and_then(|mapping| mapping.rsplit_once('#')).map_or("", |(authority, _)| authority);
         let is_this = |cause: &Cause| {
@@ -54,9 +54,9 @@ impl Patience {
         });
         let cause = &mut self.causes[place];
         match now.saturating_duration_since(cause.since) < limit {
-            true => Verdict::Wait,
-            false if std::mem::replace(&mut cause.is_spent, true) => Verdict::GivenUp,
-            false => Verdict::GiveUp,
+            true => Waited::Wait,
+            false if std::mem::replace(&mut cause.is_spent, true) => Waited::GivenUp,
+            false => Waited::GiveUp,
         }
     }
 

@@ -19,8 +19,8 @@ use crate::{
         Header, Record, TIMESTAMP_HEADER,
         held::{Entry, Owes},
     },
-    router::timestamps::TimestampFit,
     telemetry::{Throttle, routing::METRICS},
+    topics::TimestampFit,
 };
 
 /// More than an entry's own headers take.
@@ -56,7 +56,7 @@ type Plan<'a> = SmallVec<[Planned<'a>; 4]>;
 
 impl Writer {
     /// As `write_decisions`, unless that would wait for the broker or risk a refusal: then it writes nothing.
-    pub(in crate::router) fn write_if_plain(
+    pub fn write_if_plain(
         &mut self,
         occasion: Occasion<'_>,
         decisions: &[Decision<'_>],
@@ -76,11 +76,7 @@ impl Writer {
     }
 
     /// Writes nothing unless every topic that it needs is ready. It may wait for acknowledgements.
-    pub(in crate::router) fn write_decisions(
-        &mut self,
-        occasion: Occasion<'_>,
-        decisions: &[Decision<'_>],
-    ) -> Result<Vec<Refusal>> {
+    pub fn write_decisions(&mut self, occasion: Occasion<'_>, decisions: &[Decision<'_>]) -> Result<Vec<Refusal>> {
         let plan = self.plan_all(occasion, decisions)?;
         for (target, _) in self.entries_due(occasion, decisions, &plan) {
             self.outlet.open(target)?;
