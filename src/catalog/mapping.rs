@@ -56,6 +56,36 @@ pub enum Relation {
     CloseMatch,
 }
 
+// How one event stands to its concept: by its mapping's `Relation`, or because the producer declared the concept.
+// A doc comment would become a description in the catalog's JSON Schema.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "ExpectedRelation")]
+pub enum EventRelation {
+    ExactMatch,
+    CloseMatch,
+    Declared,
+}
+
+impl EventRelation {
+    pub fn code(self) -> &'static str {
+        match self {
+            Self::ExactMatch => "exactMatch",
+            Self::CloseMatch => "closeMatch",
+            Self::Declared => "declared",
+        }
+    }
+}
+
+impl From<Relation> for EventRelation {
+    fn from(relation: Relation) -> Self {
+        match relation {
+            Relation::ExactMatch => Self::ExactMatch,
+            Relation::CloseMatch => Self::CloseMatch,
+        }
+    }
+}
+
 /// What a mapping does with the events that it matches.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect<'a> {

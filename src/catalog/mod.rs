@@ -17,7 +17,7 @@ pub use concept::{Concept, DECIMAL_PATTERN, Kind, Property, Status};
 pub use content::Content;
 pub use diagnostic::{Diagnostic, Diagnostics, Fault, Place, Source};
 pub use folder::{Folder, inner_path};
-pub use mapping::{Effect, Link, LinkRelation, Mapping, Relation, Wrapper};
+pub use mapping::{Effect, EventRelation, Link, LinkRelation, Mapping, Relation, Wrapper};
 pub use prefixes::{MAX_ID_BYTES, expand_concept, expand_pattern, prefix_faults};
 pub use references::{Reference, Role};
 pub use test_case::{Expectation, TestCase};

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
 
-use super::{Fault, Node, OneOrMany, Shape};
+use super::{EventRelation, Fault, Node, OneOrMany, Shape};
 use crate::ids::{ConceptId, Outcome, Reason};
 
 /// An event, and what the catalog should make of it.
@@ -38,28 +38,10 @@ pub struct Expectation {
     #[schemars(with = "Option<Map<String, Value>>")]
     pub data: Option<std::collections::BTreeMap<String, IgnoredAny>>,
     pub reason: Option<Reason>,
-    pub relation: Option<ExpectedRelation>,
+    pub relation: Option<EventRelation>,
     /// The id of the mapping that gives the concept.
     pub mapping: Option<String>,
     pub outcome: Option<Outcome>,
-}
-
-#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub enum ExpectedRelation {
-    ExactMatch,
-    CloseMatch,
-    Declared,
-}
-
-impl ExpectedRelation {
-    pub fn code(self) -> &'static str {
-        match self {
-            Self::ExactMatch => "exactMatch",
-            Self::CloseMatch => "closeMatch",
-            Self::Declared => "declared",
-        }
-    }
 }
 
 impl TestCase {

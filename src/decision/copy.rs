@@ -11,6 +11,7 @@ use super::{
     trial::Trial,
 };
 use crate::{
+    catalog::EventRelation,
     event::{Added, Change, Mode, NewData},
     expr::{Binding, text_of},
     policy::{Closeness, OutputMode, OutputPayload, OutputTimestamp, Reach, Route},
@@ -74,7 +75,7 @@ impl<'a> Trial<'_, '_, 'a> {
         let (named, mapped) = (self.policy.node_at(reach.path.to).id.as_str(), found.concept.id.as_str());
         let mut added: SmallVec<[Added<'a>; 6]> = SmallVec::new();
         let inexact = match reach.path.closeness {
-            _ if found.relation == "closeMatch" => Some("closeMatch"),
+            _ if found.relation == EventRelation::CloseMatch => Some("closeMatch"),
             Closeness::Close => Some("closeMatch"),
             Closeness::Narrower => Some("narrower"),
             _ => None,

@@ -7,7 +7,7 @@ use super::{
     trial::{NO_SCHEMAS, Trial},
 };
 use crate::{
-    catalog::Relation,
+    catalog::EventRelation,
     event::CLAIM,
     expr::{AtFaceValue, Field, Fields, Verdict, shown},
     ids::{Finding, Pattern, Reason, excerpt},
@@ -19,7 +19,7 @@ use crate::{
 pub(super) struct Match<'a> {
     pub rule: &'a Rule,
     pub concept: &'a ConceptNode,
-    pub relation: &'static str,
+    pub relation: EventRelation,
     pub allowed: &'a Allowed,
 }
 
@@ -264,11 +264,10 @@ impl<'a> Trial<'_, '_, 'a> {
 
     pub(super) fn find_concept(&self, rule: &'a Rule) -> Result<Match<'a>, Finding> {
         let (concept, relation) = match rule.kind {
-            RuleKind::Concept(concept, Relation::ExactMatch) => (self.policy.node_at(concept), "exactMatch"),
-            RuleKind::Concept(concept, Relation::CloseMatch) => (self.policy.node_at(concept), "closeMatch"),
+            RuleKind::Concept(concept, relation) => (self.policy.node_at(concept), relation.into()),
             _ => {
                 let claim = self.claim().unwrap_or_default();
-                (self.policy.node(claim).ok_or_else(|| unknown(claim))?, "declared")
+                (self.policy.node(claim).ok_or_else(|| unknown(claim))?, EventRelation::Declared)
             }
         };
         let names_schemas = rule.kind != RuleKind::Declared || !rule.record().allowed_schemas.is_empty();

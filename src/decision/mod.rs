@@ -30,6 +30,7 @@ use self::{
 };
 pub use self::{limits::MAX_BYTES_MADE, renames::lacking_routes, samples::read_samples};
 use crate::{
+    catalog::EventRelation,
     event::{Event, Message},
     ids::{Finding, Outcome, Reason, sentence},
     policy::{ConceptNode, Intake, Policy, Route},
@@ -108,8 +109,7 @@ pub struct Meaning<'a> {
     pub mapping: &'a str,
     /// Its place among `Policy::mappings`.
     pub mapping_index: usize,
-    /// `exactMatch`, `closeMatch` or `declared`.
-    pub relation: &'static str,
+    pub relation: EventRelation,
 }
 
 /// One routed copy. Its headers already hold `semroute.route` and `semroute.origin`.

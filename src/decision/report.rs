@@ -24,7 +24,7 @@ impl Decision<'_> {
             "detail": self.detail(),
             "concept": self.meaning.map(|meaning| meaning.concept),
             "mapping": self.meaning.map(|meaning| meaning.mapping),
-            "relation": self.meaning.map(|meaning| meaning.relation),
+            "relation": self.meaning.map(|meaning| meaning.relation.code()),
             "origin": self.record().origin().text(),
             "id": self.event.as_ref().map(|event| &event.id),
             "type": self.event.as_ref().map(|event| &event.event_type),

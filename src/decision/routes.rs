@@ -192,9 +192,7 @@ impl<'a> Trial<'_, '_, 'a> {
             Err(trouble) => unfiltered = Some(own_failure(trouble)?),
         }
         let risk = route.risk.code();
-        if let Some(shortfall) =
-            reach.path.shortfall(route, Some(found.relation).filter(|relation| *relation != "exactMatch"))
-        {
+        if let Some(shortfall) = reach.path.shortfall(route, found.relation) {
             return Ok(Answer::by(
                 route.inexact,
                 Reason::MappingInexact.because(format!("Route `{name}` is {risk}, and {shortfall}")),

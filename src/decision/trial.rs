@@ -76,7 +76,7 @@ impl<'t, 'p, 'a> Trial<'t, 'p, 'a> {
         let (concept, relation) = (found.concept.id.as_str(), found.relation);
         decision.meaning = Some(Meaning { concept, mapping: &rule.name, mapping_index: rule.index, relation });
         self.check_concept(&found).map_err(in_concept_step)?;
-        self.note(decision, "concept", || format!("It means {} ({})", found.concept.id, found.relation));
+        self.note(decision, "concept", || format!("It means {} ({})", found.concept.id, relation.code()));
 
         let checked = self.payload.check(found.allowed, rule.validation).map_err(|trouble| ("schema", trouble))?;
         self.note(decision, "schema", || match &checked.warning {

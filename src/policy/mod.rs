@@ -25,7 +25,7 @@ pub use self::{
 };
 use self::{concepts::Concepts, inputs::Inputs};
 use crate::{
-    catalog::{Capability, Concept, LinkRelation, Mapping},
+    catalog::{Capability, Concept, EventRelation, LinkRelation, Mapping},
     ids::{ConceptId, Digest, Pattern},
     schema::SchemaFiles,
     trust::Authority,
@@ -225,7 +225,9 @@ impl Policy {
     /// The indexes in `settings().routes` of the routes that an exact mapping to this concept reaches.
     pub fn routes_of(&self, concept: &str) -> Vec<usize> {
         let reaches = self.node(concept).into_iter().flat_map(|node| self.reaches_of(node));
-        let strong_enough = |reach: &&Reach| reach.path.shortfall(&self.settings.routes[reach.route], None).is_none();
+        let strong_enough = |reach: &&Reach| {
+            reach.path.shortfall(&self.settings.routes[reach.route], EventRelation::ExactMatch).is_none()
+        };
         let mut routes: Vec<_> = reaches.filter(strong_enough).map(|reach| reach.route).collect();
         routes.dedup();
         routes

@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::{Accept, ConceptNode, Policy, Risk, Route, concepts::Edge};
 use crate::{
-    catalog::{LinkRelation, Status},
+    catalog::{EventRelation, LinkRelation, Status},
     ids::Pattern,
 };
 
@@ -40,9 +40,9 @@ pub struct Reach {
 }
 
 impl ConceptPath {
-    /// Why this route cannot take the match, as a clause. `mapping` is `closeMatch` or `declared` for one that is not exact.
-    pub fn shortfall(&self, route: &Route, mapping: Option<&str>) -> Option<&'static str> {
-        let is_close = mapping == Some("closeMatch");
+    /// Why this route cannot take the match, as a clause.
+    pub fn shortfall(&self, route: &Route, relation: EventRelation) -> Option<&'static str> {
+        let is_close = relation == EventRelation::CloseMatch;
         let accepts_close = route.risk == Risk::ReadOnly && route.accept.contains(&Accept::CloseMatch);
         match (route.risk, self.closeness) {
             (_, Closeness::Superseded) => Some("its concept succeeds the event's, and is no exact replacement"),
@@ -56,7 +56,9 @@ impl ConceptPath {
             (Risk::Destructive, Closeness::Exact) => {
                 Some("the event reaches its concept only through a link or a replacement")
             }
-            (Risk::Destructive, _) if mapping.is_some() => Some("the producer declared the concept itself"),
+            (Risk::Destructive, _) if relation == EventRelation::Declared => {
+                Some("the producer declared the concept itself")
+            }
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! Whether a change lets more reach a consumer. One that cannot be shown to be harmless counts as widening.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{keys, same};
@@ -18,6 +18,8 @@ pub enum Reach {
 }
 
 use Reach::{Narrows, Neutral, Silences, Widens};
+
+use crate::catalog::{Kind, LinkRelation, Relation, Status};
 
 type Finding = (Reach, &'static str);
 
@@ -59,9 +61,11 @@ fn added(record: &str, new: &Value) -> Option<Finding> {
         "mapping" if new["ignore"] == true => Some((Silences, "the events that it matches are no longer held")),
         "mapping" if new["declared"].is_array() => Some((Widens, "producers may state these concepts themselves")),
         "mapping" => Some((Widens, "the events that it matches get this meaning")),
-        "link" if new["relation"] == "incompatible" => Some((Narrows, "it cuts any link between the two")),
+        "link" if is(&new["relation"], LinkRelation::Incompatible) => {
+            Some((Narrows, "it cuts any link between the two"))
+        }
         "link" => Some((Widens, "routes for one concept may get events of the other")),
-        "concept" if new["kind"] == "event" && new["relations"].is_null() => {
+        "concept" if is(&new["kind"], Kind::Event) && new["relations"].is_null() => {
             Some((Widens, "a `declared` pattern or another authority's mapping may lead to it"))
         }
         "concept" => relations(&Value::Null, &new["relations"]),
@@ -75,7 +79,9 @@ fn removed(record: &str, old: &Value) -> Option<Finding> {
     match record {
         "mapping" if old["ignore"] == true => Some((Neutral, "the events that it matched are held again")),
         "mapping" => Some((Narrows, "its events are held, unless a `declared` or `ignore` record matches them")),
-        "link" if old["relation"] == "incompatible" => Some((Widens, "a link between the two counts again")),
+        "link" if is(&old["relation"], LinkRelation::Incompatible) => {
+            Some((Widens, "a link between the two counts again"))
+        }
         "schema" => None,
         _ => Some((Narrows, "what rests on it stops")),
     }
@@ -90,7 +96,7 @@ fn mapping(key: &str, before: &Value, after: &Value) -> Option<Finding> {
     Some(match key {
         "match" if implies(new, old) => (Narrows, "it matches fewer events"),
         "match" => (Widens, "it may match events that it did not before"),
-        "relation" if new == "closeMatch" => (Narrows, "its events no longer reach state-changing routes"),
+        "relation" if is(new, Relation::CloseMatch) => (Narrows, "its events no longer reach state-changing routes"),
         "relation" => (Widens, "its events now reach state-changing routes"),
         "declared" if !new.is_null() && is_subset(new, old) => (Narrows, "producers may state fewer concepts"),
         "declared" if !new.is_null() => (Widens, "producers may state more concepts"),
@@ -106,9 +112,9 @@ fn mapping(key: &str, before: &Value, after: &Value) -> Option<Finding> {
 fn concept(key: &str, before: &Value, after: &Value) -> Option<Finding> {
     let (old, new) = (&before[key], &after[key]);
     match key {
-        "status" if old == "draft" => Some((Widens, "its events now reach state-changing routes")),
-        "status" if new == "draft" => Some((Narrows, "its events no longer reach state-changing routes")),
-        "status" if after["relations"].get("supersededBy").is_some() && new == "deprecated" => {
+        "status" if is(old, Status::Draft) => Some((Widens, "its events now reach state-changing routes")),
+        "status" if is(new, Status::Draft) => Some((Narrows, "its events no longer reach state-changing routes")),
+        "status" if after["relations"].get("supersededBy").is_some() && is(new, Status::Deprecated) => {
             Some((Widens, "routes for its successor may get its events"))
         }
         "status" | "semanticConstraints" => None,
@@ -136,6 +142,11 @@ fn schemas(old: &Value, new: &Value) -> Finding {
     } else {
         (Widens, "it allows other schemas")
     }
+}
+
+/// Whether a member of a record, in its JSON form, is this variant.
+fn is<'a, T: Deserialize<'a> + PartialEq>(member: &'a Value, variant: T) -> bool {
+    T::deserialize(member).is_ok_and(|read| read == variant)
 }
 
 fn strictness(validation: &Value) -> u8 {

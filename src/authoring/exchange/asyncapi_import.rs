@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -14,7 +15,7 @@ use super::{
     slug,
 };
 use crate::{
-    catalog::{Concept, Kind, Link, Status},
+    catalog::{Concept, Kind, Link, Relation, Status},
     ids::{ConceptId, excerpt},
 };
 
@@ -92,7 +93,7 @@ fn take_message(
         .or_else(|| fixed_values(follow(documents, member("type").filter(|_| is_envelope)?, &mut draft.notes)));
 
     let mut relation =
-        meaning.get("relation").filter(|relation| matches!(relation.as_str(), Some("exactMatch" | "closeMatch")));
+        meaning.get("relation").filter(|relation| relation.is_string() && Relation::deserialize(*relation).is_ok());
     let conditions = match (meaning.get("match"), fixed_type, &message.own_topics[..]) {
         (Some(conditions), ..) => conditions.clone(),
         (None, Some(types), _) => json!({"type": types}),

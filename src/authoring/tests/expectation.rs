@@ -47,7 +47,7 @@ pub fn compare_meaning(
     let meaning = decision.meaning;
     let checks = [
         ("concept", expected.concept.as_ref().map(|concept| concept.as_str()), meaning.map(|meaning| meaning.concept)),
-        ("relation", expected.relation.map(|relation| relation.code()), meaning.map(|meaning| meaning.relation)),
+        ("relation", expected.relation.map(|relation| relation.code()), meaning.map(|meaning| meaning.relation.code())),
         ("mapping", expected.mapping.as_deref().map(id), meaning.map(|meaning| id(meaning.mapping))),
     ];
     let mut faults = Vec::new();
