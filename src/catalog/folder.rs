@@ -65,9 +65,7 @@ impl<'f> Embedder<'f> {
             self.room = (self.room.checked_sub(source.text().len()))
                 .ok_or_else(|| about(&format!("with it, the catalog passes {} MiB", Source::MAX_BYTES >> 20)))?;
             let exists = |other: &str| inner_path(other).is_ok_and(|other| self.folder.has(&other));
-            for reference in SchemaFiles::references(&path, source.text(), &exists)
-                .map_err(|cause| if cause.contains(&path) { cause } else { about(&cause) })?
-            {
+            for reference in SchemaFiles::references(&path, source.text(), &exists)? {
                 wanted.push(inner_path(&reference).map_err(|cause| about(&cause))?);
             }
             self.texts.insert(path, source.into_text());

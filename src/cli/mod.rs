@@ -33,6 +33,7 @@ use clap::{Parser, Subcommand};
 use tracing::Level;
 
 use self::global::{Global, Reported, say};
+use crate::catalog::{Diagnostic, Diagnostics};
 
 /// Routes CloudEvents on Kafka by their governed, signed meaning
 #[derive(Parser)]
@@ -130,8 +131,9 @@ fn report(error: &anyhow::Error, global: &Global) -> ExitCode {
         if global.json {
             eprintln!("{}", serde_json::json!({"error": {"message": message}}));
         } else {
-            // Diagnostics with a source excerpt come with their own heading.
-            eprintln!("{}{message}", if message.starts_with("error") { "" } else { "error: " });
+            // A diagnostic prints its own heading. `anyhow::Error::is` would also find one that lies under a context.
+            let has_heading = error.chain().next().is_some_and(|top| top.is::<Diagnostics>() || top.is::<Diagnostic>());
+            eprintln!("{}{message}", if has_heading { "" } else { "error: " });
         }
     }
     ExitCode::FAILURE

@@ -2,6 +2,7 @@
 
 mod concept;
 mod digest;
+pub mod json_error;
 mod reason;
 mod text;
 

@@ -28,7 +28,7 @@ impl<'a> SchemaFiles<'a> {
     }
 
     /// The other files of the catalog that this one needs (`$ref`, `import`), so that they are embedded too.
-    /// `exists` says whether the catalog has a file.
+    /// `exists` says whether the catalog has a file. The error starts with `path`.
     pub fn references(path: &str, text: &str, exists: &dyn Fn(&str) -> bool) -> Result<Vec<String>, String> {
         let file = Source { name: path, text };
         let needed = needs(file, format_of(file), exists).map_err(|why| format!("{}: {why}", printable(path)))?;

@@ -59,8 +59,9 @@ impl Temporal {
         Ok(call.add_headers(self.client.post(url)).json(&body))
     }
 
-    /// The gRPC port speaks HTTP/2 alone.
+    /// Adds a hint to a request that failed as it does on the gRPC port, which speaks HTTP/2 alone.
     pub fn advise(mut failure: Failure) -> Failure {
+        // hyper tells this fault from other unparsable answers only in its message: `is_parse` holds for them all.
         if failure.cause().contains("invalid HTTP version") {
             failure.cause_mut().push_str(" (`url` has to be Temporal's HTTP API, and not its gRPC port)");
         }

@@ -7,7 +7,7 @@ use base64::{
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{Cause, FORMAT, Keyring, MAX_LIST_BYTES, PrivateKey, PublicKey, Refusal};
-use crate::ids::{excerpt, without_bom};
+use crate::ids::{excerpt, json_error, without_bom};
 
 pub const MANIFEST: &str = "application/vnd.semroute.manifest+json";
 pub const REVOCATIONS: &str = "application/vnd.semroute.revocations+json";
@@ -157,11 +157,10 @@ impl Envelope {
 /// Reads what was signed. A key that this release does not know may be a condition, so it is never ignored.
 pub(super) fn read_strictly<T: DeserializeOwned>(what: &str, json: &[u8]) -> Result<T, Refusal> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_slice(json)).map_err(|error| {
-        let message = error.inner().to_string();
         // The position is one in decoded or canonical bytes, which nobody can look at.
-        let message = message.rsplit_once(" at line ").map_or(&*message, |(start, _)| start);
-        let cause = if message.starts_with("unknown ") { Cause::FormatUnknown } else { Cause::Malformed };
-        cause.because(format!("{what}, at `{}`: {}", excerpt(&error.path().to_string()), excerpt(message)))
+        let message = json_error::without_position(error.inner());
+        let cause = if json_error::is_unknown_name(error.inner()) { Cause::FormatUnknown } else { Cause::Malformed };
+        cause.because(format!("{what}, at `{}`: {}", excerpt(&error.path().to_string()), excerpt(&message)))
     })
 }
 

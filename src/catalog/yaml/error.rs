@@ -105,6 +105,7 @@ impl de::Error for Error {
     }
 }
 
+/// serde gives what a visitor expects only as text.
 fn in_plain_words(expected: &dyn Expected) -> String {
     let expected = expected.to_string();
     match expected.as_str() {

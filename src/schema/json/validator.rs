@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     event::{MAX_NESTING, SKIM_DEPTH, Skim, nests_too_deep},
-    ids::{Finding, Reason, excerpt},
+    ids::{Finding, Reason, excerpt, json_error},
     schema::{Origin, Step},
 };
 
@@ -253,7 +253,7 @@ pub fn check_syntax(text: &str) -> Result<(), Finding> {
 /// Checks the same, and prepares the text for validation.
 pub fn parse(text: &str) -> Result<JsonTextDocument<'_>, Finding> {
     JsonText::parse(text.as_bytes())
-        .map_err(|error| if error.to_string().starts_with("recursion limit") { too_deep() } else { not_json(error) })
+        .map_err(|error| if json_error::is_too_deep(&error) { too_deep() } else { not_json(error) })
 }
 
 fn too_deep() -> Finding {

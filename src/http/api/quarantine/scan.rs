@@ -80,6 +80,7 @@ impl Cause {
             count: 0,
             first: entry.clone(),
             sample: (size <= MAX_SAMPLE_BYTES).then(|| to_kcat(record)),
+            // An entry stores its cause and its remedy as one text, so only the text shows which remedy it has.
             remedy: reason.map(Reason::remedy).filter(|usual| entry.detail.ends_with(usual)),
             commands: commands(reason, &entry.origin),
         }
