@@ -5,19 +5,21 @@ use std::{
     time::{Duration, Instant},
 };
 
+use tokio_util::sync::CancellationToken;
+
 #[derive(Clone, Default)]
 pub struct Stop {
-    is_raised: tokio::sync::watch::Sender<bool>,
+    token: CancellationToken,
     panicked: Arc<OnceLock<&'static str>>,
 }
 
 impl Stop {
     pub fn raise(&self) {
-        self.is_raised.send_replace(true);
+        self.token.cancel();
     }
 
     pub fn is_raised(&self) -> bool {
-        *self.is_raised.borrow()
+        self.token.is_cancelled()
     }
 
     /// Sleeps this thread for `time`, or less if the signal comes. Says whether it has.
@@ -30,7 +32,7 @@ impl Stop {
     }
 
     pub async fn raised(&self) {
-        let _ = self.is_raised.subscribe().wait_for(|raised| *raised).await;
+        self.token.cancelled().await;
     }
 
     /// Raises the signal if the thread or task that holds the guard panics. A service must not go on without that part.
