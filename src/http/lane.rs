@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use tokio::{sync::Mutex, task::spawn_blocking, time};
 
 use super::error::{Answer, ApiError};
+use crate::pacing::RateLimit;
 
 /// A request that has waited this long for its turn is refused.
 const MAX_WAIT: Duration = Duration::from_secs(10);
@@ -33,13 +34,13 @@ pub enum Lane {
 #[derive(Clone)]
 pub struct Lanes {
     paced: bool,
-    /// For each lane, the time by which its past work will be within its share. The lock is the turn.
-    due: [Arc<Mutex<Instant>>; 5],
+    /// For each lane, when its next job may start. The lock is the turn.
+    due: [Arc<Mutex<RateLimit>>; 5],
 }
 
 impl Lanes {
     pub fn new(paced: bool) -> Self {
-        Self { paced, due: std::array::from_fn(|_| Arc::new(Mutex::new(Instant::now()))) }
+        Self { paced, due: std::array::from_fn(|_| Arc::new(Mutex::new(RateLimit::new(ALLOWANCE, Instant::now())))) }
     }
 
     pub async fn run<T: Send + 'static>(
@@ -51,15 +52,14 @@ impl Lanes {
             ApiError::new(StatusCode::TOO_MANY_REQUESTS, "busy", "other requests are still being served")
                 .recover("Ask again in a moment.")
         })?;
-        let pause = due.saturating_duration_since(Instant::now() + ALLOWANCE);
-        if self.paced && !pause.is_zero() {
+        if let Some(pause) = due.delay(Instant::now()).filter(|_| self.paced) {
             time::sleep(pause).await;
         }
         // The job keeps the turn, even if its client hangs up.
         let done = spawn_blocking(move || {
             let start = Instant::now();
             let answer = job();
-            *due = start.max(*due) + start.elapsed().min(MAX_CHARGE) * SHARE;
+            due.charge(start.elapsed().min(MAX_CHARGE) * SHARE, start);
             answer
         });
         let failed =
@@ -90,7 +90,7 @@ mod tests {
     #[tokio::test]
     async fn beside_a_router_a_job_waits_until_past_work_is_within_the_share() {
         let (lanes, start, work) = (Lanes::new(true), Instant::now(), Duration::from_millis(20));
-        *lanes.due[Lane::Lookup as usize].lock().await = start + ALLOWANCE;
+        lanes.due[Lane::Lookup as usize].lock().await.charge(ALLOWANCE, start);
         lanes
             .run(Lane::Lookup, move || {
                 std::thread::sleep(work);

@@ -13,14 +13,16 @@ use super::{answers::Answers, registry::Registry};
 use crate::{
     config::Config,
     decision::{self, Decisions, Options},
+    pacing::RateLimit,
     policy::Policy,
     record::Record,
     schema::{Answer, SchemaRef, SchemaSource},
     telemetry::schemas::SchemaMetrics,
 };
 
-/// After a burst of this many, fetches that find nothing start this far apart.
-const FRUITLESS: (u32, Duration) = (100, Duration::from_millis(50));
+/// Fetches that find nothing start this far apart, after a burst of a hundred.
+const FRUITLESS_GAP: Duration = Duration::from_millis(50);
+const FRUITLESS_BURST: Duration = FRUITLESS_GAP.saturating_mul(100);
 
 /// Cheap to clone, and shared by all threads.
 #[derive(Clone)]
@@ -38,8 +40,8 @@ struct Shared {
 struct Source {
     registry: Registry,
     metrics: SchemaMetrics,
-    /// When the fetches so far are paid for.
-    paid_until: Mutex<Instant>,
+    /// Every remote fetch is charged, and one that finds something is refunded.
+    rate_limit: Mutex<RateLimit>,
 }
 
 impl SchemaSource for SchemaCache {
@@ -60,7 +62,8 @@ impl SchemaCache {
         for (name, registry) in &config.schema_registries {
             let registry =
                 Registry::new(name, registry).with_context(|| format!("cannot use the schema registry {name}"))?;
-            sources.push(Source { registry, metrics: SchemaMetrics::of(name), paid_until: Mutex::new(Instant::now()) });
+            let rate_limit = Mutex::new(RateLimit::new(FRUITLESS_BURST, Instant::now()));
+            sources.push(Source { registry, metrics: SchemaMetrics::of(name), rate_limit });
         }
         let (fetching, fetched) = Default::default();
         Ok(Self(Arc::new(Shared { sources, answers: Answers::new(), fetching, fetched, runtime })))
@@ -144,15 +147,14 @@ impl Drop for Fetch {
 
 impl Source {
     async fn fetch(&self, wanted: &SchemaRef) -> Answer {
-        let (burst, gap) = FRUITLESS;
-        let price = if self.registry.is_remote() { gap } else { Duration::ZERO };
-        let owed = {
-            let mut paid_until = lock(&self.paid_until);
-            *paid_until = Instant::now().max(*paid_until) + price;
-            paid_until.duration_since(Instant::now())
+        let cost = if self.registry.is_remote() { FRUITLESS_GAP } else { Duration::ZERO };
+        let delay = {
+            let (mut rate_limit, now) = (lock(&self.rate_limit), Instant::now());
+            rate_limit.charge(cost, now);
+            rate_limit.delay(now)
         };
-        if owed > gap * burst {
-            tokio::time::sleep(owed - gap * burst).await;
+        if let Some(delay) = delay {
+            tokio::time::sleep(delay).await;
         }
         let started = Instant::now();
         let answer = self.registry.answer(&wanted.question).await;
@@ -160,7 +162,7 @@ impl Source {
             Answer::Missing(_) => &self.metrics.missing,
             Answer::Unavailable(_) => &self.metrics.unavailable,
             _ => {
-                *lock(&self.paid_until) -= price;
+                lock(&self.rate_limit).refund(cost);
                 &self.metrics.found
             }
         };

@@ -8,9 +8,9 @@ use std::{
 use prometheus::IntGauge;
 
 use super::{
+    call_limits::CallLimits,
     dead_letter::DeadLetters,
     job::Job,
-    pace::Pace,
     retry::{Retry, Setback},
     target::{Attempts, Target},
 };
@@ -33,7 +33,7 @@ pub struct Deliverer {
     pub metrics: TriggerMetrics,
     pub throttle: Throttle,
     dead_letters: DeadLetters,
-    pace: Pace,
+    limits: CallLimits,
     trouble: Mutex<Trouble>,
 }
 
@@ -64,7 +64,7 @@ impl Deliverer {
             context: context.clone(),
             metrics: TriggerMetrics::of(&target.config.name),
             throttle: Throttle::default(),
-            pace: Pace::new(&target.config),
+            limits: CallLimits::new(&target.config),
             trouble: Mutex::default(),
             target,
             dead_letters,
@@ -97,7 +97,7 @@ impl Deliverer {
     /// None if `closing` is raised first. The error is why the event is to be dead-lettered.
     async fn call_until_settled(&self, job: &Job, closing: &Stop) -> Option<Result<(), Finding>> {
         let (config, mut attempts, mut _waiting) = (&self.target.config, Attempts::default(), None);
-        let mut slot = unless(closing, self.pace.admit()).await?;
+        let mut slot = unless(closing, self.limits.admit()).await?;
         loop {
             let started = Instant::now();
             let result = self.target.attempt(&self.context, job, &mut attempts).await;
@@ -115,12 +115,12 @@ impl Deliverer {
             };
             let pause = self.pause_after(&retry, attempts.made);
             _waiting = Some(self.note_waiting(job, retry.reason, &retry.cause));
-            let rest = self.pace.note_failure();
+            let rest = self.limits.note_failure();
             let next_turn = async {
                 tokio::time::sleep(rest).await;
                 drop(slot);
                 tokio::time::sleep(pause.saturating_sub(rest)).await;
-                self.pace.admit().await
+                self.limits.admit().await
             };
             slot = match unless(closing, before(attempts.failures.deadline(config), next_turn)).await? {
                 Some(slot) => slot,
@@ -138,7 +138,7 @@ impl Deliverer {
         }
         self.metrics.attempts_failed.inc();
         if let Some(asked) = retry.asked.filter(|_| retry.is_throttled) {
-            self.pace.pause(asked);
+            self.limits.pause(asked);
         }
         pause.max(retry.asked.unwrap_or_default())
     }
@@ -162,7 +162,7 @@ impl Deliverer {
     }
 
     fn note_progress(&self) {
-        self.pace.note_success();
+        self.limits.note_success();
         let mut trouble = self.trouble.lock().unwrap();
         trouble.since = trouble.since.map(|_| Instant::now());
     }

@@ -4,6 +4,7 @@
 //! Each trigger has a `share` of each partition, with a task for each key that has events under way.
 
 mod budget;
+mod call_limits;
 mod changeover;
 mod cursor;
 mod dead_letter;
@@ -15,7 +16,6 @@ mod history;
 mod job;
 mod member;
 mod offsets;
-mod pace;
 mod pump;
 mod redeliver;
 mod retry;

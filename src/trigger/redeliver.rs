@@ -9,9 +9,9 @@ use std::{
 use anyhow::{Context as _, bail};
 
 use super::{
+    call_limits::CallLimits,
     delivery::unless,
     job::Job,
-    pace::Pace,
     retry::{Retry, Setback},
     supervisor::Spec,
     target::{Attempts, Target},
@@ -24,7 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 struct Ready {
     spec: Spec,
     target: Target,
-    pace: Pace,
+    limits: CallLimits,
 }
 
 /// Kept from one record to the next, so that connections and started programs are too.
@@ -32,11 +32,11 @@ static READY: Mutex<BTreeMap<String, Arc<Ready>>> = Mutex::new(BTreeMap::new());
 
 /// Calls one trigger with one routed record, for a redrive. It blocks. The inner error is the target's final refusal.
 pub fn redeliver(context: &Context, trigger: &str, routed: &Record<'_>) -> anyhow::Result<Result<(), Finding>> {
-    let Ready { target, pace, .. } = &*ready(trigger, &context.live.load().config)?;
+    let Ready { target, limits, .. } = &*ready(trigger, &context.live.load().config)?;
     let (job, mut attempts, deadline) = (Job::new(routed), Attempts::default(), Instant::now() + PATIENCE);
     let deliver = async {
         loop {
-            let _slot = pace.admit().await;
+            let _slot = limits.admit().await;
             let Retry { reason, cause, asked, .. } = match target.attempt(context, &job, &mut attempts).await {
                 Ok(()) => return Ok(Ok(())),
                 Err(Setback::Final(finding)) => return Ok(Err(finding)),
@@ -65,7 +65,7 @@ fn ready(name: &str, config: &Config) -> anyhow::Result<Arc<Ready>> {
     if let Some(ready) = all.get(name).filter(|ready| ready.spec == spec) {
         return Ok(ready.clone());
     }
-    let ready = Arc::new(Ready { spec, target: Target::new(trigger, config)?, pace: Pace::new(trigger) });
+    let ready = Arc::new(Ready { spec, target: Target::new(trigger, config)?, limits: CallLimits::new(trigger) });
     all.insert(name.to_owned(), ready.clone());
     Ok(ready)
 }

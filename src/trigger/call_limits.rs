@@ -1,19 +1,19 @@
-//! How hard a trigger calls its target.
+//! The limits on a trigger's calls to its target: how many at once, how many a second, and pauses.
 
 use std::{
     sync::{
         Mutex,
         atomic::{AtomicU32, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
-    time::{Instant, sleep_until},
+    time::sleep,
 };
 
-use crate::config::TriggerConfig;
+use crate::{config::TriggerConfig, pacing::RateLimit};
 
 /// After this many failures with no success between them, it is the target that is in trouble and not some keys.
 const OUTAGE_AFTER: u32 = 32;
@@ -21,22 +21,22 @@ const REST_IN_AN_OUTAGE: Duration = Duration::from_millis(200);
 /// Timers fire late. Without this much catching up, no rate could pass one call a tick.
 const TIMER_SLACK: Duration = Duration::from_millis(5);
 
-pub struct Pace {
+pub struct CallLimits {
     slots: Semaphore,
     interval: Duration,
     /// Calls start in turn, so that those that a pause has held back do not start all at once.
     turn: tokio::sync::Mutex<()>,
-    next_start: Mutex<Instant>,
+    rate_limit: Mutex<RateLimit>,
     failures_in_a_row: AtomicU32,
 }
 
-impl Pace {
+impl CallLimits {
     pub fn new(config: &TriggerConfig) -> Self {
         Self {
             slots: Semaphore::new(config.concurrency.get() as usize),
             interval: config.rate.map_or(Duration::ZERO, |rate| Duration::from_secs_f64(1.0 / rate)),
             turn: Default::default(),
-            next_start: Mutex::new(Instant::now()),
+            rate_limit: Mutex::new(RateLimit::new(Duration::ZERO, Instant::now())),
             failures_in_a_row: AtomicU32::new(0),
         }
     }
@@ -45,26 +45,25 @@ impl Pace {
     pub async fn admit(&self) -> SemaphorePermit<'_> {
         let permit = self.slots.acquire().await.expect("the semaphore is never closed");
         let _turn = self.turn.lock().await;
-        while let Some(start) = self.claim_start() {
-            sleep_until(start).await;
+        while let Some(delay) = self.claim_start() {
+            sleep(delay).await;
         }
         permit
     }
 
-    /// Takes the next start if it is due, and otherwise says when it will be.
-    fn claim_start(&self) -> Option<Instant> {
-        let (mut next, now) = (self.next_start.lock().unwrap(), Instant::now());
-        if *next > now {
-            return Some(*next);
+    /// Takes the next start if it is due, and otherwise says how long it is until then.
+    fn claim_start(&self) -> Option<Duration> {
+        let (mut rate_limit, now) = (self.rate_limit.lock().unwrap(), Instant::now());
+        let delay = rate_limit.delay(now);
+        if delay.is_none() {
+            rate_limit.charge(self.interval, now - TIMER_SLACK);
         }
-        *next = (*next).max(now - TIMER_SLACK) + self.interval;
-        None
+        delay
     }
 
     /// No call starts for this long.
     pub fn pause(&self, pause: Duration) {
-        let mut next = self.next_start.lock().unwrap();
-        *next = (*next).max(Instant::now() + pause);
+        self.rate_limit.lock().unwrap().pause_until(Instant::now() + pause);
     }
 
     pub fn note_success(&self) {
