@@ -124,14 +124,14 @@ impl Admin {
     }
 
     fn unreachable(&self) -> Error {
-        let guess = match self.cluster_id.is_empty() && self.client.was_disconnected() {
+        let guess = match self.cluster_id.is_empty() && self.client.log().was_disconnected() {
             true => "the broker closes each connection, as it does when `security.protocol` is not its listener's",
             false => "no broker answers",
         };
-        let cause = self.client.last_trouble().unwrap_or_else(|| guess.to_owned());
+        let cause = self.client.log().last_trouble().unwrap_or_else(|| guess.to_owned());
         Error::other(format!(
             "cannot reach Kafka at {}: {cause}. Check that it runs, and the config's `brokers` and `properties`",
-            self.client.brokers()
+            self.client.log().brokers
         ))
     }
 

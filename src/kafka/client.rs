@@ -1,11 +1,8 @@
-//! A librdkafka handle: its settings and its log.
+//! A librdkafka handle: its settings and its callbacks.
 
 use std::{
-    ffi::{CStr, CString, c_char, c_int},
-    sync::{
-        Arc, LazyLock, Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
+    ffi::{CStr, CString, c_char, c_int, c_void},
+    sync::Arc,
     time::Duration,
 };
 
@@ -14,10 +11,11 @@ use rdkafka::bindings as sys;
 use super::{
     Partition,
     error::{Code, Error, Kind, Result},
-    oauth::{self, Credentials},
+    log::ClientLog,
+    oauth::Credentials,
     responses::Responses,
 };
-use crate::{config::Cluster, ids::printable, telemetry::Throttle};
+use crate::config::Cluster;
 
 /// How long one request may take.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
@@ -30,14 +28,8 @@ pub(super) enum Role {
     Producer(Option<Partitioner>),
 }
 
-pub(super) type Partitioner = unsafe extern "C" fn(
-    *const sys::rd_kafka_topic_t,
-    *const std::ffi::c_void,
-    usize,
-    i32,
-    *mut std::ffi::c_void,
-    *mut std::ffi::c_void,
-) -> i32;
+pub(super) type Partitioner =
+    unsafe extern "C" fn(*const sys::rd_kafka_topic_t, *const c_void, usize, i32, *mut c_void, *mut c_void) -> i32;
 
 pub(super) struct Client {
     pub raw: *mut sys::rd_kafka_t,
@@ -50,42 +42,28 @@ unsafe impl Send for Client {}
 unsafe impl Sync for Client {}
 
 /// What librdkafka's own threads use.
-pub(super) struct Shared {
-    pub brokers: String,
-    pub credentials: Option<Credentials>,
-    secrets: Vec<String>,
-    last_trouble: Mutex<Option<String>>,
-    was_disconnected: AtomicBool,
+struct Shared {
+    log: ClientLog,
+    credentials: Option<Credentials>,
     responses: Responses,
-}
-
-impl Shared {
-    pub fn set_trouble(&self, trouble: Option<String>) {
-        *self.last_trouble.lock().expect("no panic holds it") = trouble;
-    }
-
-    pub fn without_secrets(&self, text: &str) -> String {
-        self.secrets.iter().fold(printable(text).into_owned(), |text, secret| text.replace(secret, "[secret]"))
-    }
 }
 
 impl Client {
     /// The operator's properties override `defaults`, and `fixed` overrides both.
     pub fn new(cluster: &Cluster, role: Role, defaults: &[Property], fixed: &[Property]) -> Result<Self> {
         let shared = Arc::new(Shared {
-            brokers: cluster.brokers.clone(),
+            log: ClientLog::new(&cluster.brokers, cluster.secrets()),
             credentials: Credentials::of(cluster),
-            secrets: cluster.secrets().map(str::to_owned).collect(),
-            last_trouble: Mutex::default(),
-            was_disconnected: AtomicBool::new(false),
             responses: Responses::default(),
         });
         let refusal = |cause: &[c_char]| Error {
             kind: Kind::Fatal,
             // SAFETY: the buffer starts out zeroed, and librdkafka ends what it writes with a NUL.
-            message: shared.without_secrets(&format!("mend the `properties` for {}: {}", shared.brokers, unsafe {
-                text(cause.as_ptr())
-            })),
+            message: shared.log.without_secrets(&format!(
+                "mend the `properties` for {}: {}",
+                cluster.brokers,
+                unsafe { text(cause.as_ptr()) }
+            )),
         };
         let mut common = vec![
             ("bootstrap.servers", cluster.brokers.as_str()),
@@ -122,7 +100,7 @@ impl Client {
             sys::rd_kafka_conf_set_opaque(conf, Arc::as_ptr(&shared).cast_mut().cast());
             sys::rd_kafka_conf_set_log_cb(conf, Some(log));
             if shared.credentials.is_some() {
-                sys::rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, Some(oauth::refresh));
+                sys::rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, Some(refresh_token));
                 sys::rd_kafka_conf_enable_sasl_queue(conf, 1);
             }
             let (kind, events) = match role {
@@ -154,8 +132,8 @@ impl Client {
         }
     }
 
-    pub fn brokers(&self) -> &str {
-        &self.shared.brokers
+    pub fn log(&self) -> &ClientLog {
+        &self.shared.log
     }
 
     /// Only a consumer's are counted.
@@ -170,18 +148,8 @@ impl Client {
         (high >= 0).then_some(high)
     }
 
-    /// The last failure to connect or log in.
-    pub fn last_trouble(&self) -> Option<String> {
-        self.shared.last_trouble.lock().expect("no panic holds it").clone()
-    }
-
-    /// Whether a broker has ever closed a connection.
-    pub fn was_disconnected(&self) -> bool {
-        self.shared.was_disconnected.load(Ordering::Relaxed)
-    }
-
     pub fn error(&self, code: Code, doing: &str, cause: &str, acl: &str) -> Error {
-        Error::caused(code, doing, &self.shared.without_secrets(cause), acl)
+        Error::caused(code, doing, &self.shared.log.without_secrets(cause), acl)
     }
 
     /// Takes over the error that a call gave, which is null on success.
@@ -218,42 +186,23 @@ impl Drop for Client {
 }
 
 unsafe extern "C" fn log(client: *const sys::rd_kafka_t, level: c_int, facility: *const c_char, line: *const c_char) {
-    const WARNING: c_int = 4;
-    static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::default);
     if client.is_null() {
         return;
     }
     // SAFETY: the opaque is the client's `Shared`, and both strings live for this call.
     let (shared, facility, line) =
         unsafe { (&*sys::rd_kafka_opaque(client).cast::<Shared>(), text(facility), text(line)) };
-    let line = line.split_once("]: ").filter(|_| line.starts_with("[thrd:")).map_or(&*line, |(_, rest)| rest);
-    let line = shared.without_secrets(line);
-    // Brokers close idle connections too.
-    if facility == "FAIL" && line.contains("Disconnected") {
-        shared.was_disconnected.store(true, Ordering::Relaxed);
-        return tracing::debug!(target: "librdkafka", "{facility}: {line}");
-    }
-    let is_routine = || {
-        // A new producer meets these on a sound cluster, and asks again.
-        facility == "GETPID"
-            && ["handle destroyed", "load in progress", "Not coordinator", "concurrent operation"]
-                .iter()
-                .any(|cause| line.contains(cause))
-    };
-    // One set of properties serves consumers and producers, and each warns of the other's. Failed writes and
-    // transactions are reported by the caller, which knows what they mean.
-    if level > WARNING || is_routine() || matches!(&*facility, "CONFWARN" | "FATAL" | "TXNERR" | "TERMINATE") {
-        tracing::debug!(target: "librdkafka", "{facility}: {line}");
-        return;
-    }
-    // A failed fetch of a token is the cause of the failed logins that follow it.
-    let mut last_trouble = shared.last_trouble.lock().expect("no panic holds it");
-    if facility == "FAIL" && !last_trouble.as_ref().is_some_and(|last| last.starts_with(oauth::FAILURE)) {
-        *last_trouble = Some(line.clone());
-    }
-    drop(last_trouble);
-    if let Some(left_out) = THROTTLE.admit(&format!("{facility} {}", shared.brokers)) {
-        tracing::warn!(left_out = (left_out > 0).then_some(left_out), "Kafka: {line}");
+    shared.log.write(level, &facility, &line);
+}
+
+/// librdkafka calls this on its background thread: at start, before a token expires, and 10 s after a failure.
+unsafe extern "C" fn refresh_token(client: *mut sys::rd_kafka_t, _config: *const c_char, opaque: *mut c_void) {
+    // SAFETY: the opaque is the client's `Shared`, and the client lives for this call.
+    unsafe {
+        let shared = &*opaque.cast::<Shared>();
+        if let Some(credentials) = &shared.credentials {
+            credentials.refresh(client, &shared.log);
+        }
     }
 }
 

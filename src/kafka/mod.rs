@@ -22,6 +22,7 @@ mod fetch_size;
 mod fetcher;
 mod group_offsets;
 mod handles;
+mod log;
 mod mock;
 mod oauth;
 mod outgoing;

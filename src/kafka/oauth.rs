@@ -1,19 +1,17 @@
 //! OAUTHBEARER tokens by the client credentials grant. librdkafka's own fetch would need libcurl.
 
-use std::ffi::{c_char, c_void};
-
 use anyhow::{Context, anyhow, ensure};
 use rdkafka::bindings as sys;
 use serde::Deserialize;
 
-use super::client::{PATIENCE, Shared, c_string, text};
+use super::{
+    client::{PATIENCE, c_string, text},
+    log::ClientLog,
+};
 use crate::{
     config::{self, Auth, Cluster, FilePath, Tls},
     http_client,
 };
-
-/// How the report of a failed fetch begins.
-pub(super) const FAILURE: &str = "no OAuth token";
 
 pub(super) struct Credentials {
     url: String,
@@ -53,6 +51,39 @@ impl Credentials {
         })
     }
 
+    /// Fetches a token and hands it, or the failure, to `client`, which has to be live.
+    pub unsafe fn refresh(&self, client: *mut sys::rd_kafka_t, log: &ClientLog) {
+        let set = self.fetch_blocking().and_then(|token| {
+            let extensions: Vec<_> = self.extensions.iter().map(|part| c_string(part)).collect();
+            let mut extensions: Vec<_> = extensions.iter().map(|part| part.as_ptr()).collect();
+            let mut cause = [0; 256];
+            // SAFETY: the client is live, all strings are copied, and each length goes with its buffer.
+            unsafe {
+                let code = sys::rd_kafka_oauthbearer_set_token(
+                    client,
+                    c_string(&token.access_token).as_ptr(),
+                    token.expires_at_millis(),
+                    c_string(&self.client_id).as_ptr(),
+                    extensions.as_mut_ptr(),
+                    extensions.len(),
+                    cause.as_mut_ptr(),
+                    cause.len(),
+                );
+                ensure!(super::error::is_ok(code), "{}", text(cause.as_ptr()).replace(&token.access_token, "[secret]"));
+            }
+            Ok(())
+        });
+        let trouble = set.err().map(|error| {
+            log.without_secrets(&format!("no OAuth token from {}: {error:#}", config::shown_url(&self.url)))
+        });
+        if let Some(trouble) = &trouble {
+            tracing::warn!("Kafka: {trouble}");
+            // SAFETY: the client is live, and the string is copied.
+            unsafe { sys::rd_kafka_oauthbearer_set_token_failure(client, c_string(trouble).as_ptr()) };
+        }
+        log.note_token_fetch(trouble);
+    }
+
     async fn fetch(&self) -> anyhow::Result<Token> {
         let client = http_client::http_client(&self.tls, &self.auth, &Default::default())?.timeout(PATIENCE).build()?;
         let mut form = vec![("grant_type", "client_credentials")];
@@ -81,40 +112,4 @@ impl Token {
         let seconds = self.expires_in.as_i64().or_else(|| self.expires_in.as_str()?.parse().ok());
         jiff::Timestamp::now().as_millisecond() + seconds.unwrap_or(UNLESS_STATED).clamp(1, 86_400) * 1000
     }
-}
-
-/// librdkafka calls this on its background thread: at start, before a token expires, and 10 s after a failure.
-pub(super) unsafe extern "C" fn refresh(client: *mut sys::rd_kafka_t, _config: *const c_char, opaque: *mut c_void) {
-    // SAFETY: the opaque is the client's `Shared`.
-    let shared = unsafe { &*opaque.cast::<Shared>() };
-    let Some(credentials) = &shared.credentials else { return };
-    let set = credentials.fetch_blocking().and_then(|token| {
-        let extensions: Vec<_> = credentials.extensions.iter().map(|part| c_string(part)).collect();
-        let mut extensions: Vec<_> = extensions.iter().map(|part| part.as_ptr()).collect();
-        let mut cause = [0; 256];
-        // SAFETY: all strings are copied, and each length goes with its buffer.
-        unsafe {
-            let code = sys::rd_kafka_oauthbearer_set_token(
-                client,
-                c_string(&token.access_token).as_ptr(),
-                token.expires_at_millis(),
-                c_string(&credentials.client_id).as_ptr(),
-                extensions.as_mut_ptr(),
-                extensions.len(),
-                cause.as_mut_ptr(),
-                cause.len(),
-            );
-            ensure!(super::error::is_ok(code), "{}", text(cause.as_ptr()).replace(&token.access_token, "[secret]"));
-        }
-        Ok(())
-    });
-    let trouble = set.err().map(|error| {
-        shared.without_secrets(&format!("{FAILURE} from {}: {error:#}", config::shown_url(&credentials.url)))
-    });
-    if let Some(trouble) = &trouble {
-        tracing::warn!("Kafka: {trouble}");
-        // SAFETY: the string is copied.
-        unsafe { sys::rd_kafka_oauthbearer_set_token_failure(client, c_string(trouble).as_ptr()) };
-    }
-    shared.set_trouble(trouble);
 }

@@ -54,7 +54,7 @@ impl Reader {
         while let Some(first) = open.first() {
             let Some(polled) = fetcher.poll(Duration::from_millis(500)) else {
                 if silent_since.get_or_insert_with(Instant::now).elapsed() > MAX_SILENCE {
-                    let cause = fetcher.client.last_trouble();
+                    let cause = fetcher.client.log().last_trouble();
                     let cause = cause.as_deref().unwrap_or("a transaction stays open there");
                     let Range { partition, to, .. } = first;
                     return Err(Error::other(format!("cannot read {partition} up to offset {to}: {cause}")));
