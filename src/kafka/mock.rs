@@ -1,67 +1,80 @@
 //! librdkafka's embedded broker. It keeps 5 MiB for each partition, compacts nothing, and has no real transactions.
 
-use std::sync::Arc;
-
-use rdkafka::bindings as sys;
+use rdkafka::{
+    ClientConfig, ClientContext, bindings as sys,
+    config::RDKafkaLogLevel,
+    error::KafkaError,
+    mocking,
+    producer::{DeliveryResult, Producer, ProducerContext, ThreadedProducer},
+};
 
 use super::{
-    client::{Client, Role, text},
     error::{Error, Result},
+    log::ClientLog,
 };
-use crate::config::Cluster;
 
 /// One broker on a free loopback port, until it is dropped.
 pub struct MockCluster {
-    raw: *mut sys::rd_kafka_mock_cluster_t,
-    _host: Arc<Client>,
+    /// A producer that sends nothing. It owns the broker and passes on the broker's log. The wrapper's
+    /// `MockCluster::new` would drop that log, and hide the handle that sets the rebalance delay.
+    host: ThreadedProducer<HostContext>,
 }
-
-// SAFETY: every call is handed to the mock cluster's own thread.
-unsafe impl Send for MockCluster {}
-unsafe impl Sync for MockCluster {}
 
 impl MockCluster {
     pub fn start() -> Result<Self> {
-        let host = Arc::new(Client::new(
-            &Cluster { brokers: String::new(), ..Cluster::default() },
-            Role::Producer(None),
-            &[],
-            &[],
-        )?);
-        // SAFETY: the host outlives the cluster.
+        let host: ThreadedProducer<_> = ClientConfig::new()
+            .set("test.mock.num.brokers", "1")
+            .set_log_level(RDKafkaLogLevel::Info)
+            .create_with_context(HostContext::default())
+            .map_err(|_| Error::other("cannot start the embedded broker on a loopback port"))?;
+        // SAFETY: the host is live, and has a mock cluster.
         unsafe {
-            let raw = sys::rd_kafka_mock_cluster_new(host.raw, 1);
-            if raw.is_null() {
-                return Err(Error::other("cannot start the embedded broker on a loopback port"));
-            }
+            let cluster = sys::rd_kafka_handle_mock_cluster(host.client().native_ptr());
             // Long enough for the workers of one process to join together: a second rebalance is slow here.
-            sys::rd_kafka_mock_group_initial_rebalance_delay_ms(raw, 300);
-            Ok(Self { raw, _host: host })
+            sys::rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 300);
         }
+        Ok(Self { host })
     }
 
     pub fn brokers(&self) -> String {
-        // SAFETY: the cluster owns the string.
-        unsafe { text(sys::rd_kafka_mock_cluster_bootstraps(self.raw)) }
+        self.controls().bootstrap_servers()
+    }
+
+    fn controls(&self) -> mocking::MockCluster<'_, HostContext> {
+        self.host.client().mock_cluster().expect("the host has a mock cluster")
     }
 }
 
-impl Drop for MockCluster {
-    fn drop(&mut self) {
-        // SAFETY: the cluster is ours.
-        unsafe { sys::rd_kafka_mock_cluster_destroy(self.raw) }
+#[derive(Default)]
+struct HostContext(ClientLog);
+
+impl ClientContext for HostContext {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, line: &str) {
+        self.0.write(level as i32, facility, line);
     }
+
+    /// The log has each error already.
+    fn error(&self, _: KafkaError, _: &str) {}
+}
+
+impl ProducerContext for HostContext {
+    type DeliveryOpaque = ();
+
+    fn delivery(&self, _: &DeliveryResult<'_>, (): ()) {}
 }
 
 #[cfg(test)]
 mod tests {
     use std::{ops::ControlFlow, time::Duration};
 
+    use rdkafka::{error::KafkaResult, types::RDKafkaApiKey};
+
     use super::*;
     use crate::{
+        config::Cluster,
         kafka::{
             Admin, At, BEGINNING, Committed, FetchPurpose, Fetcher, GroupOffsets, NewTopic, Outgoing, Partition,
-            Polled, Reader, Sender, State, client::c_string, error::is_ok,
+            Polled, Reader, Sender, State,
         },
         record::{Header, OwnedRecord},
     };
@@ -71,10 +84,8 @@ mod tests {
             Cluster { brokers: self.brokers(), ..Cluster::default() }
         }
 
-        fn create_topic(&self, name: &str, partitions: i32) -> Result<()> {
-            // SAFETY: the name is copied.
-            let code = unsafe { sys::rd_kafka_mock_topic_create(self.raw, c_string(name).as_ptr(), partitions, 1) };
-            if is_ok(code) { Ok(()) } else { Err(Error::new(code, &format!("create the topic {name}"), "")) }
+        fn create_topic(&self, name: &str, partitions: i32) -> KafkaResult<()> {
+            self.controls().create_topic(name, partitions, 1)
         }
     }
 
@@ -141,7 +152,6 @@ mod tests {
 
     #[test]
     fn other_groups_offsets_outlive_a_coordinator_that_moves_or_is_down() {
-        const OFFSET_FETCH: i16 = 9;
         let mock = MockCluster::start().unwrap();
         mock.create_topic("t", 1).unwrap();
         let (mut offsets, partitions) = (GroupOffsets::new(&mock.cluster()), [Partition::new("t", 0)]);
@@ -150,12 +160,11 @@ mod tests {
         let mut read = || offsets.read(&[("g", &partitions)]).remove(0).map_err(|error| error.message);
 
         let moved = [crate::kafka::error::Code::RD_KAFKA_RESP_ERR_NOT_COORDINATOR];
-        // SAFETY, for each call: the cluster is live, and the errors are copied.
-        unsafe { sys::rd_kafka_mock_push_request_errors_array(mock.raw, OFFSET_FETCH, 1, moved.as_ptr()) };
+        mock.controls().request_errors(RDKafkaApiKey::OffsetFetch, &moved);
         assert!(read().unwrap_err().contains("Not coordinator"));
-        unsafe { sys::rd_kafka_mock_broker_set_down(mock.raw, 1) };
+        mock.controls().broker_down(1).unwrap();
         assert!(read().unwrap_err().contains("does not answer"));
-        unsafe { sys::rd_kafka_mock_broker_set_up(mock.raw, 1) };
+        mock.controls().broker_up(1).unwrap();
         assert_eq!(read(), Ok(vec![Some(committed)]));
     }
 

@@ -1,7 +1,18 @@
 //! Kafka, as transport only.
 //!
-//! It calls librdkafka directly: the `rdkafka` wrapper panics on header names that are not UTF-8, cannot move a header
-//! list, and hides the partition of a consumer's error.
+//! The embedded broker runs on the safe `rdkafka` wrapper. All other clients call librdkafka directly, because the
+//! wrapper (0.40) loses what semroute needs:
+//!
+//! - **Records:** it panics on header names that are not UTF-8, cannot move a header list, and hides the partition of
+//!   a consumer's error.
+//! - **The log:** it queues every client's log, so the lines of a client that fails to start are never seen. Only
+//!   those lines say that a certificate file is missing.
+//! - **OAuth:** it sends no SASL extensions, and `AdminClient` never serves the queue that asks for a token.
+//! - **Topic settings:** `describe_configs` ignores a topic's error, so a missing topic, a missing ACL and a broker's
+//!   failure all read as a topic without settings.
+//! - **New topics:** `create_topics` drops the broker's reason for a refusal, which names the setting at fault.
+//! - **Other admin calls:** it has no ListOffsets with an isolation level, no DescribeTopics for topic ids, no offsets
+//!   of other groups, and no metadata of the brokers alone.
 //!
 //! | to | use |
 //! |---|---|
