@@ -153,6 +153,12 @@ impl Admin {
 
     /// A topic's partitions. There are none if it does not exist.
     pub fn partitions(&self, topic: &str) -> Result<Vec<Partition>> {
+        self.partitions_for("Describe", topic)
+    }
+
+    /// `partitions`, for a caller that goes on to `operation`, such as `Read`. A denial names the ACL for that
+    /// operation, since granting only the Describe that the look-up lacks would lead to the next error.
+    pub fn partitions_for(&self, operation: &str, topic: &str) -> Result<Vec<Partition>> {
         let handle = Topic::new(&self.client, topic)?;
         let answer =
             metadata(&self.client, Scope::One(&handle), PATIENCE).map_err(|_| self.unreachable())?.topics.pop();
@@ -163,7 +169,7 @@ impl Admin {
                 return Err(Error::new(
                     code,
                     &format!("look up the topic {topic}"),
-                    &format!("Describe on topic {topic}"),
+                    &format!("{operation} on topic {topic}"),
                 ));
             }
         };
@@ -172,7 +178,12 @@ impl Admin {
 
     /// None if the topic does not exist.
     pub fn describe(&self, topic: &str) -> Result<Option<TopicInfo>> {
-        let partitions = self.partitions(topic)?.len() as i32;
+        self.describe_for("Describe", topic)
+    }
+
+    /// `describe`, with a denial worded as `partitions_for` words it.
+    pub fn describe_for(&self, operation: &str, topic: &str) -> Result<Option<TopicInfo>> {
+        let partitions = self.partitions_for(operation, topic)?.len() as i32;
         if partitions == 0 {
             return Ok(None);
         }

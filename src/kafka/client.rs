@@ -20,6 +20,10 @@ use crate::config::Cluster;
 /// How long one request may take.
 pub(super) const PATIENCE: Duration = Duration::from_secs(10);
 
+/// As a cluster's property, it takes the place of `brokers` everywhere but in the refusal of other properties. No
+/// config may set it: `vet` does, to make clients that know no broker.
+pub(super) const BOOTSTRAP_SERVERS: &str = "bootstrap.servers";
+
 pub(super) type Property = (&'static str, String);
 
 pub(super) enum Role {
@@ -51,8 +55,9 @@ struct Shared {
 impl Client {
     /// The operator's properties override `defaults`, and `fixed` overrides both.
     pub fn new(cluster: &Cluster, role: Role, defaults: &[Property], fixed: &[Property]) -> Result<Self> {
+        let brokers = cluster.property(BOOTSTRAP_SERVERS).unwrap_or(&cluster.brokers);
         let shared = Arc::new(Shared {
-            log: ClientLog::new(&cluster.brokers, cluster.secrets()),
+            log: ClientLog::new(brokers, cluster.secrets()),
             credentials: Credentials::of(cluster),
             responses: Responses::default(),
         });
@@ -66,7 +71,7 @@ impl Client {
             )),
         };
         let mut common = vec![
-            ("bootstrap.servers", cluster.brokers.as_str()),
+            (BOOTSTRAP_SERVERS, brokers),
             ("client.id", "semroute"),
             ("allow.auto.create.topics", "false"),
             ("socket.keepalive.enable", "true"),

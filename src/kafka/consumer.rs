@@ -301,8 +301,7 @@ impl Consumer {
     }
 
     fn offsets_outcome(&self, doing: &str, code: Code, about: &List) -> Result<()> {
-        self.outcome(doing, code)
-            .map_err(|error| error.needing(&offsets_acl(code, &self.group, about).unwrap_or_else(|| self.group_acl())))
+        self.outcome_needing(doing, code, || offsets_acl(code, &self.group, about).unwrap_or_else(|| self.group_acl()))
     }
 
     fn group_acl(&self) -> String {
@@ -310,9 +309,13 @@ impl Consumer {
     }
 
     fn outcome(&self, doing: &str, code: Code) -> Result<()> {
+        self.outcome_needing(doing, code, || self.group_acl())
+    }
+
+    fn outcome_needing(&self, doing: &str, code: Code, acl: impl FnOnce() -> String) -> Result<()> {
         match is_ok(code) {
             true => Ok(()),
-            false => Err(Error::new(code, &format!("{doing} in the group {}", self.group), &self.group_acl())),
+            false => Err(Error::new(code, &format!("{doing} in the group {}", self.group), &acl())),
         }
     }
 }

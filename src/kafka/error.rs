@@ -48,19 +48,9 @@ impl Kind {
     }
 }
 
-const NEEDS: &str = ". semroute's principal needs the ACL ";
-
 impl Error {
     pub fn other(message: impl Into<String>) -> Self {
         Self { kind: Kind::Other, message: message.into() }
-    }
-
-    /// Names this ACL as the missing one. Granting the Describe that a look-up lacks would only lead to the next error.
-    pub fn needing(self, acl: &str) -> Self {
-        match self.message.rsplit_once(NEEDS).filter(|_| self.kind == Kind::Denied) {
-            Some((cause, _)) => Self { message: format!("{cause}{NEEDS}{acl}"), ..self },
-            None => self,
-        }
     }
 
     /// `doing` follows "cannot". `acl` is what that needs, such as "Write on topic orders".
@@ -74,7 +64,7 @@ impl Error {
         let kind = kind_of(code);
         let cause = cause.trim_end_matches('.');
         let message = match kind {
-            Kind::Denied => format!("cannot {doing}: {cause}{NEEDS}{acl}"),
+            Kind::Denied => format!("cannot {doing}: {cause}. semroute's principal needs the ACL {acl}"),
             // The writer replaces a producer's timestamp that is refused, so this is only ever said of the present time.
             Kind::Timestamp => format!(
                 "cannot {doing}: {cause}. This host's clock and the broker's differ by more than the topic's \

@@ -45,6 +45,7 @@ mod responses;
 mod sender;
 mod starts;
 mod state;
+mod state_value;
 mod state_view;
 mod topic_id;
 mod transaction;

@@ -63,13 +63,18 @@ impl Starts {
 
 #[cfg(test)]
 mod tests {
-    use super::{super::state::read_value, *};
+    use super::{super::state_value::read_value, *};
 
     #[test]
     fn the_frozen_start_record_opens() {
         let starts: Starts = read_value(include_bytes!("../../tests/frozen/state-start.v1.json")).unwrap();
         assert_eq!(starts.offsets["orders"], [42, 0, 7]);
-        assert!(read_value::<Starts>(br#"{"format": 2, "offsets": {}}"#).unwrap_err().contains("later semroute"));
+        assert!(
+            read_value::<Starts>(br#"{"format": 2, "offsets": {}}"#)
+                .unwrap_err()
+                .to_string()
+                .contains("later semroute")
+        );
     }
 
     #[test]

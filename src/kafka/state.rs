@@ -2,9 +2,9 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
 
-use super::{Admin, At, Error, Outgoing, Reader, Result, Sender, Starts};
+use super::{Admin, At, Error, Outgoing, Reader, Result, Sender, Starts, state_value::read_value};
 use crate::record::{OwnedRecord, Record};
 
 /// One group's part of the topic. Every key is stored as `CLUSTER/GROUP/KEY`, so that several can share it.
@@ -78,18 +78,5 @@ impl State {
         let starts = Starts::at_ends(on, topics)?;
         self.put(&key, Some(&serde_json::to_vec(&starts).expect("it is plain data")))?;
         Ok(starts)
-    }
-}
-
-/// Every value is a JSON object with a `format`. The error is a clause.
-pub(super) fn read_value<T: DeserializeOwned>(value: &[u8]) -> std::result::Result<T, String> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let damaged = |error| format!("is damaged: {error}");
-    match serde_json::from_slice::<Versioned>(value).map_err(damaged)?.format {
-        1 => serde_json::from_slice(value).map_err(damaged),
-        format => Err(format!("has format {format}, which needs a later semroute")),
     }
 }

@@ -1,6 +1,9 @@
 //! Finds the properties that librdkafka refuses only when a client is made, by making clients that know no broker.
 
-use super::{Consumer, Error, Membership, Producer, Promise, Reader, Result, client::PATIENCE};
+use super::{
+    Consumer, Error, Membership, Producer, Promise, Reader, Result,
+    client::{BOOTSTRAP_SERVERS, PATIENCE},
+};
 use crate::{
     config::{self, Auth, Cluster, Config, FilePath, Guarantee, Side, Tls},
     http_client,
@@ -30,18 +33,15 @@ fn vet_side(config: &Config, side: Side) -> Result<()> {
             vet_client(cluster, |cluster| Producer::unstarted(cluster, promise, usize::MAX))?;
         }
     }
-    check_schemes(cluster).and_then(|()| check_oauth(cluster)).map_err(Error::other)
+    check_schemes(cluster).and_then(|()| check_oauth(cluster))
 }
 
 /// Gives `make` the cluster without its brokers and its token endpoint, so that the client has nobody to contact.
 pub fn vet_client<T>(cluster: &Cluster, make: impl FnOnce(&Cluster) -> Result<T>) -> Result<()> {
-    let mut offline = Cluster { brokers: String::new(), ..cluster.clone() };
+    let mut offline = cluster.clone();
+    offline.properties.insert(BOOTSTRAP_SERVERS.into(), "".into());
     offline.properties.remove(config::OAUTH_URL);
-    let name_brokers = |error: Error| {
-        let message = error.message.replacen("for : ", &format!("for {}: ", cluster.brokers), 1);
-        Error { message, ..error }
-    };
-    make(&offline).map(drop).map_err(name_brokers)
+    make(&offline).map(drop)
 }
 
 fn security_protocol(cluster: &Cluster) -> String {
@@ -49,29 +49,29 @@ fn security_protocol(cluster: &Cluster) -> String {
 }
 
 /// librdkafka only logs such a broker, and leaves it out with all that follow it.
-fn check_schemes(cluster: &Cluster) -> std::result::Result<(), String> {
+fn check_schemes(cluster: &Cluster) -> Result<()> {
     let (first, protocol) = (cluster.brokers.split(',').next().unwrap_or_default().trim(), security_protocol(cluster));
     match first.split_once("://") {
-        Some((scheme, _)) if !scheme.eq_ignore_ascii_case(&protocol) => {
-            Err(format!("`brokers` starts with `{scheme}://`, and `security.protocol` is {protocol}: write HOST:PORT"))
-        }
+        Some((scheme, _)) if !scheme.eq_ignore_ascii_case(&protocol) => Err(Error::other(format!(
+            "`brokers` starts with `{scheme}://`, and `security.protocol` is {protocol}: write HOST:PORT"
+        ))),
         _ => Ok(()),
     }
 }
 
 /// What a client that fetches no token cannot show.
-fn check_oauth(cluster: &Cluster) -> std::result::Result<(), String> {
+fn check_oauth(cluster: &Cluster) -> Result<()> {
     if cluster.property(config::OAUTH_URL).is_none() {
         return Ok(());
     }
     let mechanism = cluster.property("sasl.mechanisms").or(cluster.property("sasl.mechanism"));
     if mechanism != Some("OAUTHBEARER") || !security_protocol(cluster).starts_with("sasl_") {
-        return Err(format!(
+        return Err(Error::other(format!(
             "`{}` needs `sasl.mechanism: OAUTHBEARER`, and a `security.protocol` with SASL",
             config::OAUTH_URL
-        ));
+        )));
     }
     let tls = Tls { ca: cluster.property("https.ca.location").map(|ca| FilePath(ca.into())), ..Tls::default() };
     let client = http_client::http_client(&tls, &Auth::default(), &Default::default());
-    client.map(drop).map_err(|error| format!("`https.ca.location`: {error:#}"))
+    client.map(drop).map_err(|error| Error::other(format!("`https.ca.location`: {error:#}")))
 }

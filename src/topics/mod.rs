@@ -87,8 +87,7 @@ impl Topics {
     pub fn inputs(&self) -> Result<Inputs> {
         let mut inputs = Inputs::default();
         for topic in self.config.inputs.iter().filter_map(|input| input.topic.clone()) {
-            let partitions = self.source.partitions(&topic);
-            if partitions.map_err(|error| error.needing(&format!("Read on topic {topic}")))?.is_empty() {
+            if self.source.partitions_for("Read", &topic)?.is_empty() {
                 inputs.missing.push(topic)
             } else {
                 inputs.found.push(topic)
@@ -148,7 +147,7 @@ impl Topics {
                 format!("{topic} is also an input, as `kafka` and `destination` are one cluster: write elsewhere");
             return Err(Error { kind: Kind::Fatal, message });
         }
-        let info = match admin.describe(topic).map_err(|error| error.needing(&format!("Write on topic {topic}")))? {
+        let info = match admin.describe_for("Write", topic)? {
             Some(info) => info,
             None if self.config.create_topics => self.create(admin, topic, purpose)?,
             None => {
