@@ -12,8 +12,9 @@ use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
 use super::{
     Partition, Range,
-    client::{Client, PATIENCE, Role, c_string, millis, slice, text},
+    client::{Client, PATIENCE, Role},
     error::{Code, Error, Kind, Result, is_ok},
+    ffi::{c_string, millis, slice, text},
     handles::{Event, Queue, Topic},
     partition::List,
 };

@@ -12,9 +12,10 @@ use rdkafka::bindings as sys;
 
 use super::{
     Committed, Partition, Position, Received, TopicId,
-    client::{Client, PATIENCE, Role, millis, slice, text},
+    client::{Client, PATIENCE, Role},
     error::{Code, Error, Kind, Result, is_connection_trouble, is_ok},
     fetch_size::{FetchBounds, FetchSizer},
+    ffi::{millis, slice, text},
     handles::{Event, Queue},
     partition::List,
 };

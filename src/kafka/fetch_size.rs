@@ -13,7 +13,8 @@ use rdkafka::bindings as sys;
 
 use super::{
     Received,
-    client::{Client, Property, c_string},
+    client::{Client, Property},
+    ffi::c_string,
     handles::Queue,
 };
 use crate::config::Cluster;

@@ -6,10 +6,11 @@ use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
 use super::{
     Committed, Partition,
-    client::{Client, PATIENCE, Role, c_string, millis, slice},
+    client::{Client, PATIENCE, Role},
     consumer::offsets_acl,
     error::{Code, Error, Kind, Result, is_ok},
     fetch_size::FetchBounds,
+    ffi::{c_string, millis, slice},
     handles::{Event, Queue},
     partition::List,
 };

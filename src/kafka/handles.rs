@@ -5,8 +5,9 @@ use std::{ffi::c_int, marker::PhantomData, ptr, sync::Arc, time::Duration};
 use rdkafka::bindings as sys;
 
 use super::{
-    client::{Client, c_string, millis, text},
+    client::Client,
     error::{Code, Error, Kind, Result},
+    ffi::{c_string, millis, text},
 };
 use crate::ids::printable;
 

@@ -140,7 +140,7 @@ mod tests {
             unsafe {
                 let live = sys::rd_kafka_conf(fetcher.client.raw);
                 sys::rd_kafka_conf_get(live, c"fetch.max.bytes".as_ptr(), text.as_mut_ptr(), &mut size);
-                crate::kafka::client::text(text.as_ptr()).parse::<usize>().unwrap()
+                crate::kafka::ffi::text(text.as_ptr()).parse::<usize>().unwrap()
             }
         };
         assert_eq!(limit(), 4096);

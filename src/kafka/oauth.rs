@@ -1,17 +1,21 @@
 //! OAUTHBEARER tokens by the client credentials grant. librdkafka's own fetch would need libcurl.
 
+use std::time::Duration;
+
 use anyhow::{Context, anyhow, ensure};
 use rdkafka::bindings as sys;
 use serde::Deserialize;
 
 use super::{
-    client::{PATIENCE, c_string, text},
+    ffi::{c_string, text},
     log::ClientLog,
 };
 use crate::{
     config::{self, Auth, Cluster, FilePath, Tls},
     http_client,
 };
+
+const TOKEN_FETCH_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Credentials {
     url: String,
@@ -85,7 +89,9 @@ impl Credentials {
     }
 
     async fn fetch(&self) -> anyhow::Result<Token> {
-        let client = http_client::http_client(&self.tls, &self.auth, &Default::default())?.timeout(PATIENCE).build()?;
+        let client = http_client::http_client(&self.tls, &self.auth, &Default::default())?
+            .timeout(TOKEN_FETCH_TIMEOUT)
+            .build()?;
         let mut form = vec![("grant_type", "client_credentials")];
         form.extend(self.scope.as_deref().map(|scope| ("scope", scope)));
         let sent = client.post(&self.url).form(&form).send().await;

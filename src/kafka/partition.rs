@@ -4,7 +4,7 @@ use rdkafka::bindings as sys;
 
 use super::{
     TopicId,
-    client::{c_string, slice, text},
+    ffi::{c_string, slice, text},
 };
 
 /// As an offset to read from: wherever the partition begins.

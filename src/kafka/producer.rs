@@ -6,8 +6,9 @@ use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__b
 
 use super::{
     Outgoing, Placement, Received, Topic,
-    client::{Client, PATIENCE, Role, millis, text},
+    client::{Client, PATIENCE, Role},
     error::{Code, Error, Kind, Result, is_ok},
+    ffi::{millis, text},
     handles::Queue,
 };
 use crate::{config::Cluster, record::Header};

@@ -11,9 +11,10 @@ use rdkafka::bindings as sys;
 
 use super::{
     Consumer, Partition, Position, Producer, TopicId,
-    client::{Client, PATIENCE, millis},
+    client::{Client, PATIENCE},
     consumer::{offsets_acl, stamped},
     error::{Code, Error, Result},
+    ffi::millis,
 };
 
 type Call<'a> = &'a dyn Fn(*mut sys::rd_kafka_t) -> *mut sys::rd_kafka_error_t;
