@@ -12,7 +12,7 @@ use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
 use super::{
     Partition, Range,
-    client::{Client, PATIENCE, Role},
+    client::{Client, REQUEST_TIMEOUT, Role},
     error::{Code, Error, Kind, Result, is_ok},
     ffi::{c_string, millis, slice, text},
     handles::{Event, Queue, Topic},
@@ -21,6 +21,8 @@ use super::{
 use crate::config::Cluster;
 
 const RETRY_AFTER: Duration = Duration::from_millis(100);
+/// How long a new topic, or a partition's new leader, may take to show.
+const PROPAGATION_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A connection to one cluster. Cheap to clone.
 #[derive(Clone)]
@@ -94,10 +96,10 @@ impl Admin {
     pub fn connect(cluster: &Cluster) -> Result<Self> {
         let client = Arc::new(Client::new(cluster, Role::Producer(None), &[], &[])?);
         let mut admin = Self { client, cluster: Arc::new(cluster.clone()), cluster_id: "".into() };
-        admin.ping(PATIENCE)?;
+        admin.ping(REQUEST_TIMEOUT)?;
         // SAFETY: the id is a string that is ours to free, or null.
         unsafe {
-            let id = sys::rd_kafka_clusterid(admin.client.raw, millis(PATIENCE));
+            let id = sys::rd_kafka_clusterid(admin.client.raw, millis(REQUEST_TIMEOUT));
             if id.is_null() {
                 return Err(admin.unreachable());
             }
@@ -138,7 +140,7 @@ impl Admin {
 
     /// How many brokers are up.
     pub fn broker_count(&self) -> Result<usize> {
-        Ok(metadata(&self.client, Scope::Brokers, PATIENCE).map_err(|_| self.unreachable())?.brokers)
+        Ok(metadata(&self.client, Scope::Brokers, REQUEST_TIMEOUT).map_err(|_| self.unreachable())?.brokers)
     }
 
     /// The id of a broker that has just answered.
@@ -148,7 +150,7 @@ impl Admin {
 
     /// The names of all topics that this principal may see.
     pub fn topics(&self) -> Result<Vec<String>> {
-        let topics = metadata(&self.client, Scope::All, PATIENCE).map_err(|_| self.unreachable())?.topics;
+        let topics = metadata(&self.client, Scope::All, REQUEST_TIMEOUT).map_err(|_| self.unreachable())?.topics;
         Ok(topics.into_iter().map(|(name, _)| name).collect())
     }
 
@@ -162,7 +164,7 @@ impl Admin {
     pub fn partitions_for(&self, operation: &str, topic: &str) -> Result<Vec<Partition>> {
         let handle = Topic::new(&self.client, topic)?;
         let answer =
-            metadata(&self.client, Scope::One(&handle), PATIENCE).map_err(|_| self.unreachable())?.topics.pop();
+            metadata(&self.client, Scope::One(&handle), REQUEST_TIMEOUT).map_err(|_| self.unreachable())?.topics.pop();
         let count = match answer.map_or(Ok(0), |(_, count)| count) {
             Ok(count) => count,
             Err(Code::RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART | Code::RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE) => 0,
@@ -221,7 +223,7 @@ impl Admin {
         let queue = Queue::of(&self.client, sys::rd_kafka_queue_new);
         // SAFETY: the request copies the resource, and the answer's parts live as long as its event.
         unsafe {
-            let operation = (Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, 3 * PATIENCE);
+            let operation = (Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, 3 * REQUEST_TIMEOUT);
             let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
                 let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
                 let mut resource = sys::rd_kafka_ConfigResource_new(kind, c_string(topic).as_ptr());
@@ -258,7 +260,7 @@ impl Admin {
         loop {
             match self.describe(&topic.name)? {
                 Some(info) => return Ok(info),
-                None if started.elapsed() < PATIENCE => thread::sleep(Duration::from_millis(25)),
+                None if started.elapsed() < PROPAGATION_TIMEOUT => thread::sleep(Duration::from_millis(25)),
                 None => return Err(Error::other(format!("the topic {} was created, but does not show", topic.name))),
             }
         }
@@ -268,7 +270,9 @@ impl Admin {
     fn create_by_asking(&self, topic: &str) -> Result<()> {
         let creating = [("allow.auto.create.topics", "true".to_owned())];
         let client = Arc::new(Client::new(&self.cluster, Role::Producer(None), &[], &creating)?);
-        metadata(&client, Scope::One(&Topic::new(&client, topic)?), PATIENCE).map(drop).map_err(|_| self.unreachable())
+        metadata(&client, Scope::One(&Topic::new(&client, topic)?), REQUEST_TIMEOUT)
+            .map(drop)
+            .map_err(|_| self.unreachable())
     }
 
     fn request_creation(&self, topic: &NewTopic) -> Result<()> {
@@ -286,7 +290,7 @@ impl Admin {
             for (name, value) in &topic.settings {
                 sys::rd_kafka_NewTopic_set_config(new, c_string(name).as_ptr(), c_string(value).as_ptr());
             }
-            let operation = (Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, 3 * PATIENCE);
+            let operation = (Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, 3 * REQUEST_TIMEOUT);
             let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
                 sys::rd_kafka_CreateTopics(self.client.raw, [new].as_mut_ptr(), 1, options, queue.raw)
             });
@@ -314,7 +318,9 @@ impl Admin {
         loop {
             match self.list_offsets(partitions, at) {
                 // A partition that is new, or whose leader is changing, has no answer for a moment.
-                Err(error) if error.kind != Kind::Denied && started.elapsed() < PATIENCE => thread::sleep(RETRY_AFTER),
+                Err(error) if error.kind != Kind::Denied && started.elapsed() < PROPAGATION_TIMEOUT => {
+                    thread::sleep(RETRY_AFTER)
+                }
                 Ok(offsets) if matches!(at, At::Time(_)) && offsets.iter().any(|offset| *offset < 0) => {
                     let ends = self.offsets(partitions, At::End)?;
                     return Ok(offsets
@@ -344,7 +350,7 @@ impl Admin {
         let mut found = HashMap::new();
         // SAFETY: the request copies the list, and the answer's parts live as long as its event.
         unsafe {
-            let operation = (Operation::RD_KAFKA_ADMIN_OP_LISTOFFSETS, 3 * PATIENCE);
+            let operation = (Operation::RD_KAFKA_ADMIN_OP_LISTOFFSETS, 3 * REQUEST_TIMEOUT);
             let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
                 sys::rd_kafka_AdminOptions_set_isolation_level(options, isolation);
                 sys::rd_kafka_ListOffsets(self.client.raw, list.0, options, queue.raw)
@@ -395,7 +401,7 @@ impl Admin {
                 send(options);
                 sys::rd_kafka_AdminOptions_destroy(options);
             }
-            let answer = queue.poll(patience + PATIENCE).ok_or_else(|| self.unreachable())?;
+            let answer = queue.poll(patience + REQUEST_TIMEOUT).ok_or_else(|| self.unreachable())?;
             match answer.code() {
                 code if is_ok(code) => return Ok(answer),
                 code if is_cut_off(code) && started.elapsed() < patience / 3 => thread::sleep(RETRY_AFTER),

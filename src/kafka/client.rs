@@ -19,7 +19,7 @@ use super::{
 use crate::config::Cluster;
 
 /// How long one request may take.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// As a cluster's property, it takes the place of `brokers` everywhere but in the refusal of other properties. No
 /// config may set it: `vet` does, to make clients that know no broker.

@@ -12,7 +12,7 @@ use rdkafka::bindings as sys;
 
 use super::{
     Committed, Partition, Position, Received, TopicId,
-    client::{Client, PATIENCE, Role},
+    client::{Client, REQUEST_TIMEOUT, Role},
     error::{Code, Error, Kind, Result, is_connection_trouble, is_ok},
     fetch_size::{FetchBounds, FetchSizer},
     ffi::{millis, slice, text},
@@ -249,7 +249,7 @@ impl Consumer {
         }
         let list = List::of_partitions(partitions);
         // SAFETY: it fills in the list.
-        let code = unsafe { sys::rd_kafka_committed(self.client.raw, list.0, millis(PATIENCE)) };
+        let code = unsafe { sys::rd_kafka_committed(self.client.raw, list.0, millis(REQUEST_TIMEOUT)) };
         self.offsets_outcome("read offsets", code, &list)?;
         list.elements().iter().try_for_each(|element| self.offsets_outcome("read offsets", element.err, &list))?;
         Ok(list.committed(partitions))
@@ -268,7 +268,11 @@ impl Consumer {
         // SAFETY: the list outlives the calls.
         let sought = unsafe {
             sys::rd_kafka_resume_partitions(self.client.raw, list.0);
-            self.client.check(sys::rd_kafka_seek_partitions(self.client.raw, list.0, millis(PATIENCE)), &doing, "")
+            self.client.check(
+                sys::rd_kafka_seek_partitions(self.client.raw, list.0, millis(REQUEST_TIMEOUT)),
+                &doing,
+                "",
+            )
         };
         sought.and_then(|()| self.outcome(&doing, list.elements()[0].err)).inspect_err(|_| self.pause(partition))
     }
@@ -292,7 +296,7 @@ impl Consumer {
         self.outcome("commit offsets", unsafe {
             sys::rd_kafka_commit_queue(self.client.raw, list.0, answers.raw, None, ptr::null_mut())
         })?;
-        let code = answers.poll(PATIENCE).map_or(Code::RD_KAFKA_RESP_ERR__TIMED_OUT, |answer| answer.code());
+        let code = answers.poll(REQUEST_TIMEOUT).map_or(Code::RD_KAFKA_RESP_ERR__TIMED_OUT, |answer| answer.code());
         self.offsets_outcome("commit offsets", code, &list)
     }
 
@@ -346,7 +350,7 @@ impl Drop for Consumer {
         // SAFETY: as above.
         while closing.is_ok()
             && unsafe { sys::rd_kafka_consumer_closed(self.client.raw) } == 0
-            && started.elapsed() < PATIENCE
+            && started.elapsed() < REQUEST_TIMEOUT
         {
             let _ = match self.unanswered.take() {
                 Some((true, _)) => self.assign(&[]),

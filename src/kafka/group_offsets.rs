@@ -6,7 +6,7 @@ use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
 use super::{
     Committed, Partition,
-    client::{Client, PATIENCE, Role},
+    client::{Client, REQUEST_TIMEOUT, Role},
     consumer::offsets_acl,
     error::{Code, Error, Kind, Result, is_ok},
     fetch_size::FetchBounds,
@@ -72,7 +72,7 @@ impl GroupOffsets {
             answers.push(Err(Error::other(format!("cannot {}: Kafka does not answer", doing(group)))));
             send(&client, &queue, operation, place, group, list);
         }
-        for event in std::iter::from_fn(|| queue.poll(PATIENCE)).take(requests.len()) {
+        for event in std::iter::from_fn(|| queue.poll(REQUEST_TIMEOUT)).take(requests.len()) {
             // SAFETY: the event is live.
             let place = unsafe { sys::rd_kafka_event_opaque(event.raw) }.addr();
             let (group, list) = &requests[place];

@@ -6,7 +6,7 @@ use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__b
 
 use super::{
     Outgoing, Placement, Received, Topic,
-    client::{Client, PATIENCE, Role},
+    client::{Client, REQUEST_TIMEOUT, Role},
     error::{Code, Error, Kind, Result, is_ok},
     ffi::{millis, text},
     handles::Queue,
@@ -55,7 +55,7 @@ impl Producer {
             super::admin::await_connection(&producer.client, Duration::from_millis(500));
             // SAFETY: the client is live.
             producer.transact("set up transactions", &|raw| unsafe {
-                sys::rd_kafka_init_transactions(raw, millis(PATIENCE))
+                sys::rd_kafka_init_transactions(raw, millis(REQUEST_TIMEOUT))
             })?;
         }
         Ok(producer)

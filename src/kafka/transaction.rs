@@ -11,7 +11,7 @@ use rdkafka::bindings as sys;
 
 use super::{
     Consumer, Partition, Position, Producer, TopicId,
-    client::{Client, PATIENCE},
+    client::{Client, REQUEST_TIMEOUT},
     consumer::{offsets_acl, stamped},
     error::{Code, Error, Result},
     ffi::millis,
@@ -48,12 +48,12 @@ impl Producer {
         let late = Error::other(format!("cannot {doing}: its coordinator does not answer"));
         // librdkafka ignores the time-out while the coordinator that it remembers has left the cluster. A call that
         // is left behind can do no harm, since the next producer of this id fences it.
-        within(PATIENCE, move || {
+        within(REQUEST_TIMEOUT, move || {
             let list = stamped(&positions, &member.topic_ids);
             let acl = |code| offsets_acl(code, &group, &list).unwrap_or_else(|| acl(code, &id, None));
             // SAFETY: the call copies the list and the member.
             transact(&client, &doing, &acl, &|raw| unsafe {
-                sys::rd_kafka_send_offsets_to_transaction(raw, list.0, member.metadata.0, millis(PATIENCE))
+                sys::rd_kafka_send_offsets_to_transaction(raw, list.0, member.metadata.0, millis(REQUEST_TIMEOUT))
             })
         })
         .unwrap_or(Err(late))
@@ -63,7 +63,9 @@ impl Producer {
     /// a new producer with the same id settles it.
     pub fn commit(&self) -> Result<()> {
         // SAFETY: the client is live.
-        self.transact("commit a transaction", &|raw| unsafe { sys::rd_kafka_commit_transaction(raw, millis(PATIENCE)) })
+        self.transact("commit a transaction", &|raw| unsafe {
+            sys::rd_kafka_commit_transaction(raw, millis(REQUEST_TIMEOUT))
+        })
     }
 
     /// Gives up the open transaction, so that readers need not wait for it to time out.
@@ -88,7 +90,7 @@ fn transact(client: &Client, doing: &str, acl: &dyn Fn(Code) -> String, call: Ca
         }
         // SAFETY: the error is ours.
         unsafe {
-            if sys::rd_kafka_error_is_retriable(error) == 0 || started.elapsed() > PATIENCE * 3 / 2 {
+            if sys::rd_kafka_error_is_retriable(error) == 0 || started.elapsed() > REQUEST_TIMEOUT * 3 / 2 {
                 return client.check(error, doing, &acl(sys::rd_kafka_error_code(error)));
             }
             sys::rd_kafka_error_destroy(error);

@@ -2,7 +2,7 @@
 
 use super::{
     Consumer, Error, Membership, Producer, Promise, Reader, Result,
-    client::{BOOTSTRAP_SERVERS, PATIENCE},
+    client::{BOOTSTRAP_SERVERS, REQUEST_TIMEOUT},
 };
 use crate::{
     config::{self, Auth, Cluster, Config, FilePath, Guarantee, Side, Tls},
@@ -29,7 +29,7 @@ fn vet_side(config: &Config, side: Side) -> Result<()> {
     }
     if [Side::Destination, config.quarantine.cluster, config.dead_letter.cluster].into_iter().any(is) {
         let routing = if exactly_once { Promise::Transactional(&config.group) } else { Promise::Gapless };
-        for promise in [routing, Promise::Within(PATIENCE)] {
+        for promise in [routing, Promise::Within(REQUEST_TIMEOUT)] {
             vet_client(cluster, |cluster| Producer::unstarted(cluster, promise, usize::MAX))?;
         }
     }

@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// GitHub and GitLab stop waiting after ten seconds, and should have their answer by then.
-const PATIENCE: Duration = Duration::from_secs(8);
+const ACKNOWLEDGE_TIMEOUT: Duration = Duration::from_secs(8);
 /// How long start-up waits for the topics, so that the router finds them. Without a broker, probes start after this.
 const HEAD_START: Duration = Duration::from_secs(3);
 const CREATE_AGAIN_AFTER: Duration = Duration::from_secs(5);
@@ -26,7 +26,7 @@ pub struct Sink {
 
 impl Sink {
     pub fn connect(context: &Context) -> anyhow::Result<Self> {
-        let sender = Sender::new(&context.config.kafka, PATIENCE)?;
+        let sender = Sender::new(&context.config.kafka, ACKNOWLEDGE_TIMEOUT)?;
         if context.config.create_topics {
             let (running, ended) = mpsc::channel::<()>();
             let context = context.clone();
@@ -40,7 +40,7 @@ impl Sink {
     }
 
     pub fn vet(cluster: &Cluster) -> kafka::Result<()> {
-        kafka::vet_client(cluster, |cluster| Sender::new(cluster, PATIENCE))
+        kafka::vet_client(cluster, |cluster| Sender::new(cluster, ACKNOWLEDGE_TIMEOUT))
     }
 
     /// Hands the records to librdkafka once the budget has room. The inner future ends when Kafka has acknowledged all.
@@ -49,12 +49,13 @@ impl Sink {
         records: Records<'_>,
         budget: &Budget,
     ) -> Result<impl Future<Output = Result<(), Refusal>> + use<'s>, Refusal> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + ACKNOWLEDGE_TIMEOUT;
         let share = budget.room_for_records(records.queued_bytes()).await?;
         let acknowledged = self.sender.send_holding(&records.outgoing(), share);
         Ok(async move {
             // The producer's own time-out does not cover a request that a stalled broker has already been sent.
-            let late = |_| Err(kafka::Error::other(format!("Kafka has not acknowledged within {PATIENCE:?}")));
+            let late =
+                |_| Err(kafka::Error::other(format!("Kafka has not acknowledged within {ACKNOWLEDGE_TIMEOUT:?}")));
             timeout_at(deadline, acknowledged).await.unwrap_or_else(late).map_err(|error| self.refusal(&error))
         })
     }
