@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use jiff::Timestamp;
 
 use super::{
-    Filter,
+    Filter, Tally,
     index::{EntryPlace, Index, Key, second_of},
     marks, window,
 };
@@ -19,6 +19,7 @@ use crate::{
     },
     telemetry::{Throttle, progress, quarantine::METRICS},
     topics::Topics,
+    writer::{Fence, Producers, Writer},
 };
 
 /// One of the two holding topics.
@@ -216,10 +217,12 @@ impl Holding {
         for (partition, places) in plan.iter().enumerate() {
             let mut rest = &places[..];
             while !rest.is_empty() && visited.is_ok() {
-                let done = self.read(partition, rest, filter, &mut |held| {
-                    visited = visit(held);
-                    if visited.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-                })?;
+                let done =
+                    window::read(&mut self.reader, &self.ranges[partition].partition, rest, &mut |place, stored| {
+                        visited = admitted(stored, &rest[place], filter, &mut self.unreadable)
+                            .map_or(Ok(()), |held| visit(&held));
+                        if visited.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                    })?;
                 rest = &rest[done..];
                 bar.inc(done as u64);
             }
@@ -256,21 +259,33 @@ impl Holding {
         Ok(indexes.into_iter().map(|index| index.in_source_order(&|_, _| true)).collect())
     }
 
-    /// Reads one window of these places, and says how many are done with.
-    pub fn read(
+    /// Has `serve` write what one window of these entries calls for, and commits that. Says how many are done with.
+    pub fn write_window(
         &mut self,
-        partition: usize,
-        places: &[EntryPlace],
+        (partition, places): (usize, &[EntryPlace]),
         filter: &Filter,
-        visit: &mut dyn FnMut(&Held<'_>) -> ControlFlow<()>,
-    ) -> kafka::Result<usize> {
-        window::read(&mut self.reader, &self.ranges[partition].partition, places, &mut |turn, stored| {
-            match Held::read(stored, turn.since) {
-                Ok(held) if filter.admits(&held) => return visit(&held),
-                Ok(_) => {}
-                Err(why) => self.unreadable.report(stored, &why),
-            }
-            ControlFlow::Continue(())
-        })
+        (writer, fence): (&mut Writer, Fence<'_, Producers>),
+        serve: &mut dyn FnMut(&Held<'_>, &mut Writer, &mut Tally) -> kafka::Result<()>,
+    ) -> kafka::Result<(usize, Tally)> {
+        let Self { reader, ranges, unreadable, .. } = self;
+        writer.write_window(
+            Some(fence),
+            |visit| window::read(reader, &ranges[partition].partition, places, visit),
+            |place, stored, writer, tally| {
+                admitted(stored, &places[place], filter, unreadable).map_or(Ok(()), |held| serve(&held, writer, tally))
+            },
+        )
     }
+}
+
+fn admitted<'a>(
+    stored: &Record<'a>,
+    place: &EntryPlace,
+    filter: &Filter,
+    unreadable: &mut UnreadableRecords,
+) -> Option<Held<'a>> {
+    Held::read(stored, place.since)
+        .map_err(|why| unreadable.report(stored, &why))
+        .ok()
+        .filter(|held| filter.admits(held))
 }

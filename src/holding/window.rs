@@ -1,35 +1,37 @@
 //! Reads entries back in a given order, with bounded memory.
 
-use std::{collections::BTreeMap, ops::ControlFlow, time::Duration};
+use std::{collections::BTreeMap, ops::ControlFlow};
 
 use super::index::EntryPlace;
 use crate::{
-    kafka::{Partition, Range, Reader, Result},
+    kafka::{Partition, Range, Result, Scan},
     record::{OwnedRecord, Record, held::with_unfolded},
+    writer::Visit,
 };
 
-/// A writer ends its window after this time, so that its transaction stays short and rebalances are answered.
-pub const MAX_TIME: Duration = Duration::from_secs(2);
 const MAX_ENTRIES: usize = 8192;
 const MAX_KIBIBYTES: usize = 16 << 10;
 /// Reading past this many records costs about as much as a new fetch.
 const MAX_GAP: i64 = 4096;
 
-pub type Visit<'v> = dyn FnMut(&EntryPlace, &Record<'_>) -> ControlFlow<()> + 'v;
-
-/// Visits the first of these places, in their order, and says how many are done with: one at least.
+/// Visits the entries at the first of these places, in their order, and says how many are done with: one at least.
 /// One whose record has been compacted away is passed over. A break ends it after that record.
-pub fn read(reader: &mut Reader, partition: &Partition, places: &[EntryPlace], visit: &mut Visit<'_>) -> Result<usize> {
+pub fn read(
+    reader: &mut dyn Scan,
+    partition: &Partition,
+    places: &[EntryPlace],
+    visit: &mut Visit<'_>,
+) -> Result<usize> {
     let mut kibibytes = 0;
-    let fits = |turn: &&EntryPlace| {
+    let fits = |entry: &&EntryPlace| {
         let has_room = kibibytes < MAX_KIBIBYTES;
-        kibibytes += usize::from(turn.kibibytes);
+        kibibytes += usize::from(entry.kibibytes);
         has_room
     };
     let places = &places[..places.iter().take(MAX_ENTRIES).take_while(fits).count()];
-    let mut by_offset: Vec<_> = places.iter().enumerate().map(|(place, turn)| (turn.offset, place)).collect();
+    let mut by_offset: Vec<_> = places.iter().enumerate().map(|(place, entry)| (entry.offset, place)).collect();
     by_offset.sort_unstable();
-    let mut queue = Queue { places, done: 0, early: BTreeMap::new(), visit };
+    let mut queue = Queue { done: 0, early: BTreeMap::new(), visit };
     for stretch in by_offset.chunk_by(|a, b| b.0 - a.0 <= MAX_GAP) {
         let range = Range { partition: partition.clone(), from: stretch[0].0, to: stretch[stretch.len() - 1].0 + 1 };
         let (mut wanted, mut flow) = (stretch.iter().peekable(), ControlFlow::Continue(()));
@@ -50,7 +52,6 @@ pub fn read(reader: &mut Reader, partition: &Partition, places: &[EntryPlace], v
 
 /// Keeps only the records that come before their turn.
 struct Queue<'q, 'v> {
-    places: &'q [EntryPlace],
     done: usize,
     early: BTreeMap<usize, Option<OwnedRecord>>,
     visit: &'q mut Visit<'v>,
@@ -72,7 +73,7 @@ impl Queue<'_, '_> {
     fn serve(&mut self, stored: Option<&Record<'_>>) -> ControlFlow<()> {
         self.done += 1;
         stored.map_or(ControlFlow::Continue(()), |stored| {
-            with_unfolded(stored, |stored| (self.visit)(&self.places[self.done - 1], stored))
+            with_unfolded(stored, |stored| (self.visit)(self.done - 1, stored))
         })
     }
 }

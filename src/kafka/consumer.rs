@@ -1,4 +1,4 @@
-//! A member of a consumer group. Rebalances come out of `poll` like records, so that no callback is needed.
+//! The client behind a `GroupMember`. Rebalances come out of `poll` like records, so that no callback is needed.
 
 use std::{
     cell::RefCell,
@@ -33,9 +33,9 @@ pub enum Polled<'c> {
     Record(Received<'c>),
     /// A partition has been read to its present end, which can lie past its last record.
     End(Position),
-    /// These partitions are added. Answer with `assign`, even if there are none; `committed` says where they stood.
+    /// These partitions are added. They need an answer even if there are none; `committed` says where they stood.
     Assigned(Vec<Partition>),
-    /// These partitions are taken away. Commit what is done, unless they are `lost`, and answer with `unassign`.
+    /// These partitions are taken away. Commit what is done before the answer, unless they are `lost`.
     Revoked {
         partitions: Vec<Partition>,
         lost: bool,
@@ -60,9 +60,6 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    /// How long to wait after `Kind::Expelled`.
-    pub const REJOIN_AFTER: Duration = Duration::from_secs(3);
-
     /// It joins the group once it subscribes.
     pub fn new(cluster: &Cluster, membership: &Membership<'_>) -> Result<Self> {
         Self::with(cluster, membership, FetchBounds::usual(cluster))
@@ -105,7 +102,7 @@ impl Consumer {
     }
 
     /// Replaces the subscription.
-    pub fn subscribe(&self, topics: &[String]) -> Result<()> {
+    pub(super) fn subscribe(&self, topics: &[String]) -> Result<()> {
         let topics: Vec<_> = topics.iter().map(|topic| Partition::new(topic, -1)).collect();
         // SAFETY: the list is copied.
         self.outcome("subscribe", unsafe {
@@ -117,7 +114,7 @@ impl Consumer {
     }
 
     /// Call it every few seconds at least, even while all partitions are paused. None does not mean that `wait` has passed.
-    pub fn poll(&self, wait: Duration) -> Option<Polled<'_>> {
+    pub(super) fn poll(&self, wait: Duration) -> Option<Polled<'_>> {
         let Some(event) = self.queue.poll(wait) else {
             self.sizer.note_pause(&self.client, &self.queue);
             return None;
@@ -171,7 +168,7 @@ impl Consumer {
     /// How many answers with metadata it has had. When a topic is made anew, librdkafka reads on at the old offset
     /// without a word, but only after such an answer. So check the topics' ids once this count has risen.
     #[inline]
-    pub fn metadata_count(&self) -> u64 {
+    pub(super) fn metadata_count(&self) -> u64 {
         self.client.responses().metadata.load(Ordering::Acquire)
     }
 
@@ -200,13 +197,13 @@ impl Consumer {
     }
 
     /// Whether the group has given this member's partitions to others without asking.
-    pub fn is_lost(&self) -> bool {
+    pub(super) fn is_lost(&self) -> bool {
         // SAFETY: the client is live.
         unsafe { sys::rd_kafka_assignment_lost(self.client.raw) != 0 }
     }
 
     /// Answers `Polled::Assigned` with where to read each partition from: an offset, or `BEGINNING`. None is paused.
-    pub fn assign(&self, positions: &[Position]) -> Result<()> {
+    pub(super) fn assign(&self, positions: &[Position]) -> Result<()> {
         self.unanswered.take();
         let list = List::of_positions(positions);
         // SAFETY: the list is copied.
@@ -224,7 +221,7 @@ impl Consumer {
     }
 
     /// Answers `Polled::Revoked`.
-    pub fn unassign(&self, partitions: &[Partition]) -> Result<()> {
+    pub(super) fn unassign(&self, partitions: &[Partition]) -> Result<()> {
         self.unanswered.take();
         // SAFETY: the list is copied.
         unsafe {

@@ -17,7 +17,7 @@
 //! | to | use |
 //! |---|---|
 //! | describe and create topics, look up offsets | [`Admin`] |
-//! | read as a member of a group | [`Consumer`] |
+//! | read as a member of a group | [`GroupMember`], and its [`Consumer`] |
 //! | read and commit the offsets of other groups | [`GroupOffsets`] |
 //! | follow partitions outside any group | [`Fetcher`] |
 //! | read a stretch of a topic, committing nothing | [`Reader`] |
@@ -32,6 +32,7 @@ mod error;
 mod fetch_size;
 mod fetcher;
 mod ffi;
+mod group_member;
 mod group_offsets;
 mod handles;
 mod log;
@@ -57,19 +58,20 @@ pub use admin::{Admin, At, NewTopic, TopicInfo};
 pub use consumer::{Consumer, Membership, Polled};
 pub use error::{Error, Kind, Result};
 pub use fetcher::{FetchPurpose, Fetcher};
+pub use group_member::{GroupMember, Rejoin};
 pub use group_offsets::GroupOffsets;
 pub use handles::Topic;
 pub use mock::MockCluster;
 pub use outgoing::{Outgoing, Placement};
 pub use partition::{BEGINNING, Committed, END, Partition, Position};
 pub use producer::{Delivery, Producer, Promise, Ticket};
-pub use reader::{Range, Reader};
-pub use received::Received;
+pub use reader::{Range, Reader, Scan};
+pub use received::{Inherited, Received};
 pub use sender::Sender;
 pub use starts::Starts;
 pub use state::State;
 pub use state_view::StateView;
 pub use topic_id::TopicId;
 pub use topic_layout::TopicLayouts;
-pub use transaction::Member;
+pub use transaction::Generation;
 pub use vet::{vet, vet_client};

@@ -5,7 +5,7 @@ use std::{ffi::c_void, ptr, sync::Arc, time::Duration};
 use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__bindgen_ty_1 as Value};
 
 use super::{
-    Outgoing, Placement, Received, Topic,
+    Inherited, Outgoing, Placement, Received, Topic,
     client::{Client, REQUEST_TIMEOUT, Role},
     error::{Code, Error, Kind, Result, is_ok},
     ffi::{millis, text},
@@ -103,7 +103,21 @@ impl Producer {
     }
 
     /// Queues a copy of the record for `topic`, with `inherited` before its own headers.
-    pub fn send(&self, topic: &Topic, record: &Outgoing<'_>, inherited: &[Header<'_>], ticket: Ticket) -> Result<()> {
+    #[inline]
+    pub fn send(&self, topic: &Topic, record: &Outgoing<'_>, inherited: Inherited<'_>, ticket: Ticket) -> Result<()> {
+        match inherited.movable_from {
+            Some(source) => self.send_moving(topic, record, source, ticket),
+            None => self.send_copying(topic, record, inherited.headers, ticket),
+        }
+    }
+
+    fn send_copying(
+        &self,
+        topic: &Topic,
+        record: &Outgoing<'_>,
+        inherited: &[Header<'_>],
+        ticket: Ticket,
+    ) -> Result<()> {
         // SAFETY: the new list is ours unless `produce` succeeds.
         unsafe {
             let headers = sys::rd_kafka_headers_new(inherited.len() + record.headers.len());
@@ -112,15 +126,7 @@ impl Producer {
         }
     }
 
-    /// Like `send` with the headers of `source`, but it moves them, which works once for each source.
-    /// `source` has to be dropped before this producer is next polled, or dropped.
-    pub fn forward(
-        &mut self,
-        topic: &Topic,
-        record: &Outgoing<'_>,
-        source: &Received<'_>,
-        ticket: Ticket,
-    ) -> Result<()> {
+    fn send_moving(&self, topic: &Topic, record: &Outgoing<'_>, source: &Received<'_>, ticket: Ticket) -> Result<()> {
         let earlier = source.lease.replace(Some(self.lease.clone()));
         assert!(earlier.is_none(), "a record's headers are moved only once");
         let mut headers = ptr::null_mut();
@@ -128,7 +134,7 @@ impl Producer {
         // its delivery report, which the lease keeps from being served. On failure the list goes back.
         unsafe {
             if !is_ok(sys::rd_kafka_message_detach_headers(source.message, &mut headers)) {
-                return self.send(topic, record, &[], ticket);
+                return self.send_copying(topic, record, &[], ticket);
             }
             self.produce(topic, record, headers, ticket)
                 .inspect_err(|_| sys::rd_kafka_message_set_headers(source.message, headers))

@@ -29,6 +29,17 @@ impl Range {
     }
 }
 
+/// `Reader::scan`, for code that the simulator runs too.
+pub trait Scan {
+    fn scan(&mut self, ranges: &[Range], visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>) -> Result<()>;
+}
+
+impl Scan for Reader {
+    fn scan(&mut self, ranges: &[Range], visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>) -> Result<()> {
+        Reader::scan(self, ranges, visit)
+    }
+}
+
 pub struct Reader(Fetcher);
 
 impl Reader {

@@ -22,6 +22,22 @@ pub struct Received<'c> {
     _event: Event<'c>,
 }
 
+/// The headers that go before a record's own.
+#[derive(Clone, Copy)]
+pub struct Inherited<'a> {
+    pub headers: &'a [Header<'a>],
+    /// Has these very headers, and nothing needs them after this write.
+    pub(super) movable_from: Option<&'a Received<'a>>,
+}
+
+impl<'a> Inherited<'a> {
+    pub const NONE: Self = Self::copied(&[]);
+
+    pub const fn copied(headers: &'a [Header<'a>]) -> Self {
+        Self { headers, movable_from: None }
+    }
+}
+
 impl<'c> Received<'c> {
     pub(super) fn of(event: Event<'c>) -> Option<Self> {
         // SAFETY: the message belongs to the event.
@@ -61,9 +77,10 @@ impl<'c> Received<'c> {
         self.header_list().is_err_and(|code| code != Code::RD_KAFKA_RESP_ERR__NOENT)
     }
 
-    pub fn header_count(&self) -> usize {
-        // SAFETY: the list is live.
-        self.header_list().map_or(0, |list| unsafe { sys::rd_kafka_header_cnt(list) })
+    /// Lets one write take over `headers`, which are this record's, without a copy. The record has to be dropped before
+    /// that write's producer is next polled, or dropped.
+    pub fn movable<'a>(&'a self, headers: &'a [Header<'a>]) -> Inherited<'a> {
+        Inherited { headers, movable_from: Some(self) }
     }
 
     pub(super) fn key_and_value_bytes(&self) -> usize {

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use super::{Delivery, Error, Outgoing, Producer, Promise, Result, Ticket, Topic};
+use super::{Delivery, Error, Inherited, Outgoing, Producer, Promise, Result, Ticket, Topic};
 use crate::config::Cluster;
 
 /// Unacknowledged bytes beyond which a call fails at once.
@@ -116,7 +116,7 @@ impl Calls {
             if !self.topics.contains_key(record.topic) {
                 self.topics.insert(record.topic.to_owned(), self.producer.topic(record.topic)?);
             }
-            self.producer.send(&self.topics[record.topic], record, &[], self.last_ticket)?;
+            self.producer.send(&self.topics[record.topic], record, Inherited::NONE, self.last_ticket)?;
             call.unreported += 1;
             call.bytes += record.size(&[]);
             Ok(())

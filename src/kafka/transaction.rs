@@ -41,19 +41,19 @@ impl Producer {
     }
 
     /// Adds a group's offsets to the transaction, which then fails if this member has been replaced.
-    pub fn add_offsets(&self, member: &Member, positions: &[Position]) -> Result<()> {
-        let (client, member, positions) = (self.client.clone(), member.clone(), positions.to_vec());
-        let (group, id) = (member.group.clone(), self.transactional_id.clone());
+    pub fn add_offsets(&self, generation: &Generation, positions: &[Position]) -> Result<()> {
+        let (client, generation, positions) = (self.client.clone(), generation.clone(), positions.to_vec());
+        let (group, id) = (generation.group.clone(), self.transactional_id.clone());
         let doing = format!("commit offsets of the group {group}");
         let late = Error::other(format!("cannot {doing}: its coordinator does not answer"));
         // librdkafka ignores the time-out while the coordinator that it remembers has left the cluster. A call that
         // is left behind can do no harm, since the next producer of this id fences it.
         within(REQUEST_TIMEOUT, move || {
-            let list = stamped(&positions, &member.topic_ids);
+            let list = stamped(&positions, &generation.topic_ids);
             let acl = |code| offsets_acl(code, &group, &list).unwrap_or_else(|| acl(code, &id, None));
             // SAFETY: the call copies the list and the member.
             transact(&client, &doing, &acl, &|raw| unsafe {
-                sys::rd_kafka_send_offsets_to_transaction(raw, list.0, member.metadata.0, millis(REQUEST_TIMEOUT))
+                sys::rd_kafka_send_offsets_to_transaction(raw, list.0, generation.metadata.0, millis(REQUEST_TIMEOUT))
             })
         })
         .unwrap_or(Err(late))
@@ -119,7 +119,7 @@ fn within<T: Send + 'static>(patience: Duration, work: impl FnOnce() -> T + Send
 
 /// A consumer's place in its group, at one moment. Cheap to clone.
 #[derive(Clone)]
-pub struct Member {
+pub struct Generation {
     metadata: Arc<GroupMetadata>,
     group: String,
     topic_ids: Arc<HashMap<Partition, TopicId>>,
@@ -127,7 +127,7 @@ pub struct Member {
 
 impl Consumer {
     /// What fences a transaction with this consumer's offsets.
-    pub fn member(&self) -> Result<Member> {
+    pub fn generation(&self) -> Result<Generation> {
         // SAFETY: the consumer is live.
         let metadata = Arc::new(GroupMetadata(unsafe { sys::rd_kafka_consumer_group_metadata(self.client.raw) }));
         let group = self.group.clone();
@@ -135,7 +135,7 @@ impl Consumer {
         if self.is_lost() {
             return Err(Error::other(format!("the group {group} has given this member's partitions to others")));
         }
-        Ok(Member { metadata, group, topic_ids: self.topic_ids.borrow().clone() })
+        Ok(Generation { metadata, group, topic_ids: self.topic_ids.borrow().clone() })
     }
 }
 

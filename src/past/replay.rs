@@ -15,10 +15,10 @@ use crate::{
     policy::Policy,
     record::{OwnedRecord, Record},
     topics::Topics,
-    writer::Writer,
+    writer::{Visit, Writer},
 };
 
-/// What one transaction takes.
+/// The records and bytes that are gathered before any is written.
 const BATCH: (usize, usize) = (4096, 8 << 20);
 
 /// A replay writes outputs only. What the route does not take is counted, and held no second time.
@@ -104,22 +104,28 @@ impl Replay<'_> {
         policy: &Policy,
         redecider: &Redecider,
         writer: &mut Writer,
-        batch: &[OwnedRecord],
+        mut batch: &[OwnedRecord],
     ) -> anyhow::Result<()> {
-        let (outputs, refused) = writer.write_all(None, &mut |writer| {
-            let (mut outputs, mut refused) = (0, 0);
+        while !batch.is_empty() {
+            let read = |visit: &mut Visit<'_>| {
+                let last = batch.iter().enumerate().position(|(place, record)| visit(place, &record.view()).is_break());
+                Ok(last.map_or(batch.len(), |last| last + 1))
+            };
             // One record at a time, as its decisions can be far larger than the whole batch.
-            for record in batch {
-                let decisions = redecider.decide_for(policy, &record.view(), self.route);
-                for decision in decisions.iter().filter(|decision| self.is_wanted(decision)) {
-                    refused += writer.write_outputs(std::slice::from_ref(decision))?.len() as u64;
-                    outputs += decision.outputs.len() as u64;
-                }
-            }
-            Ok((outputs, refused))
-        })?;
-        self.counts.sent += outputs - refused;
-        self.counts.refused += refused;
+            let (done, (outputs, refused)) =
+                writer.write_window(None, read, |_, record, writer, tally: &mut (u64, u64)| {
+                    for decision in
+                        redecider.decide_for(policy, record, self.route).iter().filter(|one| self.is_wanted(one))
+                    {
+                        tally.0 += decision.outputs.len() as u64;
+                        tally.1 += writer.write_outputs(std::slice::from_ref(decision))?.len() as u64;
+                    }
+                    Ok(())
+                })?;
+            self.counts.sent += outputs - refused;
+            self.counts.refused += refused;
+            batch = &batch[done..];
+        }
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! How entries leave the quarantine: they are released, or discarded.
 
 mod discard;
-mod release;
+pub mod release;
 
 pub use self::{
     discard::Discard,

@@ -7,22 +7,19 @@ use anyhow::{bail, ensure};
 use crate::{
     config::Side,
     holding::INTERRUPTED,
-    kafka::{Consumer, Kind, Membership, Partition, Polled, Position},
+    kafka::{self, Consumer, Generation, GroupMember, Kind, Membership, Partition, Polled, Position, Rejoin},
     stop::Stop,
     topics::Topics,
 };
 
-/// As an offset to read from. The records are of no interest here.
-const END: i64 = -1;
 /// A dead member's session has timed out by then.
-const JOIN_PATIENCE: Duration = Duration::from_secs(75);
+const JOIN_TIMEOUT: Duration = Duration::from_secs(75);
 
 pub struct Lock {
-    pub consumer: Consumer,
+    member: GroupMember,
     /// What to commit with a transaction, so that it fails once the lock is lost.
     pub token: [Position; 1],
     has_joined: bool,
-    is_held: bool,
 }
 
 impl Lock {
@@ -30,55 +27,60 @@ impl Lock {
     pub fn acquire(topics: &Topics, stop: &Stop) -> anyhow::Result<Self> {
         let (owner, topic) = (topics.owner(), topics.config().state_topic());
         let group = format!("{}.redrive.{}", owner.group, owner.cluster);
-        // The sticky assignor leaves a partition with its owner when another member joins.
-        let membership =
-            Membership { group: &group, name: &format!("redrive-{:x}", fastrand::u64(..)), transactional: false };
-        let consumer = Consumer::new(topics.admin(Side::Destination).cluster(), &membership)?;
-        consumer.subscribe(std::slice::from_ref(&topic))?;
-        let mut lock = Self { consumer, token: [Partition::new(&topic, 0).at(0)], has_joined: false, is_held: false };
+        let (cluster, joined) = (topics.admin(Side::Destination).cluster().clone(), group.clone());
+        let mut member = GroupMember::new(Rejoin::Never, move || {
+            // The sticky assignor leaves a partition with its owner when another member joins.
+            let name = format!("redrive-{:x}", fastrand::u64(..));
+            Consumer::new(&cluster, &Membership { group: &joined, name: &name, transactional: false })
+        })?;
+        member.subscribe(std::slice::from_ref(&topic))?;
+        let mut lock = Self { member, token: [Partition::new(&topic, 0).at(0)], has_joined: false };
         let started = Instant::now();
         while !lock.has_joined {
-            ensure!(started.elapsed() < JOIN_PATIENCE, "cannot join the group {group}: Kafka does not answer");
+            ensure!(started.elapsed() < JOIN_TIMEOUT, "cannot join the group {group}: Kafka does not answer");
             lock.answer_group(Duration::from_millis(100))?;
         }
-        if !lock.is_held {
+        if !lock.is_held() {
             tracing::warn!("another redrive is running: this one waits for its end");
         }
-        while !lock.is_held {
+        while !lock.is_held() {
             ensure!(!stop.is_raised(), INTERRUPTED);
             lock.answer_group(Duration::from_millis(100))?;
         }
         // This waits for a transaction that the last holder has left unfinished.
-        lock.consumer.committed(std::slice::from_ref(&lock.token[0].partition))?;
+        lock.member.consumer().committed(std::slice::from_ref(&lock.token[0].partition))?;
         Ok(lock)
     }
 
     /// Call it every few seconds.
     pub fn renew(&mut self) -> anyhow::Result<()> {
         self.answer_group(Duration::ZERO)?;
-        ensure!(self.is_held && !self.consumer.is_lost(), "another redrive has taken over: run this one again");
+        ensure!(self.is_held() && !self.member.is_lost(), "another redrive has taken over: run this one again");
         Ok(())
     }
 
+    pub fn generation(&self) -> kafka::Result<Generation> {
+        self.member.consumer().generation()
+    }
+
+    fn is_held(&self) -> bool {
+        self.member.owned().contains(&self.token[0].partition)
+    }
+
     fn answer_group(&mut self, wait: Duration) -> anyhow::Result<()> {
-        while let Some(polled) = self.consumer.poll(wait) {
+        while let Some(polled) = self.member.poll(wait)? {
             match polled {
                 Polled::Assigned(partitions) => {
-                    self.consumer.assign(&partitions.iter().map(|partition| partition.at(END)).collect::<Vec<_>>())?;
-                    partitions.iter().for_each(|partition| self.consumer.pause(partition));
-                    self.is_held |= partitions.contains(&self.token[0].partition);
+                    self.member.own_unread(&partitions)?;
                     self.has_joined = true;
                 }
                 Polled::Revoked { partitions, .. } => {
-                    self.consumer.unassign(&partitions)?;
+                    self.member.give_up(&partitions)?;
                     if partitions.contains(&self.token[0].partition) {
-                        self.is_held = false;
                         break;
                     }
                 }
-                Polled::Failed { error, .. } if matches!(error.kind, Kind::Fatal | Kind::Expelled | Kind::Denied) => {
-                    bail!(error)
-                }
+                Polled::Failed { error, .. } if error.kind == Kind::Denied => bail!(error),
                 _ => {}
             }
         }

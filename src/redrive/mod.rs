@@ -2,7 +2,7 @@
 
 mod lock;
 
-use std::{collections::BTreeMap, ops::ControlFlow, time::Instant};
+use std::collections::BTreeMap;
 
 use anyhow::ensure;
 
@@ -11,7 +11,7 @@ use crate::{
     config::{Guarantee, Side},
     context::Context,
     decision::Decision,
-    holding::{Filter, Held, Holding, HoldingTopic, INTERRUPTED, Redecider, Tally, add, is_unchanged, marks, window},
+    holding::{Filter, Held, Holding, HoldingTopic, INTERRUPTED, Redecider, Tally, add, is_unchanged, marks},
     ids::{Finding, Outcome},
     kafka,
     kafka::{Kind, State},
@@ -87,7 +87,6 @@ impl Redrive<'_> {
         writer: &mut Writer,
         total: &mut Tally,
     ) -> anyhow::Result<()> {
-        let is_fenced = self.topics.config().guarantee == Guarantee::ExactlyOnce;
         let plan = holding.plan()?;
         let bar = progress("redriving", Some(plan.iter().map(|places| places.len() as u64).sum()));
         for (partition, places) in plan.iter().enumerate() {
@@ -95,16 +94,13 @@ impl Redrive<'_> {
             while !rest.is_empty() {
                 ensure!(!self.stop.is_raised(), INTERRUPTED);
                 lock.renew()?;
-                let fence = is_fenced.then_some((&lock.consumer, &lock.token[..]));
-                let (done, tally) = writer.write_all(fence, &mut |writer| {
-                    let (started, mut tally, mut written) = (Instant::now(), Tally::default(), Ok(()));
-                    let done = holding.read(partition, rest, filter, &mut |held| {
-                        written = self.serve(held, writer, &mut tally);
-                        let goes_on = written.is_ok() && started.elapsed() < window::MAX_TIME;
-                        if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-                    })?;
-                    written.map(|()| (done, tally))
-                })?;
+                let fence = (&|| lock.generation()) as &dyn Fn() -> _;
+                let (done, tally) = holding.write_window(
+                    (partition, rest),
+                    filter,
+                    (writer, (fence, &lock.token)),
+                    &mut |held, writer, tally| self.serve(held, writer, tally),
+                )?;
                 total.absorb(&tally);
                 rest = &rest[done..];
                 bar.inc(done as u64);

@@ -1,7 +1,6 @@
 //! Starts the workers, and sees when they are done.
 
 use std::{
-    collections::HashMap,
     num::NonZeroUsize,
     sync::Arc,
     thread::{self, JoinHandle},
@@ -11,11 +10,11 @@ use std::{
 use anyhow::{Context as _, anyhow};
 use arc_swap::ArcSwap;
 
-use super::{goal::Goal, watch::Watch, worker};
+use super::{goal::Goal, shared::WorkerShared, watch::Watch, worker::Worker};
 use crate::{
     config::Side,
     context::{Context, STACK_BYTES},
-    kafka::{Partition, Starts},
+    kafka::{self, Starts},
     offsets::start_name,
     stop::Stop,
     telemetry,
@@ -23,32 +22,11 @@ use crate::{
     topics::{Inputs, StateStore, Topics},
 };
 
-/// What the workers share.
-pub(super) struct WorkerShared {
-    pub context: Context,
-    pub topics: Topics,
-    pub state: StateStore,
-    pub subscription: ArcSwap<Vec<String>>,
-    pub starts: Starts,
-    pub throttle: Throttle,
-    /// The ends of partitions that wait or have stopped. Their consumers do not fetch, and so do not see them grow.
-    pub paused_ends: ArcSwap<HashMap<Partition, i64>>,
-    pub goal: Option<Goal>,
-    /// Ends the workers alone, where the context's `stop` ends the whole service.
-    dismissed: Stop,
-}
-
-impl WorkerShared {
-    pub fn is_over(&self) -> bool {
-        self.dismissed.is_raised() || self.context.stop.is_raised()
-    }
-}
-
 /// The running workers. Dropping it stops them cleanly.
 pub struct Router {
     shared: Arc<WorkerShared>,
     inputs: Inputs,
-    workers: Vec<JoinHandle<anyhow::Result<()>>>,
+    workers: Vec<JoinHandle<kafka::Result<()>>>,
 }
 
 impl Router {
@@ -75,11 +53,10 @@ impl Router {
         let count = worker_count(topics, &inputs)?;
         let mut router = Self { shared, inputs, workers: Vec::new() };
         // All are set up before any joins the group, so that one rebalance will do.
-        let equipped: Vec<_> =
-            (0..count).map(|number| worker::Equipment::new(topics, number)).collect::<Result<_, _>>()?;
-        for (number, equipment) in equipped.into_iter().enumerate() {
-            let (shared, thread) = (router.shared.clone(), thread::Builder::new().name(format!("worker-{number}")));
-            let spawned = thread.stack_size(STACK_BYTES).spawn(move || worker::run(&shared, equipment));
+        let prepared: Vec<_> =
+            (0..count).map(|number| Worker::prepare(&router.shared, number)).collect::<Result<_, _>>()?;
+        for (number, work) in prepared.into_iter().enumerate() {
+            let spawned = thread::Builder::new().name(format!("worker-{number}")).stack_size(STACK_BYTES).spawn(work);
             router.workers.push(spawned.context("cannot start a worker")?);
         }
         telemetry::set_readiness(Ok(()));
@@ -99,7 +76,7 @@ impl Router {
         telemetry::set_readiness(Err("the router is stopping".into()));
         self.shared.dismissed.raise();
         let results: Vec<_> = self.workers.drain(..).map(JoinHandle::join).collect();
-        results.into_iter().try_for_each(|result| result.map_err(|_| anyhow!("a worker panicked"))?)
+        results.into_iter().try_for_each(|result| Ok(result.map_err(|_| anyhow!("a worker panicked"))??))
     }
 
     fn watch(&mut self) -> anyhow::Result<()> {

@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::bail;
 
-use super::supervisor::WorkerShared;
+use super::shared::WorkerShared;
 use crate::{
     config::Side,
     kafka::{At, Consumer, Membership, Partition, TopicId},

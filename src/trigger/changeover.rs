@@ -7,6 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     edits::{Ends, warn_of_deletion},
     history::{History, Source},
+    partition::Event,
     running::RunningTrigger,
 };
 use crate::{
@@ -50,7 +51,7 @@ impl RunningTrigger {
     pub fn confirm(&mut self, as_of: Instant) {
         let mut has_moved = false;
         for open in self.open.values_mut() {
-            open.share.state().cursor.confirm(as_of);
+            open.share.tell(Event::Confirmed(Some(as_of)));
             if let Some((end, _)) = open.horizon.seen.take_if(|(_, at)| *at + LANDING < as_of) {
                 (open.horizon.sure_to, has_moved) = (end, true);
             }

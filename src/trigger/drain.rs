@@ -9,7 +9,7 @@ use super::{offsets::TriggerOffsets, running::RunningTrigger};
 use crate::kafka::{At, Partition, Position, Result};
 
 /// Joining a group can take this long after a crash, however short `waitFor` is.
-const LEAST_PATIENCE: Duration = Duration::from_secs(60);
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// What is left of one trigger's drain.
 pub struct Drain {
@@ -29,10 +29,10 @@ impl Drain {
     pub fn survey(
         &mut self,
         running: &RunningTrigger,
-        clerk: &mut TriggerOffsets,
+        offsets: &mut TriggerOffsets,
         known: &mut BTreeMap<String, Vec<Position>>,
     ) {
-        if let Err(error) = self.try_survey(running, clerk, known) {
+        if let Err(error) = self.try_survey(running, offsets, known) {
             running.report("drain", &error);
             self.last_error = Some(error.message);
         }
@@ -41,13 +41,13 @@ impl Drain {
     fn try_survey(
         &mut self,
         running: &RunningTrigger,
-        clerk: &mut TriggerOffsets,
+        offsets: &mut TriggerOffsets,
         known: &mut BTreeMap<String, Vec<Position>>,
     ) -> Result<()> {
         let Some(ends) = &mut self.ends else {
             for topic in running.itinerary.topics().filter(|topic| !known.contains_key(*topic)).collect::<Vec<_>>() {
-                let partitions = clerk.admin.partitions(topic)?;
-                let ends = partitions.iter().zip(clerk.admin.offsets(&partitions, At::End)?);
+                let partitions = offsets.admin.partitions(topic)?;
+                let ends = partitions.iter().zip(offsets.admin.offsets(&partitions, At::End)?);
                 known.insert(topic.to_owned(), ends.map(|(partition, end)| partition.at(end)).collect());
             }
             let own = known.iter().filter(|(topic, _)| running.reads(topic));
@@ -58,9 +58,9 @@ impl Drain {
             |partition: &Partition| !running.open.contains_key(partition) && !running.shut.contains_key(partition);
         let others: Vec<_> = ends.iter().map(|end| end.partition.clone()).filter(is_others).collect();
         if !others.is_empty() && self.busy_at.elapsed() > Duration::from_secs(1) {
-            let layouts = clerk.admin.layouts(others.iter().map(|partition| partition.topic.as_str()))?;
-            let highest = clerk.admin.offsets(&others, At::HighWatermark)?;
-            let committed = clerk.offsets.read(&[(&running.group, &others)]).pop().transpose()?.unwrap_or_default();
+            let layouts = offsets.admin.layouts(others.iter().map(|partition| partition.topic.as_str()))?;
+            let highest = offsets.admin.offsets(&others, At::HighWatermark)?;
+            let committed = offsets.groups.read(&[(&running.group, &others)]).pop().transpose()?.unwrap_or_default();
             for ((partition, highest), committed) in others.iter().zip(highest).zip(committed) {
                 // An offset from before the topic was made anew would pass for "finished".
                 let is_sound = |at: &crate::kafka::Committed| {
@@ -75,15 +75,17 @@ impl Drain {
     }
 
     /// How the drain ends, once it does.
-    pub fn verdict(&mut self, running: &RunningTrigger) -> Option<std::result::Result<(), String>> {
-        let is_past_patience = |waited| running.deliverer.context.config.wait_for.0.is_some_and(|limit| waited > limit);
-        if running.shares().any(|share| share.state().is_busy()) {
+    pub fn outcome(&mut self, running: &RunningTrigger) -> Option<std::result::Result<(), String>> {
+        let is_past_wait_for = |waited| running.deliverer.context.config.wait_for.0.is_some_and(|limit| waited > limit);
+        if running.shares().any(|share| share.state().machine.is_busy()) {
             self.busy_at = Instant::now();
         }
         if let Some(ends) = &mut self.ends {
             let is_finished = |end: &Position| {
                 let state = running.open.get(&end.partition).map(|open| open.share.state());
-                state.is_some_and(|state| state.obstacle.is_none() && state.finished_to() >= end.offset)
+                state.is_some_and(|state| {
+                    state.machine.obstacle().is_none() && state.machine.finished_to() >= end.offset
+                })
             };
             ends.retain(|end| running.reads(&end.partition.topic) && !is_finished(end));
             if ends.is_empty() {
@@ -93,7 +95,7 @@ impl Drain {
         let idle = self.busy_at.elapsed();
         let stopped = || running.stoppages().pop().filter(|_| idle > Duration::from_secs(1)).map(|error| error.message);
         let stuck = || {
-            let (_, cause) = running.deliverer.stuck().filter(|(waited, _)| is_past_patience(*waited))?;
+            let (_, cause) = running.deliverer.stuck().filter(|(waited, _)| is_past_wait_for(*waited))?;
             Some(format!("events have waited for longer than `waitFor`: {cause}"))
         };
         let late = || {
@@ -101,7 +103,7 @@ impl Drain {
             let cause = shut.or(self.last_error.clone()).map(|cause| format!(": {cause}")).unwrap_or_default();
             let what =
                 self.ends.iter().flatten().next().map_or("its topic".to_owned(), |end| end.partition.to_string());
-            (idle > LEAST_PATIENCE && is_past_patience(idle))
+            (idle > SHORTEST_TIMEOUT && is_past_wait_for(idle))
                 .then(|| format!("{what} was not read to its end within `waitFor`{cause}"))
         };
         stopped().or_else(stuck).or_else(late).map(Err)

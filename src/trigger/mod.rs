@@ -1,21 +1,22 @@
 //! Triggers: from a route's records to a webhook, a workflow or a tool.
 //!
 //! All triggers share two threads. The `supervisor` follows the config, the group and the offsets, and the `pump` fetches.
-//! Each trigger has a `share` of each partition, with a task for each key that has events under way.
+//! Each trigger has a `share` of each partition: a state machine (`partition`), and a task for each key that has events under way.
 
 mod budget;
 mod call_limits;
 mod changeover;
-mod cursor;
+pub mod cursor;
 mod dead_letter;
 mod delivery;
 mod drain;
 mod edits;
 mod fields;
-mod history;
+mod group;
+pub mod history;
 mod job;
-mod member;
 mod offsets;
+pub mod partition;
 mod pump;
 mod redeliver;
 mod retry;

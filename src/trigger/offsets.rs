@@ -6,36 +6,31 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
-    thread::sleep,
     time::{Duration, Instant},
 };
 
 use super::{
-    cursor::{Cursor, Filter},
+    partition::{Command, Event},
     running::{OpenShare, RunningTrigger, Shut},
     share::Share,
 };
 use crate::{
     kafka::{Admin, Committed, Error, GroupOffsets, Kind, Partition, Result, TopicLayouts},
-    offsets::{BookmarkSchedule, Bounds, KnownOffsets, Obstacle},
+    offsets::{BookmarkSchedule, Bounds, KnownOffsets, OffsetOwner},
     topics::StateStore,
 };
 
-/// How long calls under way may take to end when their partition is given up. The next owner repeats the rest.
-const GRACE: Duration = Duration::from_secs(5);
-/// The first part of that time, in which calls still start. An event that is finished ahead of another would be repeated.
-const LAST_CALLS: Duration = Duration::from_secs(2);
-/// The offsets of a group without members expire, counted from their last commit.
-const RENEW_AFTER: Duration = Duration::from_secs(30);
-
 pub struct TriggerOffsets {
     pub admin: Admin,
-    pub offsets: GroupOffsets,
+    pub groups: GroupOffsets,
     pub store: StateStore,
 }
 
 /// A trigger, and some of its partitions.
 pub type Selection<'a> = (&'a mut RunningTrigger, Vec<Partition>);
+
+/// The offsets to commit for one trigger.
+type Marks = Vec<(Partition, Committed)>;
 
 /// Where a share starts, and what its group had committed.
 type Start = (Committed, Option<Committed>);
@@ -62,26 +57,15 @@ impl TriggerOffsets {
             )
         });
         let mut answers =
-            self.offsets.commit(&commits.filter(|(_, starts)| !starts.is_empty()).collect::<Vec<_>>()).into_iter();
+            self.groups.commit(&commits.filter(|(_, starts)| !starts.is_empty()).collect::<Vec<_>>()).into_iter();
         for ((running, _), starts) in wanted.into_iter().zip(starts).filter(|(_, starts)| !starts.is_empty()) {
             let answer = answers.next().expect("each group has its answer");
             for (partition, (Committed { offset, topic_id }, before)) in starts {
                 if running.unless_shut(&partition, answer.clone()).is_some() {
-                    let cursor = Cursor::new(offset, Filter::default());
-                    let share =
-                        Arc::new(Share::new(partition.clone(), topic_id, cursor, &running.deliverer, &running.load));
-                    let (now, bookmarks) = (Instant::now(), BookmarkSchedule::new(before.as_ref(), Instant::now()));
+                    let share = Arc::new(Share::new(partition.at(offset), topic_id, &running.deliverer, &running.load));
+                    let bookmarks = BookmarkSchedule::new(before.as_ref(), Instant::now());
                     running.shut.remove(&partition);
-                    running.open.insert(
-                        partition,
-                        OpenShare {
-                            share,
-                            committed: offset,
-                            committed_at: now,
-                            bookmarks,
-                            horizon: Default::default(),
-                        },
-                    );
+                    running.open.insert(partition, OpenShare { share, bookmarks, horizon: Default::default() });
                 }
             }
             running.brief_shares();
@@ -93,7 +77,7 @@ impl TriggerOffsets {
     fn find_starts(&mut self, wanted: &[Selection<'_>]) -> Vec<Vec<Result<Start>>> {
         let groups: Vec<_> =
             wanted.iter().map(|(running, partitions)| (running.group.as_str(), &partitions[..])).collect();
-        let committed = self.offsets.read(&groups);
+        let committed = self.groups.read(&groups);
         let partitions: BTreeSet<_> = wanted.iter().flat_map(|(_, partitions)| partitions).cloned().collect();
         let layouts = self.admin.layouts(partitions.iter().map(|partition| partition.topic.as_str()));
         let bounds = layouts.as_ref().map(|layouts| self.bounds(Vec::from_iter(partitions), layouts));
@@ -133,83 +117,59 @@ impl TriggerOffsets {
         all
     }
 
-    /// Commits the marks that have moved, or are about to expire.
+    /// Commits the offsets that have moved, or are about to expire.
     pub fn commit_progress<'a>(&mut self, triggers: impl Iterator<Item = &'a mut RunningTrigger>) {
-        let is_due =
-            |open: &OpenShare| open.share.state().mark() != open.committed || open.committed_at.elapsed() > RENEW_AFTER;
-        let due = triggers.map(|running| {
-            let partitions =
-                running.open.iter().filter(|(_, open)| is_due(open)).map(|(partition, _)| partition.clone()).collect();
+        let with_partitions = |running: &'a mut RunningTrigger| {
+            let partitions = running.open.keys().cloned().collect();
             (running, partitions)
-        });
-        for (running, _) in self.commit(due.collect()) {
-            self.bookmark_what_is_due(running);
-        }
-    }
-
-    /// Gives those whose marks are committed.
-    fn commit<'a>(&mut self, mut some: Vec<Selection<'a>>) -> Vec<Selection<'a>> {
-        // An offset of a topic that is gone would undo an operator's reset.
-        let is_current = |share: &Share| share.state().obstacle != Some(Obstacle::Recreated);
-        some.iter_mut().for_each(|(running, partitions)| partitions.retain(|one| is_current(&running.open[one].share)));
-        some.retain(|(_, partitions)| !partitions.is_empty());
-        let mark = |share: &Share| {
-            (share.partition.clone(), Committed { offset: share.state().mark(), topic_id: share.topic_id.clone() })
         };
-        let marks: Vec<Vec<_>> = some
-            .iter()
-            .map(|(running, partitions)| partitions.iter().map(|one| mark(&running.open[one].share)).collect())
-            .collect();
-        let groups = some.iter().map(|(running, _)| running.group.as_str());
-        let answers = self.offsets.commit(&groups.zip(marks.clone()).collect::<Vec<_>>());
-        let mut committed = Vec::new();
-        for (((running, partitions), marks), answer) in some.into_iter().zip(marks).zip(answers) {
-            if let Err(error) = answer {
-                running.report("commit", &format!("some events may be delivered again: {error}"));
-                continue;
-            }
-            for (partition, mark) in marks {
-                running
-                    .open
-                    .entry(partition)
-                    .and_modify(|open| (open.committed, open.committed_at) = (mark.offset, Instant::now()));
-            }
-            committed.push((running, partitions));
-        }
-        committed
-    }
-
-    fn bookmark_what_is_due(&self, running: &mut RunningTrigger) {
-        let (deliverer, now) = (running.deliverer.clone(), Instant::now());
-        for (partition, open) in running.open.iter_mut().filter(|(_, open)| open.bookmarks.is_due(open.committed, now))
-        {
-            let position = partition.at(open.committed);
-            crate::offsets::OffsetOwner::Trigger(deliverer.name()).bookmark(
-                &self.store,
-                &position,
-                open.share.topic_id.as_ref(),
-            );
-            open.bookmarks.done(open.committed, now);
-        }
-    }
-
-    /// Lets calls under way end, so that the next owner neither repeats nor overtakes them.
-    pub fn await_calls(shares: &[Arc<Share>]) {
-        let started = Instant::now();
-        while shares.iter().filter(|share| share.state().stop_reading()).count() > 0 && started.elapsed() < LAST_CALLS {
-            sleep(Duration::from_millis(5));
-        }
-        shares.iter().for_each(|share| share.state().close());
-        while shares.iter().any(|share| share.state().is_busy()) && started.elapsed() < GRACE {
-            sleep(Duration::from_millis(5));
+        for (running, _) in self.commit(triggers.map(with_partitions).collect(), false) {
+            self.bookmark_what_is_due(running);
         }
     }
 
     /// Commits and bookmarks shares that are about to be given up.
     pub fn commit_for_the_last_time(&mut self, leaving: Vec<Selection<'_>>) {
-        for (running, partitions) in self.commit(leaving) {
-            for OpenShare { share, committed, .. } in partitions.iter().map(|partition| &running.open[partition]) {
-                running.offset_owner().bookmark(&self.store, &share.partition.at(*committed), share.topic_id.as_ref());
+        for (running, committed) in self.commit(leaving, true) {
+            for (partition, Committed { offset, topic_id }) in committed {
+                running.offset_owner().bookmark(&self.store, &partition.at(offset), topic_id.as_ref());
+            }
+        }
+    }
+
+    /// Gives what has been committed.
+    fn commit<'a>(&mut self, some: Vec<Selection<'a>>, is_last: bool) -> Vec<(&'a mut RunningTrigger, Marks)> {
+        let mark = |share: &Share| {
+            let Command::Commit(offset) = share.tell(Event::CommitTime { is_last })? else { return None };
+            Some((share.partition.clone(), Committed { offset, topic_id: share.topic_id.clone() }))
+        };
+        let with_marks = |(running, partitions): Selection<'a>| {
+            let marks: Marks = partitions.iter().filter_map(|partition| mark(&running.open[partition].share)).collect();
+            (!marks.is_empty()).then_some((running, marks))
+        };
+        let mut due: Vec<_> = some.into_iter().filter_map(with_marks).collect();
+        let requests: Vec<_> = due.iter().map(|(running, marks)| (running.group.as_str(), marks.clone())).collect();
+        let mut answers = self.groups.commit(&requests).into_iter();
+        due.retain(|(running, marks)| {
+            let answer = answers.next().expect("each group has its answer");
+            match &answer {
+                Ok(()) => {
+                    marks.iter().for_each(|(one, mark)| _ = running.open[one].share.tell(Event::Committed(mark.offset)))
+                }
+                Err(error) => running.report("commit", &format!("some events may be delivered again: {error}")),
+            }
+            answer.is_ok()
+        });
+        due
+    }
+
+    fn bookmark_what_is_due(&self, running: &mut RunningTrigger) {
+        let (owner, now) = (OffsetOwner::Trigger(running.deliverer.name()), Instant::now());
+        for (partition, OpenShare { share, bookmarks, .. }) in &mut running.open {
+            let committed = share.state().machine.committed();
+            if bookmarks.is_due(committed, now) {
+                owner.bookmark(&self.store, &partition.at(committed), share.topic_id.as_ref());
+                bookmarks.done(committed, now);
             }
         }
     }

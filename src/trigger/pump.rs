@@ -12,7 +12,10 @@ use std::{
 
 use arc_swap::ArcSwap;
 
-use super::share::Share;
+use super::{
+    partition::{Command, Event},
+    share::Share,
+};
 use crate::{
     kafka,
     kafka::{Admin, FetchPurpose, Fetcher, Kind, Partition, Polled, TopicId},
@@ -89,7 +92,8 @@ impl Pump {
             gone.for_each(|(partition, _)| line.fetcher.stop(&partition));
         }
         for (partition, shares) in shares.iter() {
-            let mut wanted: Vec<_> = shares.iter().filter_map(|share| share.wanted(now)).collect();
+            let offset = |command| if let Command::Fetch(offset) = command { Some(offset) } else { None };
+            let mut wanted: Vec<_> = shares.iter().filter_map(|share| offset(share.tell(Event::Steer)?)).collect();
             wanted.sort_unstable();
             wanted.dedup();
             self.front.move_to(partition, wanted.pop(), now);
@@ -152,7 +156,9 @@ impl Line {
             };
             let (all, ceiling) = (around.shares.load(), ceilings.get(&partition).map_or(i64::MAX, |(at, _)| *at));
             let (Some((at, _)), Some(shares)) = (positions.get_mut(&partition), all.get(&partition)) else { continue };
-            let reach = |from, to: i64| shares.iter().for_each(|share| share.reach(from, to.min(ceiling)));
+            let reach = |from, to: i64| {
+                shares.iter().for_each(|share| _ = share.tell(Event::Gap { from, to: to.min(ceiling) }))
+            };
             match polled {
                 Polled::Record(received) if received.offset() < *at => {}
                 Polled::Record(received) if received.offset() >= ceiling => {
@@ -169,11 +175,9 @@ impl Line {
                 Polled::End(end) => reach(std::mem::replace(at, end.offset.max(*at)), end.offset),
                 Polled::Failed { error, .. } => {
                     if error.kind == Kind::OutOfRange {
-                        for mut state in
-                            shares.iter().map(|share| share.state()).filter(|state| state.cursor.next() == *at)
-                        {
-                            state.obstacle.get_or_insert(Obstacle::OutOfRange { offset: *at });
-                        }
+                        shares
+                            .iter()
+                            .for_each(|share| _ = share.tell(Event::Obstructed(Obstacle::OutOfRange { offset: *at })));
                     } else if let Some(left_out) = throttle.admit(&partition.topic) {
                         tracing::error!(left_out, "triggers wait: {error}");
                     }
@@ -201,7 +205,7 @@ impl Surroundings<'_> {
         };
         for share in shares.values().flatten() {
             if TopicId::differ(share.topic_id.as_ref(), layouts.id(&share.partition.topic)) {
-                share.state().obstacle = Some(Obstacle::Recreated);
+                share.tell(Event::Obstructed(Obstacle::Recreated));
             }
         }
     }

@@ -13,8 +13,7 @@ use super::{
     delivery::unless,
     job::Job,
     retry::{Retry, Setback},
-    supervisor::Spec,
-    target::{Attempts, Target},
+    target::{Attempts, Spec, Target},
 };
 use crate::{config::Config, context::Context, ids::Finding, record::Record, telemetry::triggers::waiting_label};
 

@@ -10,8 +10,9 @@ use super::{
     changeover::Horizon,
     delivery::Deliverer,
     history::{Itinerary, Offsets},
-    share::{Load, Share},
-    supervisor::Spec,
+    partition::{Event, Load},
+    share::Share,
+    target::Spec,
 };
 use crate::{
     kafka::{Error, Partition},
@@ -33,8 +34,6 @@ pub struct RunningTrigger {
 
 pub struct OpenShare {
     pub share: Arc<Share>,
-    pub committed: i64,
-    pub committed_at: Instant,
     pub bookmarks: BookmarkSchedule,
     pub horizon: Horizon,
 }
@@ -87,7 +86,7 @@ impl RunningTrigger {
     }
 
     pub fn set_deliverer(&mut self, spec: Spec, deliverer: Arc<Deliverer>) {
-        self.shares().for_each(|share| share.state().set_deliverer(&deliverer));
+        self.shares().for_each(|share| share.set_deliverer(&deliverer));
         self.spec = spec;
         retire(std::mem::replace(&mut self.deliverer, deliverer));
     }
@@ -118,27 +117,26 @@ impl RunningTrigger {
     /// Tells each share which records are the trigger's, and how far it may read.
     pub fn brief_shares(&self) {
         for OpenShare { share, horizon, .. } in self.open.values() {
-            let (Partition { topic, number }, id, mut state) =
-                (&share.partition, share.topic_id.as_ref(), share.state());
-            state.cursor.set_filter(self.itinerary.filter(topic, *number, id));
+            let (Partition { topic, number }, id) = (&share.partition, share.topic_id.as_ref());
             let sure_to = self.itinerary.left_at(topic, *number, id).map_or(i64::MAX, |end| end.max(horizon.sure_to));
-            state.limit = self.itinerary.limit(self.changeover.unfinished, topic, *number, id).min(sure_to);
+            let limit = self.itinerary.limit(self.changeover.unfinished, topic, *number, id).min(sure_to);
+            share.tell(Event::Briefed { filter: self.itinerary.filter(topic, *number, id), limit });
         }
     }
 
     /// Why each partition that needs an operator has stopped.
     pub fn stoppages(&self) -> Vec<Error> {
         let config = &self.deliverer.context.config;
-        let halted = self
-            .shares()
-            .filter_map(|share| Some(self.offset_owner().explain(config, &share.partition, share.state().obstacle?)));
+        let halted = self.shares().filter_map(|share| {
+            Some(self.offset_owner().explain(config, &share.partition, share.state().machine.obstacle()?))
+        });
         let shut =
             self.shut.values().map(|shut| &shut.error).filter(|error| error.kind == crate::kafka::Kind::OutOfRange);
         halted.chain(shut.cloned()).collect()
     }
 
     pub fn lag(&self) -> i64 {
-        self.shares().map(|share| share.state()).map(|state| (state.end - state.finished_to()).max(0)).sum()
+        self.shares().map(|share| share.state()).map(|state| (state.end - state.machine.finished_to()).max(0)).sum()
     }
 
     pub fn warn(&self, topic: &str, trouble: &dyn std::fmt::Display) {

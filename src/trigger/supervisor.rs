@@ -17,15 +17,17 @@ use super::{
     delivery::Deliverer,
     drain::Drain,
     edits::{Change, Ends, warn_if_behind},
+    group::TriggerGroup,
     history::History,
-    member::Member,
     offsets::{Selection, TriggerOffsets},
+    partition::Event,
     pump::{Pump, Shares},
     running::{RunningTrigger, retire},
-    target::Target,
+    share::ShareState,
+    target::{Spec, Target},
 };
 use crate::{
-    config::{Config, ProviderConfig, Side, TriggerConfig},
+    config::{Side, TriggerConfig},
     context::{Context, STACK_BYTES},
     kafka,
     kafka::{At, GroupOffsets, Partition, Sender},
@@ -44,8 +46,8 @@ pub struct Supervisor {
     context: Context,
     topics: Topics,
     finishing: Stop,
-    clerk: TriggerOffsets,
-    member: Member,
+    offsets: TriggerOffsets,
+    group: TriggerGroup,
     /// Made for the first trigger, so that a service without any pays nothing.
     engine: Option<Engine>,
     running: BTreeMap<String, RunningTrigger>,
@@ -69,21 +71,6 @@ impl Drop for Engine {
     }
 }
 
-/// All that a trigger is started anew for.
-#[derive(PartialEq)]
-pub struct Spec {
-    trigger: TriggerConfig,
-    topic: String,
-    providers: Vec<ProviderConfig>,
-}
-
-impl Spec {
-    pub fn of(trigger: &TriggerConfig, config: &Config) -> Self {
-        let providers = if trigger.capability.is_some() { config.providers.clone() } else { Vec::new() };
-        Self { trigger: trigger.clone(), topic: config.topic_of(trigger).to_owned(), providers }
-    }
-}
-
 impl Supervisor {
     /// Nothing is delivered until it runs.
     pub fn start(context: &Context, topics: &Topics, store: &StateStore, finishing: &Stop) -> anyhow::Result<Self> {
@@ -92,12 +79,12 @@ impl Supervisor {
             context: context.clone(),
             topics: topics.clone(),
             finishing: finishing.clone(),
-            clerk: TriggerOffsets {
+            offsets: TriggerOffsets {
                 admin: admin.clone(),
-                offsets: GroupOffsets::new(admin.cluster()),
+                groups: GroupOffsets::new(admin.cluster()),
                 store: store.clone(),
             },
-            member: Member::new(admin, &context.config.group),
+            group: TriggerGroup::new(admin, &context.config.group),
             engine: None,
             running: BTreeMap::new(),
             shares: Arc::default(),
@@ -123,10 +110,10 @@ impl Supervisor {
             if !self.finishing.is_raised() {
                 self.follow_config();
             }
-            self.member.subscribe(&self.running.values().flat_map(|running| running.itinerary.topics()).collect());
-            if let Some(revoked) = self.member.poll(TICK) {
+            self.group.subscribe(&self.running.values().flat_map(|running| running.itinerary.topics()).collect());
+            if let Some(revoked) = self.group.poll(TICK) {
                 self.close(&|_, partition| revoked.partitions.contains(partition), revoked.lost);
-                self.member.release(revoked);
+                self.group.give_up(revoked);
             }
             self.open_what_is_due();
             let is_survey = Instant::now() >= next_survey;
@@ -176,7 +163,7 @@ impl Supervisor {
             self.engine = Some(self.start_engine()?);
         }
         // First, since other instances have to learn of a new name before they commit past its copies.
-        let itineraries = change.record(&self.topics, &self.clerk.store)?;
+        let itineraries = change.record(&self.topics, &self.offsets.store)?;
         let is_gone = |name: &&String| config.triggers.iter().all(|trigger| trigger.name != **name);
         let gone: BTreeSet<_> = self.running.keys().filter(is_gone).cloned().collect();
         for (trigger, lag) in self.remove(&gone) {
@@ -223,7 +210,7 @@ impl Supervisor {
             group: owner.group.into(),
             source_cluster: owner.cluster.into(),
         };
-        let (pump, stop) = (Pump::new(&self.clerk.admin, &self.shares, &ending)?, self.context.stop.clone());
+        let (pump, stop) = (Pump::new(&self.offsets.admin, &self.shares, &ending)?, self.context.stop.clone());
         thread::Builder::new().name("trigger-pump".into()).stack_size(STACK_BYTES).spawn(move || {
             let _guard = stop.on_panic("the thread that fetches for triggers");
             pump.run()
@@ -233,7 +220,7 @@ impl Supervisor {
 
     /// Ends these triggers, and gives the lag that each leaves on this instance's partitions.
     fn remove(&mut self, names: &BTreeSet<String>) -> Vec<(String, i64)> {
-        let lags = self.close(&|running, _| names.contains(running.name()), self.member.is_lost());
+        let lags = self.close(&|running, _| names.contains(running.name()), self.group.is_lost());
         for (_, RunningTrigger { deliverer, .. }) in self.running.extract_if(.., |name, _| names.contains(name)) {
             deliverer.metrics.lag.set(0);
             deliverer.metrics.stopped_partitions.set(0);
@@ -250,13 +237,13 @@ impl Supervisor {
         // A share that can read no further is opened anew, which finds out whether an operator has moved its offset.
         self.close(
             &|running, partition| {
-                let is_spent = |state: &super::share::State| state.obstacle.is_some() && !state.is_busy();
+                let is_spent = |state: &ShareState| state.machine.obstacle().is_some() && !state.machine.is_busy();
                 !running.reads(&partition.topic)
                     || running.open.get(partition).is_some_and(|open| is_spent(&open.share.state()))
             },
             false,
         );
-        let (owned, now) = (&self.member.owned, Instant::now());
+        let (owned, now) = (self.group.owned(), Instant::now());
         let due = select(&mut self.running, |running| {
             let is_due = |partition: &&Partition| {
                 running.reads(&partition.topic)
@@ -266,7 +253,7 @@ impl Supervisor {
             owned.iter().filter(is_due).cloned().collect()
         });
         if !due.is_empty() {
-            self.clerk.open(due);
+            self.offsets.open(due);
             self.publish_shares();
         }
     }
@@ -286,17 +273,19 @@ impl Supervisor {
             return BTreeMap::new();
         }
         if !lost {
-            TriggerOffsets::await_calls(&all);
-            if all.iter().any(|share| share.state().cursor.has_doubts())
+            while all.iter().filter(|share| !share.leave()).count() > 0 {
+                thread::sleep(Duration::from_millis(5));
+            }
+            if all.iter().any(|share| share.state().machine.has_doubts())
                 && self.read_histories().is_ok()
                 && self.is_config_applied()
             {
-                all.iter().for_each(|share| share.state().cursor.confirm_all());
+                all.iter().for_each(|share| _ = share.tell(Event::Confirmed(None)));
             }
             let partitions = |running: &RunningTrigger| {
                 shares.get(running.name()).into_iter().flatten().map(|share| share.partition.clone()).collect()
             };
-            self.clerk.commit_for_the_last_time(select(&mut self.running, partitions));
+            self.offsets.commit_for_the_last_time(select(&mut self.running, partitions));
         }
         let mut lags = BTreeMap::new();
         for (name, running) in self.running.iter_mut().filter(|(name, _)| shares.contains_key(*name)) {
@@ -327,7 +316,7 @@ impl Supervisor {
 
     fn survey(&mut self) {
         let has_doubts =
-            self.running.values().flat_map(RunningTrigger::shares).any(|share| share.state().cursor.has_doubts());
+            self.running.values().flat_map(RunningTrigger::shares).any(|share| share.state().machine.has_doubts());
         let is_changing = self.running.values().any(RunningTrigger::is_changing_over);
         let started = Instant::now();
         if !self.running.is_empty() && (has_doubts || is_changing || self.state_read_at.elapsed() > STATE_EVERY) {
@@ -337,15 +326,15 @@ impl Supervisor {
                 Err(error) => self.running.values().take(1).for_each(|running| running.report("state", &error)),
             }
         }
-        if !self.member.is_lost() {
-            self.clerk.commit_progress(self.running.values_mut());
+        if !self.group.is_lost() {
+            self.offsets.commit_progress(self.running.values_mut());
         }
-        let TriggerOffsets { admin, offsets, store } = &mut self.clerk;
+        let TriggerOffsets { admin, groups, store } = &mut self.offsets;
         let ends = Ends::new(admin);
         for running in self.running.values_mut() {
             running.note_late_copies(Instant::now());
             running
-                .change_over(admin, &ends, offsets, store)
+                .change_over(admin, &ends, groups, store)
                 .unwrap_or_else(|error| running.report("changeover", &error));
             let stoppages = running.stoppages();
             running.deliverer.metrics.stopped_partitions.set(stoppages.len() as i64);
@@ -357,13 +346,13 @@ impl Supervisor {
     /// Takes in what other instances have written of the triggers.
     fn read_histories(&mut self) -> kafka::Result<()> {
         self.state_read_at = Instant::now();
-        let state = self.clerk.store.read()?;
+        let state = self.offsets.store.read()?;
         for (name, running) in &mut self.running {
             let own = &running.itinerary.history.sources[running.itinerary.own];
             let stored = state.get::<History>(&History::key(name))?;
             let itinerary = stored.and_then(|history| history.seen_from(&own.route, &own.topic));
             if itinerary.is_none() {
-                self.clerk.store.write_later(History::key(name), state_value(&running.itinerary.history));
+                self.offsets.store.write_later(History::key(name), state_value(&running.itinerary.history));
             }
             itinerary.into_iter().for_each(|itinerary| running.set_itinerary(itinerary));
         }
@@ -373,11 +362,12 @@ impl Supervisor {
     /// A partition that no trigger reads just now is not fetched, but its lag still grows.
     fn survey_paused(&self) {
         let shares = self.shares.load_full();
-        let paused = shares.iter().filter(|(_, shares)| shares.iter().all(|share| !share.state().is_reading()));
-        let paused = paused.filter(|(_, shares)| shares.iter().any(|share| share.state().obstacle.is_none()));
+        let paused =
+            shares.iter().filter(|(_, shares)| shares.iter().all(|share| share.state().machine.wanted().is_none()));
+        let paused = paused.filter(|(_, shares)| shares.iter().any(|share| share.state().machine.obstacle().is_none()));
         let partitions: Vec<_> = paused.map(|(partition, _)| partition.clone()).collect();
         for (partition, end) in
-            partitions.iter().zip(self.clerk.admin.offsets(&partitions, At::End).unwrap_or_default())
+            partitions.iter().zip(self.offsets.admin.offsets(&partitions, At::End).unwrap_or_default())
         {
             shares[partition].iter().for_each(|share| share.state().end = end);
         }
@@ -390,10 +380,10 @@ impl Supervisor {
             let is_new = !drains.contains_key(name);
             let drain = drains.entry(name.clone()).or_insert_with(Drain::new);
             if is_survey || is_new {
-                drain.survey(running, &mut self.clerk, &mut ends);
+                drain.survey(running, &mut self.offsets, &mut ends);
             }
-            if let Some(verdict) = drain.verdict(running) {
-                failures.extend(verdict.err().map(|cause| format!("trigger `{name}`: {cause}")));
+            if let Some(outcome) = drain.outcome(running) {
+                failures.extend(outcome.err().map(|cause| format!("trigger `{name}`: {cause}")));
                 over.insert(name.clone());
             }
         }

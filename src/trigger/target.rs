@@ -13,7 +13,7 @@ use super::{
     webhook::Webhook,
 };
 use crate::{
-    config::{Config, TriggerConfig},
+    config::{Config, ProviderConfig, TriggerConfig},
     context::Context,
     ids::{Reason, excerpt},
     pacing::Backoff,
@@ -24,6 +24,21 @@ pub struct Target {
     pub config: TriggerConfig,
     kind: Kind,
     secrets: Secrets,
+}
+
+/// All that a trigger is started anew for.
+#[derive(PartialEq)]
+pub struct Spec {
+    trigger: TriggerConfig,
+    topic: String,
+    providers: Vec<ProviderConfig>,
+}
+
+impl Spec {
+    pub fn of(trigger: &TriggerConfig, config: &Config) -> Self {
+        let providers = if trigger.capability.is_some() { config.providers.clone() } else { Vec::new() };
+        Self { trigger: trigger.clone(), topic: config.topic_of(trigger).to_owned(), providers }
+    }
 }
 
 enum Kind {

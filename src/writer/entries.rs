@@ -1,35 +1,40 @@
 //! From a decision to its entry on a holding topic.
 
-use super::outlet::{Inherited, Outlet, TargetId};
+use std::sync::Arc;
+
+use super::{TopicIndex, Transport, Writer};
 use crate::{
     decision::Decision,
     ids::{Finding, Outcome},
-    kafka::{Outgoing, Placement, Received, Result},
+    kafka::{Inherited, Outgoing, Placement, Result},
     policy::Policy,
     record::held::{Entry, HeldBy, HeldByAuthority, Owes, Owner, Signed},
     store::InForce,
 };
 
-pub(super) fn send_entry(
-    outlet: &mut Outlet,
-    target: TargetId,
-    entry: &Entry<'_>,
-    source: Option<&Received<'_>>,
-) -> Result<()> {
-    entry.with_stored(|stored| {
-        let record = Outgoing {
-            placement: Placement::Following(entry.record.partition),
-            headers: stored.own_headers,
-            ..Outgoing::new("", stored.key, stored.value)
-        };
-        let size = record.size(stored.original_headers);
-        if outlet.info(target).max_message_bytes.is_some_and(|limit| size > limit) {
-            // There is nowhere else to put it, and compressed it may fit.
-            outlet.take_care(target);
-        }
-        let movable_from = source.filter(|source| source.header_count() == stored.original_headers.len());
-        outlet.send(target, &record, Inherited { headers: stored.original_headers, movable_from }, size)
-    })
+impl<T: Transport> Writer<T> {
+    pub(super) fn holding_topic(&self, entry: &Entry<'_>) -> TopicIndex {
+        if entry.held_by.is_some() { self.quarantine } else { self.dead_letter }
+    }
+
+    /// `movable` are the headers of the entry's record, if they may be taken over.
+    pub(super) fn send_entry(&mut self, entry: &Entry<'_>, movable: Option<Inherited<'_>>) -> Result<()> {
+        let topic = self.holding_topic(entry);
+        entry.with_stored(|stored| {
+            let record = Outgoing {
+                placement: Placement::Following(entry.record.partition),
+                headers: stored.own_headers,
+                ..Outgoing::new("", stored.key, stored.value)
+            };
+            let size = record.size(stored.original_headers);
+            if self.topic(topic).is_over_limit(size) {
+                // There is nowhere else to put the entry, and compressed it may fit.
+                self.probe_next(topic);
+            }
+            let movable = movable.filter(|movable| movable.headers.len() == stored.original_headers.len());
+            self.send_to(topic, &record, movable.unwrap_or(Inherited::copied(stored.original_headers)), size)
+        })
+    }
 }
 
 pub(super) fn is_held(decision: &Decision<'_>) -> bool {
@@ -64,7 +69,8 @@ pub fn held_by(policy: &Policy) -> HeldBy {
     HeldBy { routes: policy.routes_digest(), authorities: authorities.collect() }
 }
 
-pub(super) fn cached_held_by<'a>(cache: &'a mut Option<(u64, String)>, in_force: &InForce) -> &'a str {
+/// The text of [`held_by`], made once for each generation of the policy.
+pub(super) fn cached_held_by(cache: &mut Option<(u64, Arc<str>)>, in_force: &InForce) -> Arc<str> {
     cache.take_if(|(generation, _)| *generation != in_force.generation);
-    &cache.get_or_insert_with(|| (in_force.generation, held_by(&in_force.policy).text())).1
+    cache.get_or_insert_with(|| (in_force.generation, held_by(&in_force.policy).text().into())).1.clone()
 }

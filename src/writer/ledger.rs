@@ -68,9 +68,9 @@ impl Ledger {
         ticket.wrapping_sub(self.settled as Ticket) as usize
     }
 
-    /// Whether all that was written up to and in this batch is acknowledged.
-    pub fn has_settled(&self, batch: BatchNumber) -> bool {
-        batch <= self.settled
+    /// All that was written up to and in this batch is acknowledged.
+    pub fn settled(&self) -> BatchNumber {
+        self.settled
     }
 
     /// The records and bytes that have not settled.
@@ -80,7 +80,7 @@ impl Ledger {
 
     /// How many of the records that have not settled lie after this ticket's batch.
     pub fn records_after(&self, ticket: Ticket) -> usize {
-        self.sealed.iter().skip(self.place(ticket) + 1).map(|batch| batch.records).sum::<usize>() + self.open.records
+        self.sealed.iter().chain([&self.open]).skip(self.place(ticket) + 1).map(|batch| batch.records).sum()
     }
 
     /// Forgets what has not settled.
@@ -106,7 +106,7 @@ mod tests {
         });
         let wrote_nothing = ledger.latest();
         ledger.add(10);
-        let settled = |ledger: &Ledger| [first.0, second.0, wrote_nothing].map(|batch| ledger.has_settled(batch));
+        let settled = |ledger: &Ledger| [first.0, second.0, wrote_nothing].map(|batch| batch <= ledger.settled());
         ledger.acknowledge(second.1, 1);
         ledger.acknowledge(first.1, 1);
         assert_eq!((settled(&ledger), ledger.load()), ([false; 3], (4, 40)));

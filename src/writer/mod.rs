@@ -1,29 +1,54 @@
-//! Writes what decisions call for, under either guarantee: for live routing, release, redrive, replay and triggers.
+//! Writes what decisions call for, under either guarantee: for live routing, release, redrive and replay.
+//!
+//! `machine` has the states and touches nothing. `sending` joins it to a `transport`, and `outputs` and `entries` make
+//! records of decisions.
 
 mod entries;
 mod instance;
 mod ledger;
-mod outlet;
+mod machine;
+mod output_topic;
 mod outputs;
 mod probe;
+mod producers;
+mod sending;
+mod transport;
+mod window;
 
-pub use entries::{entry_of, held_by};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
 use jiff::Timestamp;
-pub use ledger::BatchNumber;
-use outlet::{Inherited, Outlet, TargetId};
 
+pub use self::{
+    entries::{entry_of, held_by},
+    ledger::BatchNumber,
+    machine::WriterMachine,
+    output_topic::TopicIndex,
+    producers::Producers,
+    transport::Transport,
+    window::Visit,
+};
+use self::{machine::Event, output_topic::OutputTopic};
 use crate::{
-    config::Side,
+    config::{Config, Guarantee, Side},
     decision::Decision,
     ids::Finding,
-    kafka::{Consumer, Kind, Outgoing, Placement, Position, Received, Result},
-    record::{OwnedRecord, held::Entry},
+    kafka::{Error, Inherited, Outgoing, Position, Result},
+    record::{
+        OwnedRecord, Record,
+        held::{Entry, Owner},
+    },
+    stop::Stop,
     store::InForce,
     topics::Topics,
 };
 
-/// A group's offsets, committed with the writes. Under exactly-once nothing is committed if the member was replaced.
-pub type Fence<'a> = (&'a Consumer, &'a [Position]);
+/// A group's offsets, to be committed in the transaction, and how to learn the generation of the member that has read
+/// them. Nothing is committed if that member has been replaced. It has no effect under at-least-once.
+pub type Fence<'a, T> = (&'a dyn Fn() -> Result<<T as Transport>::Generation>, &'a [Position]);
 
 /// An output that its topic will never take, and that was dead-lettered instead.
 #[derive(Clone, Debug)]
@@ -34,29 +59,49 @@ pub struct Refusal {
     pub finding: Finding,
 }
 
-/// One thread's writer. Write, then `commit`; `write_all` does both and deals with refusals.
+/// One thread's writer. Write, then `commit`; `write_window` does both and deals with refusals.
 ///
 /// After an error, call `recover` and write everything since the last commit again. If it was `commit` that failed,
 /// other than with a refusal, it may have taken effect all the same: read back what counts before writing again.
-pub struct Writer {
-    topics: Topics,
-    outlet: Outlet,
-    quarantine: TargetId,
-    dead_letter: TargetId,
+pub struct Writer<T: Transport = Producers> {
+    machine: WriterMachine,
+    transport: T,
+    topics: Vec<OutputTopic>,
+    quarantine: TopicIndex,
+    dead_letter: TopicIndex,
     /// By the route's index. It is checked against the route's topic, which a reload can change.
-    route_targets: Vec<Option<TargetId>>,
+    route_topics: Vec<Option<TopicIndex>>,
+    owner: Arc<OwnerNames>,
     /// The text of `held_by` for one generation of the policy.
-    held_by: Option<(u64, String)>,
+    held_by: Option<(u64, Arc<str>)>,
     afterwards: Vec<(Side, OwnedRecord)>,
+    /// False for a worker's own writer: its worker sends what would need a wait by the sidetrack.
+    may_wait: bool,
+    /// Whether any record has been probed, or has had to wait for room.
+    needed_care: bool,
+    /// Ends every wait, and lets nothing more be written.
+    pub interrupt: Stop,
+}
+
+/// Whose entries a writer's are.
+struct OwnerNames {
+    group: String,
+    cluster: String,
+}
+
+impl OwnerNames {
+    fn view(&self) -> Owner<'_> {
+        Owner { group: &self.group, cluster: &self.cluster }
+    }
 }
 
 #[derive(Clone, Copy)]
 pub enum Occasion<'a> {
-    /// The event has just been read. The headers of `source`, the record that it came in, may be moved.
+    /// The event has just been read. One write may take over `headers`, which are those of its record.
     Live {
         in_force: &'a InForce,
         now: Timestamp,
-        source: Option<&'a Received<'a>>,
+        headers: Option<Inherited<'a>>,
     },
     Later(&'a InForce),
     LaterOutputsOnly,
@@ -71,8 +116,8 @@ impl<'a> Occasion<'a> {
         }
     }
 
-    fn source(self) -> Option<&'a Received<'a>> {
-        if let Self::Live { source, .. } = self { source } else { None }
+    fn movable_headers(self) -> Option<Inherited<'a>> {
+        if let Self::Live { headers, .. } = self { headers } else { None }
     }
 
     /// In milliseconds. Only a live event's copies keep its timestamp.
@@ -84,12 +129,54 @@ impl<'a> Occasion<'a> {
 impl Writer {
     /// `name` tells it from this process's other writers, such as `release`. Under exactly-once it blocks.
     pub fn new(topics: &Topics, name: &str) -> Result<Self> {
-        let (config, mut outlet) = (topics.config(), Outlet::new(topics, name));
-        let quarantine = outlet.target(config.quarantine.cluster, &config.quarantine_topic());
-        let dead_letter = outlet.target(config.dead_letter.cluster, &config.dead_letter_topic());
-        outlet.reconnect()?;
-        let (route_targets, afterwards) = Default::default();
-        Ok(Self { topics: topics.clone(), outlet, quarantine, dead_letter, route_targets, held_by: None, afterwards })
+        Self::over(Producers::new(topics, name), topics.config(), topics.owner().cluster)
+    }
+}
+
+impl<T: Transport> Writer<T> {
+    pub fn over(transport: T, config: &Config, source_cluster: &str) -> Result<Self> {
+        let destination = config.cluster(Side::Destination);
+        let limit = |name| destination.property(name)?.parse().ok().filter(|limit: &usize| *limit > 0);
+        let window = (
+            limit("queue.buffering.max.messages").unwrap_or(10_000),
+            limit("queue.buffering.max.kbytes").unwrap_or(32 << 10) << 10,
+        );
+        let mut writer = Self {
+            machine: WriterMachine::new(
+                config.guarantee == Guarantee::ExactlyOnce,
+                window,
+                probe::silence(destination),
+            ),
+            transport,
+            topics: vec![
+                OutputTopic::new(config.quarantine.cluster, &config.quarantine_topic()),
+                OutputTopic::new(config.dead_letter.cluster, &config.dead_letter_topic()),
+            ],
+            quarantine: TopicIndex(0),
+            dead_letter: TopicIndex(1),
+            route_topics: Vec::new(),
+            owner: Arc::new(OwnerNames { group: config.group.clone(), cluster: source_cluster.to_owned() }),
+            held_by: None,
+            afterwards: Vec::new(),
+            may_wait: true,
+            needed_care: false,
+            interrupt: Stop::default(),
+        };
+        writer.reconnect().map(|()| writer)
+    }
+
+    /// For a worker's own writer, which takes records by `write_if_plain` alone.
+    pub fn never_waiting(mut self) -> Self {
+        self.may_wait = false;
+        self
+    }
+
+    pub fn machine(&self) -> &WriterMachine {
+        &self.machine
+    }
+
+    pub fn now(&self) -> Instant {
+        self.transport.now()
     }
 
     /// Writes the outputs of these decisions, and an entry for each that is quarantined or dead-lettered.
@@ -105,16 +192,19 @@ impl Writer {
 
     /// Writes an entry to the quarantine if it has `held_by`, and else to the dead-letter topic.
     pub fn hold(&mut self, entry: &Entry<'_>) -> Result<()> {
-        let target = if entry.held_by.is_some() { self.quarantine } else { self.dead_letter };
-        self.outlet.open(target)?;
-        entries::send_entry(&mut self.outlet, target, entry, None)
+        self.open(self.holding_topic(entry))?;
+        self.send_entry(entry, None)
     }
 
-    /// Writes any other record.
-    pub fn send(&mut self, side: Side, record: &Outgoing<'_>) -> Result<()> {
-        let target = self.outlet.target(side, record.topic);
-        self.outlet.open(target)?;
-        self.outlet.send(target, record, Inherited::NONE, record.size(&[]))
+    /// Dead-letters a record that has not been decided.
+    pub fn dead_letter(&mut self, record: Record<'_>, finding: &Finding) -> Result<()> {
+        self.hold(&Entry::new(self.owner.clone().view(), record, finding))
+    }
+
+    fn send(&mut self, side: Side, record: &Outgoing<'_>) -> Result<()> {
+        let index = self.index_of(side, record.topic);
+        self.open(index)?;
+        self.send_to(index, record, Inherited::NONE, record.size(&[]))
     }
 
     /// Has `commit` write this record once all else is acknowledged, or in the same transaction: a tombstone,
@@ -123,63 +213,76 @@ impl Writer {
         self.afterwards.push((side, record));
     }
 
-    /// Waits until all is acknowledged, and commits it with the fence's offsets. Under exactly-once, commit within
-    /// some seconds of the first write, or the transaction times out.
-    pub fn commit(&mut self, fence: Option<Fence<'_>>) -> Result<()> {
-        self.outlet.drain()?;
-        for (side, record) in std::mem::take(&mut self.afterwards) {
-            let placed = Outgoing { placement: Placement::Following(record.partition), ..Outgoing::of(&record.view()) };
-            self.send(side, &placed).inspect_err(|error| self.outlet.spoil(error.clone()))?;
-        }
-        self.outlet.drain()?;
-        match fence.filter(|(_, positions)| !positions.is_empty()) {
-            None if self.outlet.is_transactional() => self.outlet.commit(None),
-            Some((consumer, positions)) if self.outlet.is_transactional() => {
-                let member = consumer.member().inspect_err(|error| self.outlet.spoil(error.clone()))?;
-                self.outlet.commit(Some((&member, positions)))
-            }
-            Some((consumer, positions)) => consumer.commit(positions),
-            None => Ok(()),
-        }
+    /// Waits until all is acknowledged, something fails, or the time is over.
+    pub fn wait(&mut self, timeout: Duration) {
+        self.drive(Event::Wait(timeout), None);
     }
 
-    /// Discards what is not committed, and makes the writer usable again.
-    pub fn recover(&mut self) -> Result<()> {
-        self.abandon();
-        self.outlet.reconnect()
+    /// Waits until all is acknowledged. An error ends the writer.
+    pub fn flush(&mut self) -> Result<()> {
+        self.drive(Event::Flush, None);
+        self.outcome()
     }
 
-    /// Calls `write` and commits. If a topic refuses a batch it starts over, and then finds the record at fault,
-    /// so `write` has to be fit to repeat. After an error the writer has been recovered, if it could be.
-    pub fn write_all<T>(
-        &mut self,
-        fence: Option<Fence<'_>>,
-        write: &mut dyn FnMut(&mut Self) -> Result<T>,
-    ) -> Result<T> {
-        if self.outlet.failure().is_some() {
-            self.recover()?;
-        }
-        let mut tries = 0;
-        loop {
-            let error = match write(self).and_then(|written| self.commit(fence).map(|()| written)) {
-                Ok(written) => return Ok(written),
-                Err(error) if error.kind == Kind::Purged => self.outlet.root_failure(),
-                Err(error) => error,
-            };
-            tries += 1;
-            let was_a_batch = error.kind.is_refusal() && self.outlet.failure().is_some();
-            if self.recover().is_err() || !was_a_batch || tries > 4 {
-                return Err(error);
-            }
-        }
+    /// Waits until all is acknowledged, and commits it with the fence's offsets. An error ends the writer. Under
+    /// exactly-once, commit within some seconds of the first write, or the transaction times out.
+    pub fn commit(&mut self, fence: Option<Fence<'_, T>>) -> Result<()> {
+        self.drive(Event::Commit, fence);
+        self.outcome()
     }
 
-    pub fn abandon(&mut self) {
+    fn outcome(&mut self) -> Result<()> {
+        if self.machine.failure().is_some() { Err(self.root_failure()) } else { Ok(()) }
+    }
+
+    /// Ends the writer until it is reconnected.
+    pub fn fail(&mut self, error: Error) {
+        self.tell(Event::Failed(error));
+    }
+
+    /// Purges all that is unacknowledged or in the open transaction, and ends the writer until it is reconnected.
+    pub fn discard(&mut self) {
         self.afterwards.clear();
-        self.outlet.abandon();
+        self.drive(Event::Discard, None);
     }
 
-    pub fn outlet(&mut self) -> &mut Outlet {
-        &mut self.outlet
+    /// Makes a writer usable again after `discard`. Once this succeeds, the fate of its last transaction is settled.
+    pub fn reconnect(&mut self) -> Result<()> {
+        for topic in self.topics.iter_mut().filter(|topic| topic.has_refused) {
+            // Its limit may have been lowered, and batches have to fit the new one.
+            let _ = self.transport.describe(topic.side, &topic.name);
+            topic.has_refused = false;
+        }
+        self.transport.connect()?;
+        self.tell(Event::Connected);
+        Ok(())
+    }
+
+    pub fn recover(&mut self) -> Result<()> {
+        self.discard();
+        self.reconnect()
+    }
+
+    /// Whether any record has been probed, or has had to wait for room, since the last call.
+    pub fn take_needed_care(&mut self) -> bool {
+        std::mem::take(&mut self.needed_care)
+    }
+
+    /// The topics that have been written since the last call, or the last failure.
+    pub fn take_written(&mut self) -> Vec<(Side, String)> {
+        let written = self.topics.iter_mut().filter_map(|topic| std::mem::take(&mut topic.is_written).then_some(topic));
+        written.map(|topic| (topic.side, topic.name.clone())).collect()
+    }
+
+    /// Another writer has written to this topic, so what failed there has passed.
+    pub fn forget_failures_of(&mut self, side: Side, name: &str) {
+        let TopicIndex(index) = self.index_of(side, name);
+        self.topics[index].forget_failures();
+    }
+}
+
+impl<T: Transport> Drop for Writer<T> {
+    fn drop(&mut self) {
+        self.discard();
     }
 }

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use smallvec::SmallVec;
 
 use super::{
-    Occasion, Refusal, Writer,
-    entries::{bare_entry, cached_held_by, entry_of, is_held, send_entry},
-    outlet::{Inherited, TargetId},
+    Occasion, Refusal, TopicIndex, Transport, Writer,
+    entries::{bare_entry, cached_held_by, entry_of, is_held},
+    output_topic::OutputTopic,
 };
 use crate::{
     config::Side,
     decision::{Decision, Output},
     ids::{Outcome, Reason},
-    kafka::{Error, Kind, Outgoing, Placement, Received, Result},
+    kafka::{Error, Inherited, Kind, Outgoing, Placement, Result},
     policy::OutputTimestamp,
     record::{
         Header, Record, TIMESTAMP_HEADER,
@@ -30,7 +30,7 @@ const ENTRY_OVERHEAD: usize = 8 << 10;
 struct Planned<'a> {
     decision: usize,
     output: &'a Output<'a>,
-    target: TargetId,
+    target: TopicIndex,
     timestamp: Timestamp,
     size: usize,
     /// Only the broker can say whether it takes this one.
@@ -54,7 +54,7 @@ enum Timestamp {
 
 type Plan<'a> = SmallVec<[Planned<'a>; 4]>;
 
-impl Writer {
+impl<T: Transport> Writer<T> {
     /// As `write_decisions`, unless that would wait for the broker or risk a refusal: then it writes nothing.
     pub fn write_if_plain(
         &mut self,
@@ -63,13 +63,14 @@ impl Writer {
     ) -> Result<Option<Vec<Refusal>>> {
         let plan = self.plan_all(occasion, decisions)?;
         let mut bytes = plan.iter().map(|planned| planned.size).sum::<usize>();
-        let mut is_plain = plan.iter().all(|planned| !planned.is_doubtful && !self.outlet.is_careful(planned.target));
+        let mut is_plain =
+            plan.iter().all(|planned| !planned.is_doubtful && !self.topic(planned.target).needs_probing());
         for (target, record) in self.entries_due(occasion, decisions, &plan) {
             let size = Outgoing::of(&record).size(&[]) + ENTRY_OVERHEAD;
-            is_plain &= !self.outlet.is_careful(target) && !self.outlet.is_over_limit(target, size);
+            is_plain &= !self.topic(target).needs_probing() && !self.topic(target).is_over_limit(size);
             bytes += size;
         }
-        if !is_plain || !self.outlet.takes_at_once(bytes) {
+        if !is_plain || !self.machine.takes_at_once(bytes) {
             return Ok(None);
         }
         self.carry_out(occasion, decisions, plan).map(Some)
@@ -79,9 +80,9 @@ impl Writer {
     pub fn write_decisions(&mut self, occasion: Occasion<'_>, decisions: &[Decision<'_>]) -> Result<Vec<Refusal>> {
         let plan = self.plan_all(occasion, decisions)?;
         for (target, _) in self.entries_due(occasion, decisions, &plan) {
-            self.outlet.open(target)?;
+            self.open(target)?;
         }
-        plan.iter().try_for_each(|planned| self.outlet.open(planned.target))?;
+        plan.iter().try_for_each(|planned| self.open(planned.target))?;
         self.carry_out(occasion, decisions, plan)
     }
 
@@ -93,7 +94,7 @@ impl Writer {
             }
         }
         for (target, _) in self.entries_due(occasion, decisions, &plan) {
-            self.outlet.open_unless_careful(target)?;
+            self.open_unless_probed(target)?;
         }
         Ok(plan)
     }
@@ -104,11 +105,11 @@ impl Writer {
         occasion: Occasion<'_>,
         decisions: &'d [Decision<'a>],
         plan: &[Planned<'_>],
-    ) -> SmallVec<[(TargetId, Record<'d>); 2]> {
+    ) -> SmallVec<[(TopicIndex, Record<'d>); 2]> {
         let held = decisions.iter().filter(|decision| is_held(decision) && occasion.in_force().is_some());
-        let shelf = |outcome| if outcome == Outcome::Quarantined { self.quarantine } else { self.dead_letter };
+        let holding_topic = |outcome| if outcome == Outcome::Quarantined { self.quarantine } else { self.dead_letter };
         let refused = plan.iter().filter(|planned| planned.refused.is_some());
-        (held.map(|decision| (shelf(decision.outcome), decision.record())))
+        (held.map(|decision| (holding_topic(decision.outcome), decision.record())))
             .chain(refused.map(|planned| (self.dead_letter, decisions[planned.decision].record())))
             .collect()
     }
@@ -120,32 +121,32 @@ impl Writer {
         decisions: &[Decision<'_>],
         mut plan: Plan<'_>,
     ) -> Result<Vec<Refusal>> {
-        let source = occasion.source().filter(|_| matches!(decisions, [only] if only.record().element.is_none()));
+        let movable =
+            occasion.movable_headers().filter(|_| matches!(decisions, [only] if only.record().element.is_none()));
         for decision in decisions.iter().filter(|decision| is_held(decision)) {
             let Some(in_force) = occasion.in_force() else { break };
-            let (owner, held_by) = (self.topics.owner(), cached_held_by(&mut self.held_by, in_force));
-            let entry = entry_of(owner, decision, held_by).expect("a held decision has a finding");
-            let target = if entry.held_by.is_some() { self.quarantine } else { self.dead_letter };
-            send_entry(&mut self.outlet, target, &entry, source.filter(|_| plan.is_empty()))?;
+            let (owner, held_by) = (self.owner.clone(), cached_held_by(&mut self.held_by, in_force));
+            let entry = entry_of(owner.view(), decision, &held_by).expect("a held decision has a finding");
+            self.send_entry(&entry, movable.filter(|_| plan.is_empty()))?;
         }
         // All that goes to one topic goes in one round, and so keeps its order.
-        let mut risky = SmallVec::<[TargetId; 4]>::new();
+        let mut risky = SmallVec::<[TopicIndex; 4]>::new();
         for Planned { target, is_doubtful, .. } in &plan {
-            if (*is_doubtful || self.outlet.is_careful(*target)) && !risky.contains(target) {
+            if (*is_doubtful || self.topic(*target).needs_probing()) && !risky.contains(target) {
                 risky.push(*target);
             }
         }
         for planned in plan.iter_mut().filter(|planned| planned.refused.is_none() && risky.contains(&planned.target)) {
-            planned.refused = self.send_warily(&decisions[planned.decision].record(), planned)?;
+            planned.refused = self.send_probed(&decisions[planned.decision].record(), planned)?;
         }
         if plan.iter().any(|planned| planned.refused.is_some()) {
-            self.outlet.open(self.dead_letter)?;
+            self.open(self.dead_letter)?;
         }
         let refusals = self.dead_letter_refused(decisions, &plan)?;
         for (place, planned) in plan.iter().enumerate() {
             if planned.refused.is_none() && !risky.contains(&planned.target) {
-                let movable_from = source.filter(|_| place + 1 == plan.len());
-                self.send_output(&decisions[planned.decision].record(), planned, movable_from)?;
+                let movable = movable.filter(|_| place + 1 == plan.len());
+                self.send_output(&decisions[planned.decision].record(), planned, movable)?;
             }
         }
         Ok(refusals)
@@ -158,19 +159,19 @@ impl Writer {
         input: &Record<'_>,
         output: &'a Output<'a>,
     ) -> Result<Planned<'a>> {
-        let target = self.target_of(output);
-        self.outlet.open_unless_careful(target)?;
+        let target = self.topic_of(output);
+        self.open_unless_probed(target)?;
         let size = outgoing(input, output).size(if output.message.keeps_headers { input.headers } else { &[] });
         let original = input.timestamp.filter(|_| output.route.timestamp == OutputTimestamp::Original);
         let original = original.zip(occasion.read_at()).map(|(millis, now)| (millis, millis.saturating_sub(now)));
-        let judge = |outlet: &super::Outlet| {
-            let fit = original.map_or(TimestampFit::Taken, |(_, ahead)| outlet.timestamps(target).fit(ahead));
-            (fit, outlet.is_over_limit(target, size), output.key.is_none() && outlet.info(target).is_compacted())
+        let assess = |topic: &OutputTopic| {
+            let fit = original.map_or(TimestampFit::Taken, |(_, ahead)| topic.timestamps.fit(ahead));
+            (fit, topic.is_over_limit(size), output.key.is_none() && topic.info.is_compacted())
         };
-        if judge(&self.outlet) != (TimestampFit::Taken, false, false) {
-            self.outlet.describe_again(target);
+        if assess(self.topic(target)) != (TimestampFit::Taken, false, false) {
+            self.describe_again(target);
         }
-        let (fit, is_large, lacks_key) = judge(&self.outlet);
+        let (fit, is_large, lacks_key) = assess(self.topic(target));
         let timestamp = match original {
             None => Timestamp::Fresh,
             Some((millis, _)) if fit == TimestampFit::Refused => Timestamp::Replaced { millis },
@@ -183,13 +184,13 @@ impl Writer {
         Ok(Planned { decision, output, target, timestamp, size, is_doubtful, refused })
     }
 
-    fn target_of(&mut self, Output { route, route_index, .. }: &Output<'_>) -> TargetId {
-        if self.route_targets.len() <= *route_index {
-            self.route_targets.resize(route_index + 1, None);
+    fn topic_of(&mut self, Output { route, route_index, .. }: &Output<'_>) -> TopicIndex {
+        if self.route_topics.len() <= *route_index {
+            self.route_topics.resize(route_index + 1, None);
         }
-        let known = self.route_targets[*route_index].filter(|target| self.outlet.name(*target) == route.topic);
-        *self.route_targets[*route_index]
-            .insert(known.unwrap_or_else(|| self.outlet.target(Side::Destination, &route.topic)))
+        let known = self.route_topics[*route_index].filter(|target| self.topic(*target).name == route.topic);
+        let topic = known.unwrap_or_else(|| self.index_of(Side::Destination, &route.topic));
+        *self.route_topics[*route_index].insert(topic)
     }
 
     /// One dead letter for each decision with refused outputs, which owes their routes.
@@ -206,8 +207,11 @@ impl Writer {
             let owes = Owes::Routes(refused().map(|(output, _)| output.route.name.as_str()).collect());
             let is_refused = |route| refused().any(|(output, _)| output.route_index == route);
             let progress = Some(decisions[decision].progress_when_refused(is_refused));
-            let entry = Entry { owes, progress, ..bare_entry(self.topics.owner(), &decisions[decision], &finding) };
-            send_entry(&mut self.outlet, self.dead_letter, &entry, None)?;
+            let owner = self.owner.clone();
+            self.send_entry(
+                &Entry { owes, progress, ..bare_entry(owner.view(), &decisions[decision], &finding) },
+                None,
+            )?;
             refusals.extend(refused().map(|(output, _)| Refusal {
                 decision,
                 route_index: output.route_index,
@@ -218,33 +222,33 @@ impl Writer {
     }
 
     /// Gives the cause if the broker refuses the output itself.
-    fn send_warily(&mut self, input: &Record<'_>, planned: &mut Planned<'_>) -> Result<Option<String>> {
+    fn send_probed(&mut self, input: &Record<'_>, planned: &mut Planned<'_>) -> Result<Option<String>> {
         let target = planned.target;
         if planned.is_doubtful {
-            self.outlet.take_care(target);
+            self.probe_next(target);
         }
         let mut sent = self.send_output(input, planned, None);
         if let Timestamp::Original { millis, ahead } = planned.timestamp {
             match &sent {
-                Ok(()) => self.outlet.timestamps(target).note_taken(ahead),
+                Ok(()) => self.topic(target).timestamps.note_taken(ahead),
                 Err(Error { kind: Kind::Timestamp, .. }) => {
                     planned.timestamp = Timestamp::Replaced { millis };
-                    self.outlet.take_care(target);
+                    self.probe_next(target);
                     // If the present time is refused too, a clock is wrong, and there is nothing to learn.
                     sent = self.send_output(input, planned, None);
-                    sent.iter().for_each(|()| self.outlet.timestamps(target).note_refused(ahead));
+                    sent.iter().for_each(|()| self.topic(target).timestamps.note_refused(ahead));
                 }
                 Err(_) => {}
             }
         }
         let (size, topic) = (planned.size, &planned.output.route.topic);
-        match (sent, self.outlet.info(target).max_message_bytes) {
+        match (sent, self.topic(target).info.max_message_bytes) {
             (Ok(()), _) => Ok(None),
             (Err(Error { kind: Kind::TooLarge, .. }), Some(limit)) if size > limit => Ok(Some(format!(
                 "The record is {size} bytes as routed, and too large even when compressed for the topic {topic}, which \
                  has max.message.bytes={limit}"
             ))),
-            // `send` reports a refusal only when it is this record's own.
+            // `send_to` reports a refusal only when it is this record's own.
             (Err(error @ Error { kind: Kind::TooLarge | Kind::Refused, .. }), _) => {
                 Ok(Some(format!("The broker refused the record ({error})")))
             }
@@ -252,24 +256,18 @@ impl Writer {
         }
     }
 
-    fn send_output(
-        &mut self,
-        input: &Record<'_>,
-        planned: &Planned<'_>,
-        movable_from: Option<&Received<'_>>,
-    ) -> Result<()> {
+    fn send_output(&mut self, input: &Record<'_>, planned: &Planned<'_>, movable: Option<Inherited<'_>>) -> Result<()> {
         let Planned { output, target, timestamp, size, .. } = *planned;
-        let inherited = if output.message.keeps_headers {
-            Inherited { headers: input.headers, movable_from }
-        } else {
-            Inherited::NONE
+        let inherited = match output.message.keeps_headers {
+            true => movable.unwrap_or(Inherited::copied(input.headers)),
+            false => Inherited::NONE,
         };
         let record = outgoing(input, output);
         match timestamp {
-            Timestamp::Fresh => self.outlet.send(target, &record, inherited, size)?,
+            Timestamp::Fresh => self.send_to(target, &record, inherited, size)?,
             Timestamp::Original { millis, ahead } => {
-                self.outlet.send(target, &Outgoing { timestamp: Some(millis), ..record }, inherited, size)?;
-                let info = self.outlet.info(target);
+                self.send_to(target, &Outgoing { timestamp: Some(millis), ..record }, inherited, size)?;
+                let info = &self.topic(target).info;
                 if info.retention_ms < Some(-ahead) && !info.stamps_on_append {
                     info.expiry_ms().inspect(|expiry| report_past_retention(input, output, *expiry));
                 }
@@ -277,7 +275,7 @@ impl Writer {
             Timestamp::Replaced { millis } => {
                 let original = Header::text(TIMESTAMP_HEADER, millis.to_string());
                 let headers: Vec<_> = record.headers.iter().map(Header::borrowed).chain([original]).collect();
-                self.outlet.send(target, &Outgoing { headers: &headers, ..record }, inherited, size)?;
+                self.send_to(target, &Outgoing { headers: &headers, ..record }, inherited, size)?;
                 report_replaced(input, output);
             }
         }

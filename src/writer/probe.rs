@@ -5,10 +5,10 @@
 
 use std::time::{Duration, Instant};
 
-use super::outlet::{PATIENCE, silence};
+use super::machine::ACK_TIMEOUT;
 use crate::{
     config::Cluster,
-    kafka::{Error, Kind, Outgoing, Producer, Promise, Result},
+    kafka::{Error, Inherited, Kind, Outgoing, Producer, Promise, Result},
     record::Header,
     stop::Stop,
 };
@@ -50,9 +50,9 @@ impl Probe {
             producer.begin()?;
             self.is_in_transaction = true;
         }
-        producer.send(&producer.topic(record.topic)?, record, inherited, 0)?;
+        producer.send(&producer.topic(record.topic)?, record, Inherited::copied(inherited), 0)?;
         let (started, mut answer) = (Instant::now(), None);
-        while answer.is_none() && started.elapsed() < PATIENCE && !interrupt.is_raised() {
+        while answer.is_none() && started.elapsed() < ACK_TIMEOUT && !interrupt.is_raised() {
             producer.poll(Duration::from_millis(100), &mut |delivery| answer = Some(delivery.failure));
         }
         match answer.ok_or_else(|| silence(&self.cluster))? {
@@ -71,4 +71,9 @@ impl Probe {
             self.producer.take_if(|producer| producer.abort().is_err());
         }
     }
+}
+
+/// What to say while writes stay unacknowledged.
+pub fn silence(cluster: &Cluster) -> Error {
+    Error::other(format!("Kafka at {} does not acknowledge writes", cluster.brokers))
 }

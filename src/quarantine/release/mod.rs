@@ -1,22 +1,21 @@
-//! Release. A consumer group gives each partition of the quarantine one owner, which follows it (`lane`) and decides
-//! again what was held under another policy (`pass`). `member` is that owner's loop.
+//! Release. A consumer group gives each partition of the quarantine one `owner`, which follows it and decides again what
+//! was held under another policy. `held_partition` says when, and `pass` writes the outcome.
 
-mod lane;
-mod member;
-mod pass;
+pub mod held_partition;
+mod owner;
+pub mod pass;
 mod report;
 
 use std::thread::{self, JoinHandle};
 
 use anyhow::anyhow;
-use member::{Duty, Member};
+use owner::Duty;
 use serde_json::json;
 
 use crate::{
     config::Release,
     context::{Context, STACK_BYTES},
     holding::{Filter, HoldingTopic, Tally},
-    kafka::{Consumer, Error, Kind},
     stop::Stop,
     telemetry::{AuditEvent, Auditor},
     topics::{Topics, write_audit},
@@ -38,15 +37,7 @@ impl Releaser {
         let (context, signal) = (context.clone(), finishing.clone());
         let serve = move || {
             let _ending = EndsService(&context.stop, &signal);
-            loop {
-                let Err(error) = Member::serve(&context, &topics, &duty, &signal) else { return Ok(()) };
-                let is_expelled = error.downcast_ref().is_some_and(|error: &Error| error.kind == Kind::Expelled);
-                if !is_expelled || (signal.is_raised() && !context.stop.is_raised()) {
-                    return Err(error);
-                }
-                tracing::warn!("held events wait for their release: {error}");
-                context.stop.sleep(Consumer::REJOIN_AFTER);
-            }
+            owner::serve(&context, &topics, &duty, &signal).map(drop)
         };
         Ok(Self {
             finishing,
@@ -95,7 +86,7 @@ pub fn release_now(
     let ((auditor, events), at_once) = (Auditor::channel(), Stop::default());
     at_once.raise();
     let served =
-        Member::serve(&Context { auditor, ..context.clone() }, topics, &Duty::Command(filter.clone()), &at_once);
+        owner::serve(&Context { auditor, ..context.clone() }, topics, &Duty::Command(filter.clone()), &at_once);
     let with_user = |mut event: AuditEvent| {
         (event.data["filter"], event.data["user"]) = (json!(filter), json!(user));
         event

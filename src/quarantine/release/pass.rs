@@ -1,20 +1,16 @@
-//! One pass over a partition's entries. Each window of it is committed as one: outputs first, then tombstones.
+//! One window of a pass over a partition's entries. It is committed as one: outputs first, then tombstones.
 
-use std::{ops::ControlFlow, sync::Arc, time::Instant};
+use std::sync::Arc;
 
+use super::held_partition::HeldPartition;
 use crate::{
     decision::Decision,
-    holding::{
-        Filter, Held, HoldingTopic, Redecider, Tally, UnreadableRecords,
-        index::{EntryPlace, Index, Key},
-        is_unchanged, window,
-    },
+    holding::{Filter, Held, HoldingTopic, Redecider, Tally, UnreadableRecords, index::Key, is_unchanged, window},
     ids::Outcome,
-    kafka::{Partition, Reader, Result},
+    kafka::{Result, Scan},
     record::OwnedRecord,
     store::InForce,
-    topics::Topics,
-    writer::{Fence, Writer, entry_of},
+    writer::{Fence, Transport, Writer, entry_of, held_by},
 };
 
 /// The policy in force, and what an entry that it holds says of it.
@@ -23,91 +19,79 @@ pub struct Current {
     pub held_by: String,
 }
 
-pub struct Pass {
-    pub places: Vec<EntryPlace>,
-    pub done: usize,
-    /// Where the partition had been read to when the pass was planned.
-    pub planned_at: i64,
-    pub with_retries: bool,
-    pub redecider: Redecider,
+impl Current {
+    pub fn new(in_force: Arc<InForce>) -> Self {
+        Self { held_by: held_by(&in_force.policy).text(), in_force }
+    }
+
+    /// Whether entries may be decided otherwise than under the `earlier` policy.
+    pub fn differs_from(&self, earlier: &Self) -> bool {
+        // Other keys can free an entry that waits for a file which the old keys had signed.
+        let keys = |one: &Self| Vec::from_iter(one.in_force.policy.authorities().iter().map(|one| one.keyring.clone()));
+        self.held_by != earlier.held_by || keys(self) != keys(earlier)
+    }
 }
 
 /// All that a pass works with, but for its own partition.
-pub struct Bench<'a> {
-    pub topics: &'a Topics,
+pub struct PassContext<'a, T: Transport> {
     pub current: &'a Current,
+    pub redecider: &'a Redecider,
     pub filter: &'a Filter,
-    pub reader: &'a mut Reader,
-    pub writer: &'a mut Writer,
+    pub reader: &'a mut dyn Scan,
+    pub writer: &'a mut Writer<T>,
     pub unreadable: &'a mut UnreadableRecords,
-    pub fence: Option<Fence<'a>>,
+    pub fence: Fence<'a, T>,
 }
 
-impl Pass {
-    /// Decides and commits the next window. After an error, what it has written may count or not.
-    pub fn step(&mut self, partition: &Partition, index: &mut Index, bench: Bench<'_>) -> Result<Tally> {
-        let Bench { topics, current, filter, reader, writer, unreadable, fence } = bench;
-        let (done, tally) = writer.write_all(fence, &mut |writer| {
-            let (started, mut tally, mut written) = (Instant::now(), Tally::default(), Ok(()));
-            let done = window::read(reader, partition, &self.places[self.done..], &mut |turn, stored| {
-                // It may have been discarded since the pass was planned.
-                let Some(key) = stored.key.and_then(Key::of).filter(|key| index.get(*key).is_some()) else {
-                    return ControlFlow::Continue(());
-                };
-                match Held::read(stored, turn.since) {
-                    Ok(held) if filter.admits(&held) => {
-                        written = self.settle(&held, topics, current, writer, &mut tally)
-                    }
-                    Ok(_) => {}
-                    Err(why) => {
-                        unreadable.report(stored, &why);
-                        if index.get(key).is_some_and(|slot| slot.offset == stored.offset) {
-                            index.remove(key);
-                        }
+/// Says how many entries are done with, and what has become of them. After an error, the window may count or not.
+pub fn release_window<T: Transport>(partition: &mut HeldPartition, pass: PassContext<'_, T>) -> Result<(usize, Tally)> {
+    let PassContext { current, redecider, filter, reader, writer, unreadable, fence } = pass;
+    let (places, index, mut damaged) = (partition.remaining(), &partition.index, Vec::new());
+    let released = writer.write_window(
+        Some(fence),
+        |visit| window::read(reader, &partition.partition, places, visit),
+        |place, stored, writer, tally: &mut Tally| {
+            // The entry may have been discarded since the pass was planned.
+            let Some((key, slot)) = stored.key.and_then(Key::of).and_then(|key| Some((key, index.get(key)?))) else {
+                return Ok(());
+            };
+            match Held::read(stored, places[place].since) {
+                Ok(held) if filter.admits(&held) => {
+                    let write = |decisions: &[Decision<'_>]| write(&held, decisions, current, writer, tally);
+                    match redecider.redecide(&current.in_force.policy, &held, write) {
+                        Ok(written) => written?,
+                        Err(cause) => tally.skip(&cause),
                     }
                 }
-                let goes_on = written.is_ok() && started.elapsed() < window::MAX_TIME;
-                if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-            })?;
-            written.map(|()| (done, tally))
-        })?;
-        self.done += done;
-        Ok(tally)
-    }
-
-    fn settle(
-        &self,
-        held: &Held<'_>,
-        topics: &Topics,
-        current: &Current,
-        writer: &mut Writer,
-        tally: &mut Tally,
-    ) -> Result<()> {
-        let write = |decisions: &[Decision<'_>]| write(held, decisions, topics, current, writer, tally);
-        self.redecider.redecide(&current.in_force.policy, held, write).unwrap_or_else(|cause| {
-            tally.skip(&cause);
+                Ok(_) => {}
+                Err(why) => {
+                    unreadable.report(stored, &why);
+                    damaged.extend((slot.offset == stored.offset).then_some(key));
+                }
+            }
             Ok(())
-        })
-    }
+        },
+    );
+    damaged.into_iter().for_each(|key| _ = partition.index.remove(key));
+    released
 }
 
 /// The outputs, and then the entry's next version or its tombstone.
-fn write(
+fn write<T: Transport>(
     held: &Held<'_>,
     decisions: &[Decision<'_>],
-    topics: &Topics,
     current: &Current,
-    writer: &mut Writer,
+    writer: &mut Writer<T>,
     tally: &mut Tally,
 ) -> Result<()> {
     if is_unchanged(&held.entry, decisions) {
         tally.unchanged += 1;
         return Ok(());
     }
-    let (side, topic) = HoldingTopic::Quarantine.place(topics.config());
+    let (side, topic) = HoldingTopic::Quarantine.place(&current.in_force.config);
     let rewritten = match decisions {
         [same] if same.outcome == Outcome::Quarantined && same.record().element == held.entry.record.element => {
-            entry_of(topics.owner(), same, &current.held_by)
+            entry_of(held.entry.owner, same, &current.held_by)
         }
         _ => None,
     };

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{lane::Lane, pass::Current};
+use super::{held_partition::HeldPartition, pass::Current};
 use crate::{
     context::Context,
     holding::Tally,
@@ -61,16 +61,16 @@ impl Report {
     }
 }
 
-pub fn publish_holdings(lanes: &[Lane], now: Timestamp) {
+pub fn publish_holdings(partitions: &[HeldPartition], now: Timestamp) {
     let holds = |reason: &&Reason| {
         matches!(reason.outcome(), Outcome::Quarantined)
             || matches!(reason, Reason::SchemaRegistryUnavailable | Reason::RegistryStale)
     };
     let label = |reason: Option<Reason>| reason.as_ref().filter(holds).map_or("other", |reason| reason.code());
     for code in Reason::ALL.iter().filter(holds).map(|reason| reason.code()).chain(["other"]) {
-        let causes = lanes.iter().flat_map(|lane| lane.index.causes()).filter(|cause| label(cause.reason) == code);
+        let causes = partitions.iter().flat_map(|held| held.index.causes()).filter(|cause| label(cause.reason) == code);
         METRICS.entries.with_label_values(&[code]).set(causes.map(|cause| cause.entries as i64).sum());
     }
-    let oldest = lanes.iter().filter_map(|lane| lane.index.oldest()).min();
+    let oldest = partitions.iter().filter_map(|held| held.index.oldest()).min();
     METRICS.oldest_age.set(oldest.map_or(0, |second| (now.as_second() - i64::from(second)).max(0)));
 }

@@ -1,19 +1,63 @@
-//! Where each of a worker's partitions is read from, that it stays the same topic, and its bookmark.
+//! Where each of a worker's partitions is read from, that it stays the same topic, and what its consumer reports.
 
 use std::time::{Duration, Instant};
 
-use super::{Lane, Worker};
+use super::Worker;
 use crate::{
     config::Side,
-    kafka,
-    kafka::{Error, Partition, Position, TopicId},
-    offsets::{Bounds, KnownOffsets, Obstacle, OffsetOwner},
+    kafka::{END, Error, GroupMember, Kind, Partition, Position, Result, TopicId},
+    offsets::{BookmarkSchedule, Bounds, KnownOffsets, Obstacle, OffsetOwner},
+    router::{
+        assignment::{Event, Place},
+        input_partition::InputPartition,
+    },
 };
 
-impl Worker<'_> {
-    pub(super) fn known_offsets(&self, partitions: &[Partition]) -> kafka::Result<Vec<KnownOffsets>> {
+impl Worker {
+    pub(super) fn take_on(&mut self, partitions: Vec<Partition>, member: &GroupMember) -> Result<()> {
+        let all_known = loop {
+            match self.known_offsets(&partitions, member) {
+                Ok(all_known) => break all_known,
+                Err(error) if error.kind == Kind::Denied && self.shared.goal.is_some() => return Err(error),
+                // The next poll tells of that.
+                Err(_) if member.consumer().ending().is_some() => return Ok(()),
+                Err(error) if self.shared.throttle.admit("positions").is_some() => tracing::warn!("{error}"),
+                Err(_) => {}
+            }
+            if self.shared.is_over() {
+                return Ok(());
+            }
+            std::thread::sleep(Duration::from_millis(200));
+        };
+        let start = |(partition, known): (&Partition, &KnownOffsets)| partition.at(known.next_offset().unwrap_or(END));
+        let starts: Vec<_> = partitions.iter().zip(&all_known).map(start).collect();
+        member.read_from(&starts)?;
+        let now = Instant::now();
+        let input = |(start, known): (Position, &KnownOffsets)| {
+            member.consumer().stamp(&start.partition, known.topic_id.as_ref());
+            let end = self.shared.goal.as_ref().map_or(i64::MAX, |goal| goal.end_of(&start.partition));
+            InputPartition::new(
+                start,
+                end,
+                known.topic_id.clone(),
+                BookmarkSchedule::new(known.committed.as_ref(), now),
+            )
+        };
+        let added = starts.into_iter().zip(&all_known).map(input).collect();
+        self.tell(Event::Assigned(added), now);
+        for (partition, known) in partitions.iter().zip(all_known) {
+            let place = self.assignment.place_of(&partition.topic, partition.number);
+            if let Some((place, obstacle)) = place.zip(known.next_offset().err()) {
+                self.halt(place, obstacle);
+            }
+        }
+        self.log_change("took on", &partitions);
+        Ok(())
+    }
+
+    fn known_offsets(&self, partitions: &[Partition], member: &GroupMember) -> Result<Vec<KnownOffsets>> {
         let source = self.shared.topics.admin(Side::Source);
-        let committed = self.consumer.committed(partitions)?;
+        let committed = member.consumer().committed(partitions)?;
         let layouts = source.layouts(partitions.iter().map(|partition| partition.topic.as_str()))?;
         let state = committed.iter().any(Option::is_none).then(|| self.shared.state.read()).transpose()?;
         let mut all = Vec::new();
@@ -34,84 +78,77 @@ impl Worker<'_> {
         Ok(all)
     }
 
+    pub(super) fn reach_end(&mut self, Position { partition, offset }: &Position, member: &GroupMember, now: Instant) {
+        let Some(place) = self.assignment.place_of(&partition.topic, partition.number) else { return };
+        let is_checked = self.check_topic_ids(member, now);
+        self.tell(if is_checked { Event::ReachedEnd { place, offset: *offset } } else { Event::Hold(place) }, now);
+    }
+
+    pub(super) fn fail_to_read(
+        &mut self,
+        partition: Option<Partition>,
+        error: Error,
+        member: &GroupMember,
+    ) -> Result<()> {
+        if error.kind == Kind::Denied && self.shared.goal.is_some() {
+            return Err(error);
+        }
+        let Some(place) = partition.and_then(|partition| self.assignment.place_of(&partition.topic, partition.number))
+        else {
+            if self.shared.throttle.admit(&error.message).is_some() {
+                tracing::error!("{error}");
+            }
+            return Ok(());
+        };
+        self.check_topic_ids(member, Instant::now());
+        let input = &self.assignment.partitions()[place];
+        let message = match error.kind {
+            _ if input.is_halted() => return Ok(()),
+            Kind::OutOfRange => self.explain(place, Obstacle::OutOfRange { offset: input.next() }).message,
+            _ => format!("{} stops: {error}", input.partition),
+        };
+        self.tell(Event::CannotRead { place, error: Error { message, ..error } }, Instant::now());
+        Ok(())
+    }
+
     /// Halts the partitions whose topic has been made anew. False while that cannot be told.
     #[inline]
-    pub(super) fn check_topic_ids(&mut self) -> bool {
-        let count = self.consumer.metadata_count();
-        count == self.checked_metadata || self.look_up_topic_ids(count)
+    pub(super) fn check_topic_ids(&mut self, member: &GroupMember, now: Instant) -> bool {
+        let count = member.metadata_count();
+        count == self.checked_metadata || now >= self.next_id_check && self.look_up_topic_ids(count, member)
     }
 
     #[cold]
-    fn look_up_topic_ids(&mut self, metadata_count: u64) -> bool {
-        if self.next_id_check > Instant::now() {
-            return false;
-        }
-        let topics = self.lanes.iter().map(|lane| lane.partition.topic.as_str());
+    fn look_up_topic_ids(&mut self, metadata_count: u64, member: &GroupMember) -> bool {
+        let topics = self.assignment.partitions().iter().map(|input| input.partition.topic.as_str());
         let Ok(layouts) = self.shared.topics.admin(Side::Source).layouts(topics) else {
             self.next_id_check = Instant::now() + Duration::from_millis(500);
             return false;
         };
         self.checked_metadata = metadata_count;
-        for place in 0..self.lanes.len() {
-            let lane = &mut self.lanes[place];
-            let current = layouts.id(&lane.partition.topic);
-            if lane.topic_id.is_none() {
-                lane.topic_id = current.cloned();
-                self.consumer.stamp(&lane.partition, current);
-            } else if TopicId::differ(lane.topic_id.as_ref(), current) {
+        for place in 0..self.assignment.partitions().len() {
+            let input = self.assignment.partition_mut(place);
+            let current = layouts.id(&input.partition.topic);
+            if input.topic_id.is_none() {
+                input.topic_id = current.cloned();
+                member.consumer().stamp(&input.partition, current);
+            } else if TopicId::differ(input.topic_id.as_ref(), current) {
                 // Its offsets keep the old id as their stamp.
-                lane.topic_id = current.cloned();
-                self.halt_lane(place, Obstacle::Recreated);
+                input.topic_id = current.cloned();
+                self.halt(place, Obstacle::Recreated);
             }
         }
         true
     }
 
-    pub(super) fn explain(&self, place: usize, obstacle: Obstacle) -> Error {
-        OffsetOwner::Inputs.explain(&self.shared.context.config, &self.lanes[place].partition, obstacle)
+    fn explain(&self, place: Place, obstacle: Obstacle) -> Error {
+        let partition = &self.assignment.partitions()[place].partition;
+        OffsetOwner::Inputs.explain(&self.shared.context.config, partition, obstacle)
     }
 
-    pub(super) fn halt_lane(&mut self, place: usize, obstacle: Obstacle) {
+    fn halt(&mut self, place: Place, obstacle: Obstacle) {
         let error = self.explain(place, obstacle);
         tracing::error!("{error}");
-        self.lanes[place].halt(self.consumer, error);
-    }
-
-    pub(super) fn bookmark_what_is_due(&mut self, now: Instant) {
-        let due = self.done(&|lane| lane.bookmarks.is_due(lane.done, now) && self.is_surely_at_done(lane));
-        if due.is_empty() || self.outage.as_ref().is_some_and(|outage| !outage.is_over()) {
-            return;
-        }
-        // Under exactly-once too: an offset where nothing has been routed yet is in no transaction.
-        let is_committed = self.consumer.commit(&due).is_ok();
-        for position in &due {
-            let Some(place) = self.lane_of(&position.partition.topic, position.partition.number) else { continue };
-            match is_committed {
-                true => self.bookmark(place, position, now),
-                false => self.lanes[place].bookmarks.put_off(Instant::now() + Duration::from_secs(2)),
-            }
-        }
-    }
-
-    /// Under exactly-once, the sidetrack may have committed a later offset already.
-    fn is_surely_at_done(&self, lane: &Lane) -> bool {
-        !lane.is_away() || self.shared.context.config.guarantee == crate::config::Guarantee::AtLeastOnce
-    }
-
-    /// Their offsets have just been committed.
-    pub(super) fn bookmark_leaving(&mut self, leaving: &[Partition]) {
-        let is_transactional = self.writer.outlet().is_transactional();
-        let is_committed = |lane: &Lane| !is_transactional || lane.bookmarks.has_any() || lane.has_moved;
-        for position in self.done(&|lane| leaving.contains(&lane.partition) && is_committed(lane)) {
-            if let Some(place) = self.lane_of(&position.partition.topic, position.partition.number) {
-                self.bookmark(place, &position, Instant::now());
-            }
-        }
-    }
-
-    fn bookmark(&mut self, place: usize, position: &Position, now: Instant) {
-        let lane = &mut self.lanes[place];
-        OffsetOwner::Inputs.bookmark(&self.shared.state, position, lane.topic_id.as_ref());
-        lane.bookmarks.done(position.offset, now);
+        self.tell(Event::Halt { place, error }, Instant::now());
     }
 }

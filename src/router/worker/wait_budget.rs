@@ -28,10 +28,10 @@ struct Cause {
 
 #[derive(PartialEq, Eq)]
 pub enum Waited {
-    Wait,
+    TooBriefly,
     /// The first event of its cause for which the wait is over.
-    GiveUp,
-    GivenUp,
+    JustTooLong,
+    TooLong,
 }
 
 impl WaitBudget {
@@ -41,7 +41,7 @@ impl WaitBudget {
 
     /// Judges a decision of `record` that waits for `reason`.
     pub fn judge(&mut self, record: &Record<'_>, decision: &Decision<'_>, reason: Reason, now: Instant) -> Waited {
-        let Some(limit) = self.limit else { return Waited::Wait };
+        let Some(limit) = self.limit else { return Waited::TooBriefly };
         let mapping = decision.meaning.filter(|_| reason == Reason::RegistryStale).map(|meaning| meaning.mapping);
         let authority = mapping.and_then(|mapping| mapping.rsplit_once('#')).map_or("", |(authority, _)| authority);
         let is_this = |cause: &Cause| {
@@ -54,9 +54,9 @@ impl WaitBudget {
         });
         let cause = &mut self.causes[place];
         match now.saturating_duration_since(cause.since) < limit {
-            true => Waited::Wait,
-            false if std::mem::replace(&mut cause.is_spent, true) => Waited::GivenUp,
-            false => Waited::GiveUp,
+            true => Waited::TooBriefly,
+            false if std::mem::replace(&mut cause.is_spent, true) => Waited::TooLong,
+            false => Waited::JustTooLong,
         }
     }
 

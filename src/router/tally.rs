@@ -1,6 +1,6 @@
 //! What a worker has counted and not yet added to the metrics. Counting an event touches nothing shared.
 
-use std::sync::LazyLock;
+use std::{collections::VecDeque, sync::LazyLock};
 
 use prometheus::IntCounter;
 
@@ -8,8 +8,53 @@ use crate::{
     decision::Decision,
     ids::{Finding, Outcome, excerpt},
     telemetry::{Throttle, routing::METRICS},
-    writer::Refusal,
+    writer::{BatchNumber, Refusal, WriterMachine},
 };
+
+/// Counts are published when their batch settles, so that a record which is read again is counted once.
+#[derive(Default)]
+pub struct UnsettledCounts {
+    pub tally: Tally,
+    /// Of the policy that the tally's indexes belong to.
+    generation: u64,
+    closed: VecDeque<(BatchNumber, Counts)>,
+}
+
+impl UnsettledCounts {
+    pub fn follow_policy(&mut self, generation: u64, latest: BatchNumber) {
+        if std::mem::replace(&mut self.generation, generation) != generation {
+            self.close(latest);
+            self.tally = Tally::default();
+        }
+    }
+
+    /// While one batch waits, what needs no write is counted on, so that a long stall takes no memory.
+    pub fn end_burst(&mut self, latest: BatchNumber) {
+        if self.closed.back().is_none_or(|(batch, _)| *batch != latest) {
+            self.close(latest);
+        }
+    }
+
+    fn close(&mut self, latest: BatchNumber) {
+        if !self.tally.is_empty() {
+            self.closed.push_back((latest, self.tally.take()));
+        }
+    }
+
+    pub fn publish_settled(&mut self, writer: &WriterMachine) {
+        while let Some((_, counts)) = self.closed.pop_front_if(|(batch, _)| *batch <= writer.ledger().settled()) {
+            counts.publish();
+        }
+        if self.closed.is_empty() && writer.is_acknowledged() {
+            self.tally.take().publish();
+        }
+    }
+
+    pub fn forget(&mut self) {
+        self.tally.take();
+        self.closed.clear();
+    }
+}
 
 #[derive(Default)]
 pub struct Tally {

@@ -1,0 +1,314 @@
+//! The owner of some of the quarantine's partitions: the driver that joins their machines to Kafka and the clock.
+
+use std::time::{Duration, Instant};
+
+use anyhow::bail;
+use indicatif::ProgressBar;
+use jiff::Timestamp;
+
+use super::{
+    held_partition::{Command, Event, HeldPartition, Selection, next_command},
+    pass::{Current, PassContext, release_window},
+    report::{Report, publish_holdings},
+};
+use crate::{
+    config::Guarantee,
+    context::Context,
+    holding::{Filter, HoldingTopic, Redecider, Tally, UnreadableRecords, follow},
+    kafka::{self, At, BEGINNING, Consumer, Error, GroupMember, Kind, Membership, Polled, Reader, Rejoin, TopicId},
+    stop::Stop,
+    telemetry::{Throttle, progress, quarantine::METRICS},
+    topics::Topics,
+    writer::Writer,
+};
+
+/// How soon a change of policy is noticed.
+const TICK: Duration = Duration::from_millis(250);
+/// The most records that are followed between two looks at what else there is to do.
+const BURST: usize = 32_768;
+/// A last pass may have to wait for a dead member's session, or its transaction, to time out.
+const SHORTEST_TIMEOUT: Duration = Duration::from_secs(75);
+
+pub enum Duty {
+    /// Follow the quarantine for the metrics alone.
+    Watch,
+    Release,
+    Command(Filter),
+}
+
+/// Serves until `stop`, or until `finishing` and a last pass. Gives all that it did, and its number of partitions.
+pub fn serve(context: &Context, topics: &Topics, duty: &Duty, finishing: &Stop) -> anyhow::Result<(Tally, usize)> {
+    let (side, topic) = HoldingTopic::Quarantine.place(topics.config());
+    // A watcher has a group of its own, so that the command can own every partition.
+    let purpose = if matches!(duty, Duty::Watch) { "watch" } else { "release" };
+    let name = if matches!(duty, Duty::Command(_)) { "release-command" } else { purpose };
+    let group = format!("{}.{purpose}.{}", topics.owner().group, topics.owner().cluster);
+    let cluster = topics.admin(side).cluster().clone();
+    let connect = move || Consumer::frugal(&cluster, &Membership { group: &group, name, transactional: true });
+    let mut member = GroupMember::new(Rejoin::WhenExpelled, connect)?;
+    member.subscribe(std::slice::from_ref(&topic))?;
+    let mut owner = Owner {
+        context,
+        topics,
+        duty,
+        topic,
+        current: Current::new(context.live.load_full()),
+        redecider: Redecider::new(&context.schemas),
+        partitions: Vec::new(),
+        topic_id: None,
+        checked_metadata: 0,
+        is_assigned: false,
+        is_finishing: false,
+        clients: None,
+        unreadable: UnreadableRecords::default(),
+        throttle: Throttle::default(),
+        report: Report::default(),
+        bar: if matches!(duty, Duty::Command(_)) { progress("releasing", None) } else { ProgressBar::hidden() },
+        last_progress: Instant::now(),
+        last_error: None,
+    };
+    if owner.is_transactional() && !matches!(duty, Duty::Watch) {
+        // That ends a transaction which a predecessor has left open. If it fails, the first pass tries again.
+        let _ = owner.connect();
+    }
+    let served = owner.run(&mut member, finishing);
+    owner.bar.finish_and_clear();
+    owner.report.conclude(context, &owner.current);
+    served.map(|()| (owner.report.total, owner.partitions.len()))
+}
+
+struct Owner<'a> {
+    context: &'a Context,
+    topics: &'a Topics,
+    duty: &'a Duty,
+    topic: String,
+    current: Current,
+    /// Of the pass that is under way.
+    redecider: Redecider,
+    partitions: Vec<HeldPartition>,
+    /// Of the topic that the indexes are of, and the member's `metadata_count` when that was last checked.
+    topic_id: Option<TopicId>,
+    checked_metadata: u64,
+    is_assigned: bool,
+    is_finishing: bool,
+    /// Made for the first pass, since most routers are idle here.
+    clients: Option<(Reader, Writer)>,
+    unreadable: UnreadableRecords,
+    throttle: Throttle,
+    report: Report,
+    bar: ProgressBar,
+    last_progress: Instant,
+    last_error: Option<Error>,
+}
+
+impl Owner<'_> {
+    fn run(&mut self, member: &mut GroupMember, finishing: &Stop) -> anyhow::Result<()> {
+        let mut next_metrics = Instant::now();
+        while !self.context.stop.is_raised() {
+            member.subscribe(std::slice::from_ref(&self.topic))?;
+            self.notice_policy();
+            self.notice_new_topic(member)?;
+            if finishing.is_raised() && self.has_finished()? {
+                break;
+            }
+            let has_worked = !matches!(self.duty, Duty::Watch) && self.work(member)?;
+            self.follow(member, if has_worked { Duration::ZERO } else { TICK })?;
+            if self.partitions.iter().all(HeldPartition::is_settled) || self.report.is_overdue() {
+                self.report.conclude(self.context, &self.current);
+            }
+            if Instant::now() >= next_metrics {
+                publish_holdings(&self.partitions, Timestamp::now());
+                next_metrics = Instant::now() + 2 * TICK;
+            }
+        }
+        Ok(())
+    }
+
+    fn is_transactional(&self) -> bool {
+        self.context.config.guarantee == Guarantee::ExactlyOnce
+    }
+
+    fn notice_policy(&mut self) {
+        if self.context.live.load().generation == self.current.in_force.generation {
+            return;
+        }
+        let current = Current::new(self.context.live.load_full());
+        if current.differs_from(&self.current) {
+            self.report.conclude(self.context, &self.current);
+            self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::PolicyChanged, Instant::now()));
+        }
+        self.current = current;
+    }
+
+    /// A quarantine that is made anew may have grown past the old offsets, so that none is out of range.
+    fn notice_new_topic(&mut self, member: &GroupMember) -> kafka::Result<()> {
+        let (admin, count) = (self.topics.admin(self.context.config.quarantine.cluster), member.metadata_count());
+        let Some(Ok(layouts)) = (count != self.checked_metadata).then(|| admin.layouts([self.topic.as_str()])) else {
+            return Ok(());
+        };
+        self.checked_metadata = count;
+        let Some(id) = layouts.id(&self.topic) else { return Ok(()) };
+        let is_new = self.topic_id.replace(id.clone()).is_some_and(|before| before != *id);
+        if is_new { self.read_anew(member) } else { Ok(()) }
+    }
+
+    /// The topic has been recreated or truncated. Only a new assignment makes such a partition give records again.
+    fn read_anew(&self, member: &GroupMember) -> kafka::Result<()> {
+        tracing::warn!("{} no longer has what was read from it, and is read anew", self.topic);
+        member.start_over()
+    }
+
+    fn has_finished(&mut self) -> anyhow::Result<bool> {
+        if !std::mem::replace(&mut self.is_finishing, true) {
+            self.last_progress = Instant::now();
+            self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::Finishing, Instant::now()));
+        }
+        if matches!(self.duty, Duty::Watch) || self.is_assigned && self.partitions.iter().all(HeldPartition::is_settled)
+        {
+            return Ok(true);
+        }
+        let timeout = match self.duty {
+            Duty::Command(_) => Some(SHORTEST_TIMEOUT),
+            _ => self.context.config.wait_for.0.map(|wait_for| wait_for.max(SHORTEST_TIMEOUT)),
+        };
+        if timeout.is_some_and(|timeout| self.last_progress.elapsed() > timeout) {
+            let cause = self.last_error.as_ref().map_or("Kafka does not answer", |error| &error.message);
+            bail!("held events cannot be released: {cause}");
+        }
+        Ok(false)
+    }
+
+    /// Takes in what has been written to the quarantine, and answers the group.
+    fn follow(&mut self, member: &GroupMember, mut wait: Duration) -> anyhow::Result<()> {
+        let (owner, mut now) = (self.topics.owner(), None);
+        for _ in 0..BURST {
+            let polled = member.poll(std::mem::take(&mut wait))?;
+            let Some(polled) = polled else { break };
+            let now = *now.get_or_insert_with(Instant::now);
+            match polled {
+                Polled::Record(received) => {
+                    let Some(held) = numbered(&mut self.partitions, received.partition()) else { continue };
+                    let headers = received.headers();
+                    let entry = follow(&mut held.index, &received.record(&headers), owner, &mut self.unreadable);
+                    // A last pass ends at the watermark that it has taken.
+                    let is_to_be_decided =
+                        !self.is_finishing && entry.is_some_and(|entry| entry.held_by != Some(&self.current.held_by));
+                    held.handle(Event::Followed { next: received.offset() + 1, is_to_be_decided }, now);
+                    if self.is_finishing && held.is_catching_up() {
+                        self.last_progress = now;
+                    }
+                }
+                Polled::End(end) => {
+                    if let Some(held) = numbered(&mut self.partitions, end.partition.number) {
+                        held.handle(Event::Followed { next: end.offset, is_to_be_decided: false }, now);
+                    }
+                }
+                Polled::Assigned(partitions) => {
+                    member
+                        .read_from(&partitions.iter().map(|partition| partition.at(BEGINNING)).collect::<Vec<_>>())?;
+                    self.partitions.retain(|held| !partitions.contains(&held.partition));
+                    self.partitions.extend(partitions.into_iter().map(|partition| HeldPartition::new(partition, now)));
+                    self.is_assigned = true;
+                }
+                Polled::Revoked { partitions, .. } => {
+                    member.give_up(&partitions)?;
+                    self.partitions.retain(|held| !partitions.contains(&held.partition));
+                    self.is_assigned = !self.partitions.is_empty();
+                }
+                Polled::Failed { partition: Some(_), error } if error.kind == Kind::OutOfRange => {
+                    self.read_anew(member)?
+                }
+                Polled::Failed { error, .. } if error.kind == Kind::Expelled && self.is_finishing => bail!(error),
+                Polled::Failed { error, .. } => self.complain(error)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Carries out the partitions' commands, but for one window at most. Says whether there was any.
+    fn work(&mut self, member: &GroupMember) -> anyhow::Result<bool> {
+        let (now, mut has_worked) = (Instant::now(), false);
+        loop {
+            let is_command = matches!(self.duty, Duty::Command(_));
+            let selection = if is_command { Selection::All } else { Selection::NotHeldBy(&self.current.held_by) };
+            let Some((place, command)) = next_command(&mut self.partitions, selection, !self.is_finishing, now) else {
+                return Ok(has_worked);
+            };
+            has_worked = true;
+            let answer = match command {
+                Command::FindWatermark => self.find_watermark(place, member).map(Event::Watermark),
+                Command::ReleaseWindow => self.release(place, member).map(|entries| Event::WindowCommitted { entries }),
+                Command::StartPass => {
+                    (self.redecider, self.last_progress) = (Redecider::new(&self.context.schemas), Instant::now());
+                    continue;
+                }
+            };
+            let answer = answer.or_else(|error| {
+                METRICS.failures.inc();
+                self.complain(error).map(|()| Event::Failed)
+            })?;
+            self.partitions[place].handle(answer, Instant::now());
+            if command == Command::ReleaseWindow {
+                return Ok(true);
+            }
+        }
+    }
+
+    fn find_watermark(&self, place: usize, member: &GroupMember) -> kafka::Result<i64> {
+        let partition = std::slice::from_ref(&self.partitions[place].partition);
+        if self.is_transactional() {
+            // Reading the group's offset waits for a transaction that has one pending.
+            member.consumer().committed(partition)?;
+        }
+        Ok(self.topics.admin(self.context.config.quarantine.cluster).offsets(partition, At::HighWatermark)?[0])
+    }
+
+    fn connect(&mut self) -> kafka::Result<()> {
+        if self.clients.is_none() {
+            // The writer sizes its batches for the topics that it knows. What is wrong with one shows when it is written.
+            self.topics.prepare(&self.current.in_force.config.routes);
+            let reader = Reader::new(self.context.config.cluster(self.context.config.quarantine.cluster))?;
+            self.clients = Some((reader, Writer::new(self.topics, "release")?));
+        }
+        Ok(())
+    }
+
+    /// Says how many entries are done with.
+    fn release(&mut self, place: usize, member: &GroupMember) -> kafka::Result<usize> {
+        self.connect()?;
+        let (held, (reader, writer)) = (&mut self.partitions[place], self.clients.as_mut().expect("it has connected"));
+        if member.is_lost() {
+            return Err(Error::other(format!("the group has given {} to another member", held.partition)));
+        }
+        let (positions, everything) = ([held.partition.at(held.position())], Filter::default());
+        let pass = PassContext {
+            current: &self.current,
+            redecider: &self.redecider,
+            filter: if let Duty::Command(filter) = self.duty { filter } else { &everything },
+            reader,
+            writer,
+            unreadable: &mut self.unreadable,
+            fence: (&|| member.consumer().generation(), &positions),
+        };
+        let (entries, tally) = release_window(held, pass)?;
+        self.report.add(&tally, held.are_retries(entries));
+        self.bar.inc(entries as u64);
+        self.last_progress = Instant::now();
+        Ok(entries)
+    }
+
+    fn complain(&mut self, error: Error) -> anyhow::Result<()> {
+        if self.is_finishing && (matches!(error.kind, Kind::Denied | Kind::Missing) || error.kind.is_refusal()) {
+            bail!("held events cannot be released: {error}");
+        }
+        if self.throttle.admit(&error.message).is_some() {
+            tracing::warn!("held events wait for their release: {error}");
+        }
+        self.last_error = Some(error);
+        Ok(())
+    }
+}
+
+fn numbered(partitions: &mut [HeldPartition], number: i32) -> Option<&mut HeldPartition> {
+    partitions.iter_mut().find(|held| held.partition.number == number)
+}

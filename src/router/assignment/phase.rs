@@ -1,0 +1,106 @@
+//! The states of an `Assignment`: what it is in the middle of, and whether its writes have been failing.
+
+use std::time::{Duration, Instant};
+
+use super::protocol::Place;
+use crate::{
+    kafka::{Error, Partition},
+    pacing::Backoff,
+};
+
+/// The first failure is not counted: it is common, as when a rebalance aborts a transaction.
+const RECONNECT: Backoff = Backoff { first: Duration::from_millis(100), longest: Duration::from_secs(1) };
+
+#[derive(Default)]
+pub enum Phase {
+    #[default]
+    Routing,
+    Upkeep {
+        step: Upkeep,
+        are_topics_checked: bool,
+    },
+    HandingOver(HandOver),
+}
+
+/// The steps of a tick, in their order.
+#[derive(Clone, Copy)]
+pub enum Upkeep {
+    Settle,
+    Recover,
+    StartJobs,
+    Retry { from: Place },
+    Steer,
+    Bookmark,
+}
+
+pub struct HandOver {
+    pub leaving: Vec<Partition>,
+    pub occasion: Leaving,
+    pub step: HandOverStep,
+    /// Of the step's wait.
+    pub deadline: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Leaving {
+    Revoked,
+    /// Others may have the partitions already, so nothing is waited for or committed.
+    Lost,
+    Stopping,
+}
+
+/// In their order.
+#[derive(Clone, Copy)]
+pub enum HandOverStep {
+    AwaitWrites,
+    AwaitJobs,
+    Settle,
+    CommitOffsets,
+    Purge,
+    Forget,
+    AwaitCancelledJobs,
+}
+
+impl Phase {
+    /// A hand-over first commits what is safe, and only then goes back.
+    pub fn heeds_failures(&self) -> bool {
+        use HandOverStep::*;
+        !matches!(self, Self::HandingOver(HandOver { step: AwaitWrites | AwaitJobs | Settle | CommitOffsets, .. }))
+    }
+}
+
+/// Failed writes, with no progress since.
+#[derive(Default)]
+pub enum Outage {
+    #[default]
+    None,
+    /// The writer is discarded, and every partition is paused.
+    Down { error: Error, since: Instant, failures: u32, retry_at: Instant },
+    /// The writer works again, and has yet to get anything through.
+    Reconnected { since: Instant, failures: u32 },
+}
+
+impl Outage {
+    pub fn fail(&mut self, error: Error, now: Instant) {
+        let (since, earlier) = match *self {
+            Self::None => (now, 0),
+            Self::Down { since, failures, .. } | Self::Reconnected { since, failures } => (since, failures),
+        };
+        *self = Self::Down { error, since, failures: earlier + 1, retry_at: now + RECONNECT.after(earlier) };
+    }
+
+    pub fn reconnect(&mut self) {
+        if let Self::Down { since, failures, .. } = *self {
+            *self = Self::Reconnected { since, failures };
+        }
+    }
+
+    #[inline]
+    pub fn is_down(&self) -> bool {
+        matches!(self, Self::Down { .. })
+    }
+
+    pub fn is_retry_due(&self, now: Instant) -> bool {
+        matches!(self, Self::Down { retry_at, .. } if *retry_at <= now)
+    }
+}
