@@ -7,7 +7,7 @@ use serde_json::{Map, Value, value::RawValue};
 use super::{Signature, Tool};
 use crate::{
     catalog::Concept,
-    ids::{ConceptId, excerpt},
+    ids::{ConceptId, Invalid, excerpt, invalid},
     policy::Policy,
 };
 
@@ -20,9 +20,9 @@ pub fn fill_arguments(
     (tool, signature): (&Tool, &Signature),
     (concept, data): (&Concept, &str),
     given: &BTreeMap<&str, Value>,
-) -> Result<Map<String, Value>, String> {
+) -> Result<Map<String, Value>, Invalid> {
     let values: BTreeMap<String, &RawValue> =
-        serde_json::from_str(data).map_err(|_| "its data is not a normalized payload".to_owned())?;
+        serde_json::from_str(data).map_err(|_| "its data is not a normalized payload")?;
     let mut parameters = tool.parameter_concepts();
     parameters.extend(signature.parameters.clone());
 
@@ -38,10 +38,10 @@ pub fn fill_arguments(
         let Some((name, _)) = properties.next() else { continue };
         if let Some((other, _)) = properties.next() {
             let parameter = excerpt(parameter);
-            return Err(format!("both `{name}` and `{other}` could fill `{parameter}`: choose one under `arguments`"));
+            return Err(invalid!("both `{name}` and `{other}` could fill `{parameter}`: choose one under `arguments`"));
         }
         if let Some(value) = values.get(name) {
-            arguments.insert(parameter.clone(), exact_json(value.get()).map_err(|why| format!("`{name}` {why}"))?);
+            arguments.insert(parameter.clone(), exact_json(value.get()).map_err(|why| invalid!("`{name}` {why}"))?);
         }
     }
     let named = given.iter().filter(|(name, _)| !name.contains(':'));
@@ -50,8 +50,8 @@ pub fn fill_arguments(
 }
 
 /// Parses JSON, unless that would round one of its numbers: a rounded id names something else.
-pub fn exact_json(json: &str) -> Result<Value, String> {
-    let value = serde_json::from_str(json).map_err(|error| format!("cannot be an argument: {error}"))?;
+pub fn exact_json(json: &str) -> Result<Value, Invalid> {
+    let value = serde_json::from_str(json).map_err(|error| invalid!("cannot be an argument: {error}"))?;
     let digits = |number: &str| {
         let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
         mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
@@ -60,7 +60,7 @@ pub fn exact_json(json: &str) -> Result<Value, String> {
         number.parse::<serde_json::Number>().is_ok_and(|read| digits(&read.to_string()) == digits(number))
     };
     match numbers(json).find(|number| !is_kept(number)) {
-        Some(number) => Err(format!("holds {}, which a tool's arguments cannot carry exactly", excerpt(number))),
+        Some(number) => Err(invalid!("holds {}, which a tool's arguments cannot carry exactly", excerpt(number))),
         None => Ok(value),
     }
 }

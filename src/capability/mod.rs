@@ -8,7 +8,7 @@ mod tool;
 
 pub use arguments::{exact_json, fill_arguments};
 pub use select::{Need, Selection, Verdict, match_records, match_tools};
-pub use signature::{Evidence, Requirement, Signature};
+pub use signature::{Evidence, Requirement, RequirementError, Signature};
 pub use tool::Tool;
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     catalog::{Capability, Conformance},
-    ids::{ConceptId, Prefixes},
+    ids::{ConceptId, Invalid, Prefixes, invalid},
     policy::Risk,
 };
 
@@ -41,21 +41,35 @@ impl Default for Evidence {
     }
 }
 
+/// What is wrong with a requirement, and under which of its keys.
+#[derive(Debug, thiserror::Error)]
+#[error("{key}: {cause}")]
+pub struct RequirementError {
+    pub key: &'static str,
+    pub cause: Invalid,
+}
+
 impl Requirement {
-    /// Writes its concepts in full. An error comes with the key that it is about.
-    pub fn expand(&mut self, prefixes: &Prefixes) -> Result<(), (&'static str, String)> {
+    /// Writes the requirement's concepts in full.
+    pub fn expand(&mut self, prefixes: &Prefixes) -> Result<(), RequirementError> {
         let concepts = [("action", &mut self.action), ("object", &mut self.object)]
             .into_iter()
             .chain(self.effects.iter_mut().map(|effect| ("effects", effect)))
             .chain(self.excludes.iter_mut().map(|effect| ("excludes", effect)));
         for (key, concept) in concepts {
             if concept.as_str().ends_with('*') {
-                return Err((key, "a requirement names each concept exactly, without `*`".into()));
+                return Err(RequirementError {
+                    key,
+                    cause: "a requirement names each concept exactly, without `*`".into(),
+                });
             }
-            *concept = prefixes.expand(concept.as_str()).map_err(|error| (key, error))?.as_str().into();
+            *concept =
+                prefixes.expand(concept.as_str()).map_err(|cause| RequirementError { key, cause })?.as_str().into();
         }
         match self.effects.iter().find(|effect| self.excludes.contains(effect)) {
-            Some(both) => Err(("excludes", format!("{both} is both required and excluded"))),
+            Some(both) => {
+                Err(RequirementError { key: "excludes", cause: invalid!("{both} is both required and excluded") })
+            }
             None => Ok(()),
         }
     }

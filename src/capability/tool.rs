@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Signature;
-use crate::ids::{ConceptId, Digest, excerpt};
+use crate::ids::{ConceptId, Digest, Invalid, excerpt};
 
 /// An MCP tool, an A2A skill or an OpenAPI operation, as its provider lists it.
 #[derive(Clone, Debug)]
@@ -16,7 +16,7 @@ pub struct Tool {
     /// What a signed record pins it by. The name plays no part, so a renamed tool keeps its digest.
     pub digest: Digest,
     /// The signature that it declares itself, or why that cannot be read.
-    pub declared: Option<Result<Signature, String>>,
+    pub declared: Option<Result<Signature, Invalid>>,
     /// Whether its provider has `trustDeclared`.
     pub trusted: bool,
     /// Why semroute could not call it, whatever it does.
@@ -31,8 +31,9 @@ impl Tool {
             description: description.to_owned(),
             digest: Digest::of_json(&json!({"description": description, "inputSchema": input_schema})),
             input_schema,
-            declared: declared
-                .map(|signature| Signature::deserialize(signature).map_err(|error| excerpt(&error.to_string()).into())),
+            declared: declared.map(|signature| {
+                Signature::deserialize(signature).map_err(|error| Invalid::new(excerpt(&error.to_string())))
+            }),
             trusted: false,
             flaw: None,
         }

@@ -1,22 +1,28 @@
 //! The files that a catalog's records name: schemas, which are embedded, and samples.
 
-use std::collections::{BTreeMap, HashMap};
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt::Display,
+};
 
 use super::Source;
-use crate::{ids::excerpt, schema::SchemaFiles};
+use crate::{
+    ids::{Invalid, excerpt, invalid},
+    schema::SchemaFiles,
+};
 
 /// A catalog's folder. Paths go from it, with `/`, and never lead out of it.
 pub trait Folder {
     fn has(&self, path: &str) -> bool;
     /// Its error names the file.
-    fn read(&self, path: &str) -> Result<Vec<u8>, String>;
+    fn read(&self, path: &str) -> Result<Vec<u8>, Invalid>;
 }
 
 /// The one spelling of a path within a catalog, the same on every system.
-pub fn inner_path(written: &str) -> Result<String, String> {
-    let outside = || format!("`{}` lies outside the catalog's folder: copy the file into it", excerpt(written));
+pub fn inner_path(written: &str) -> Result<String, Invalid> {
+    let outside = || invalid!("`{}` lies outside the catalog's folder: copy the file into it", excerpt(written));
     if written.contains('\\') {
-        return Err("write a path with `/`, on every system".to_owned());
+        return Err("write a path with `/`, on every system".into());
     }
     if written.starts_with('/') || written.contains(":/") {
         return Err(outside());
@@ -29,7 +35,7 @@ pub fn inner_path(written: &str) -> Result<String, String> {
             name => steps.push(name),
         }
     }
-    if steps.is_empty() { Err("this path names no file".to_owned()) } else { Ok(steps.join("/")) }
+    if steps.is_empty() { Err("this path names no file".into()) } else { Ok(steps.join("/")) }
 }
 
 /// Collects schema files and all that they reference, reading each once.
@@ -37,7 +43,7 @@ pub(super) struct Embedder<'f> {
     folder: &'f dyn Folder,
     /// The bytes that the catalog may still take.
     room: usize,
-    outcomes: HashMap<String, Result<(), String>>,
+    outcomes: HashMap<String, Result<(), Invalid>>,
     pub texts: BTreeMap<String, String>,
 }
 
@@ -46,7 +52,7 @@ impl<'f> Embedder<'f> {
         Self { folder, room, outcomes: HashMap::new(), texts: BTreeMap::new() }
     }
 
-    pub fn embed(&mut self, path: &str) -> Result<(), String> {
+    pub fn embed(&mut self, path: &str) -> Result<(), Invalid> {
         if !self.outcomes.contains_key(path) {
             let outcome = self.embed_with_references(path);
             self.outcomes.insert(path.to_owned(), outcome);
@@ -54,13 +60,13 @@ impl<'f> Embedder<'f> {
         self.outcomes[path].clone()
     }
 
-    fn embed_with_references(&mut self, path: &str) -> Result<(), String> {
+    fn embed_with_references(&mut self, path: &str) -> Result<(), Invalid> {
         let mut wanted = vec![path.to_owned()];
         while let Some(path) = wanted.pop() {
             if self.texts.contains_key(&path) {
                 continue;
             }
-            let about = |cause: &str| format!("{}: {cause}", excerpt(&path));
+            let about = |cause: &dyn Display| invalid!("{}: {cause}", excerpt(&path));
             let source = Source::new(&path, &self.folder.read(&path)?).map_err(|error| about(&error.message))?;
             self.room = (self.room.checked_sub(source.text().len()))
                 .ok_or_else(|| about(&format!("with it, the catalog passes {} MiB", Source::MAX_BYTES >> 20)))?;

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 use super::{OneOrMany, is_default};
 use crate::{
     expr::{Binding, Conditions},
-    ids::{ConceptId, Pattern},
+    ids::{ConceptId, Invalid, Pattern},
     schema::{AllowedSchema, Validation},
 };
 
@@ -95,14 +95,14 @@ pub enum Effect<'a> {
 }
 
 impl Mapping {
-    pub fn effect(&self) -> Result<Effect<'_>, &'static str> {
+    pub fn effect(&self) -> Result<Effect<'_>, Invalid> {
         match (&self.concept, self.relation, &self.declared, self.ignore) {
             (Some(concept), Some(relation), None, false) => Ok(Effect::Concept(concept, relation)),
             (None, None, Some(patterns), false) => Ok(Effect::Declared(patterns)),
             (None, None, None, true) => Ok(Effect::Ignore),
-            (Some(_), None, None, false) => Err("`relation` is open: say `exactMatch` or `closeMatch`"),
-            (None, Some(_), _, _) => Err("`relation` goes with `concept`"),
-            _ => Err("a mapping has exactly one of `concept`, `declared` and `ignore: true`"),
+            (Some(_), None, None, false) => Err("`relation` is open: say `exactMatch` or `closeMatch`".into()),
+            (None, Some(_), _, _) => Err("`relation` goes with `concept`".into()),
+            _ => Err("a mapping has exactly one of `concept`, `declared` and `ignore: true`".into()),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What prefixes, and the names written with them, have to meet.
 
-use crate::ids::{Prefixes, excerpt};
+use crate::ids::{Invalid, Prefixes, excerpt, invalid};
 
 /// The prefixes that cannot work, and why.
 pub fn prefix_faults(prefixes: &Prefixes) -> Vec<(&str, String)> {
@@ -21,20 +21,20 @@ fn is_uri(text: &str) -> bool {
 }
 
 /// The full form of a concept, or of a pattern over concepts.
-pub fn expand_pattern(prefixes: &Prefixes, written: &str) -> Result<String, String> {
+pub fn expand_pattern(prefixes: &Prefixes, written: &str) -> Result<String, Invalid> {
     if written.strip_suffix('*').unwrap_or(written).contains('*') {
-        return Err("only a final `*` matches any rest: list the concepts instead".to_owned());
+        return Err("only a final `*` matches any rest: list the concepts instead".into());
     }
     if written.len() > MAX_ID_BYTES {
-        return Err(format!("an id is at most {MAX_ID_BYTES} bytes long"));
+        return Err(invalid!("an id is at most {MAX_ID_BYTES} bytes long"));
     }
     prefixes.expand(written)
 }
 
 /// The full form of one concept.
-pub fn expand_concept(prefixes: &Prefixes, written: &str) -> Result<String, String> {
+pub fn expand_concept(prefixes: &Prefixes, written: &str) -> Result<String, Invalid> {
     if written.contains('*') {
-        return Err(format!("`{}` is a pattern: name one concept here", excerpt(written)));
+        return Err(invalid!("`{}` is a pattern: name one concept here", excerpt(written)));
     }
     expand_pattern(prefixes, written)
 }

@@ -1,6 +1,6 @@
 use std::{fmt::Write, time::Instant};
 
-use anyhow::{anyhow, bail};
+use anyhow::bail;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 use serde_json::json;
@@ -200,7 +200,7 @@ fn questions<'a>(wanted: &Wanted, config: &'a Config) -> anyhow::Result<Vec<Ques
                 any => Evidence::Any(any.is_some()),
             },
         };
-        requires.expand(&config.prefixes).map_err(|(key, message)| anyhow!("{key}: {message}"))?;
+        requires.expand(&config.prefixes)?;
         return Ok(vec![Question { trigger: None, requires, risk: wanted.risk, providers: None }]);
     }
     let named =

@@ -78,8 +78,7 @@ fn read(args: &Args, config: &Config) -> anyhow::Result<Vec<OwnedRecord>> {
     };
     let only_input = if let [input] = &config.inputs[..] { input.topic.as_deref() } else { None };
     let topic = args.topic.as_deref().or(only_input).unwrap_or_default();
-    let records =
-        text.map_err(anyhow::Error::from).and_then(|text| read_samples(&text, topic).map_err(anyhow::Error::msg));
+    let records = text.map_err(anyhow::Error::from).and_then(|text| Ok(read_samples(&text, topic)?));
     let records = records.with_context(|| format!("cannot read {name}"))?;
     if records.is_empty() {
         bail!("{name} holds no event");

@@ -72,7 +72,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         let catalog = store::read_content(path)?;
         let CheckedCatalog { authority, prefixes, content } = &catalog;
         match args.format {
-            Format::Skos => exchange::export_skos(authority, prefixes, content).map_err(anyhow::Error::msg)?,
+            Format::Skos => exchange::export_skos(authority, prefixes, content)?,
             Format::Sssom => exchange::export_sssom(authority, prefixes, content, args.license.as_str()),
             Format::Asyncapi => exchange::export_asyncapi(authority, content, version),
             Format::JsonSchema => return export_contracts(&catalog, &args, global),
@@ -97,7 +97,7 @@ pub(super) fn print_notes(notes: &[String], global: &Global) {
 fn export_contracts(catalog: &CheckedCatalog, args: &Args, global: &Global) -> anyhow::Result<()> {
     let mut contracts = exchange::contracts(&catalog.content);
     if let Some(wanted) = &args.concept {
-        let id = catalog.prefixes.expand(wanted).map_err(anyhow::Error::msg)?;
+        let id = catalog.prefixes.expand(wanted)?;
         let near = closest(&id, contracts.iter().map(|contract| contract.concept.id.as_str()))
             .map(|near| format!(": did you mean {near}?"));
         contracts.retain(|contract| contract.concept.id.as_str() == id);

@@ -17,7 +17,7 @@ use crate::{
     context::Context,
     decision::lacking_routes,
     holding::{Filter, Held, Holding, HoldingTopic, Summary, Tally},
-    ids::{Pattern, Reason, excerpt, printable},
+    ids::{Invalid, Pattern, Reason, excerpt, printable},
     policy::Route,
     record::to_kcat,
     telemetry::AuditEvent,
@@ -67,12 +67,12 @@ pub fn patterns(texts: &[String]) -> Vec<Pattern> {
 }
 
 /// An RFC 3339 time, the start of a day in UTC, or a length of time before now.
-pub fn time(text: &str) -> Result<Timestamp, String> {
+pub fn time(text: &str) -> Result<Timestamp, Invalid> {
     // jiff would also take the date out of a time that lacks its offset.
     let day = || text.parse::<Date>().ok().filter(|_| text.len() == 10)?.to_zoned_datetime(TimeZone::UTC).ok();
     let ago = || Timestamp::now().checked_sub(text.parse::<Span>().ok()?.0).ok();
     (text.parse().ok().or_else(|| Some(day()?.timestamp())).or_else(ago)).ok_or_else(|| {
-        "write a time with its offset (2026-08-15T09:00:00Z), a date (2026-08-15) or an age (2h, 7d)".to_owned()
+        "write a time with its offset (2026-08-15T09:00:00Z), a date (2026-08-15) or an age (2h, 7d)".into()
     })
 }
 

@@ -11,7 +11,7 @@ use super::{Global, check::quantity, export::Format};
 use crate::{
     authoring::exchange::{self, Documents, Draft, ImportOptions},
     catalog::{Kind, read_json},
-    ids::Prefixes,
+    ids::{Prefixes, invalid},
     store,
 };
 
@@ -115,13 +115,13 @@ fn with_references(document: Value, file: &Path) -> anyhow::Result<Documents> {
         let path = target.to_file_path().ok().filter(|path| path.is_file()).ok_or("there is no such file")?;
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         if path.metadata().is_ok_and(|about| about.len() > bytes_left as u64) {
-            return Err(format!("their files hold more than {} MiB together", MAX_BYTES >> 20));
+            return Err(invalid!("their files hold more than {} MiB together", MAX_BYTES >> 20));
         }
-        let bytes = store::read_limited(&path, bytes_left).map_err(|refusal| format!("{name}: {}", refusal.detail))?;
+        let bytes = store::read_limited(&path, bytes_left).map_err(|refusal| invalid!("{name}: {}", refusal.detail))?;
         bytes_left -= bytes.len();
         read_json(&name, &bytes).map_err(|faults| {
             let first = faults.0.first().map(|one| format!("line {}: {}", one.line.unwrap_or(1), one.message));
-            format!("{name} is neither JSON nor YAML ({})", first.unwrap_or_default())
+            invalid!("{name} is neither JSON nor YAML ({})", first.unwrap_or_default())
         })
     }))
 }
@@ -174,5 +174,5 @@ fn draft(args: &Args) -> anyhow::Result<Draft> {
         }
         (None, _) => bail!("its ending does not tell its format: give --format"),
     }
-    .map_err(anyhow::Error::msg)
+    .map_err(Into::into)
 }

@@ -106,7 +106,7 @@ fn once_signed(folder: &Path, with: &[PathBuf], config: &Config, policy: &Policy
     // It would be newer than any that has held an entry.
     snapshot.manifest.sequence = u64::MAX;
     authority.snapshot = Some(Arc::new(snapshot));
-    Policy::compile(authorities, config.settings()).map_err(anyhow::Error::msg)
+    Ok(Policy::compile(authorities, config.settings())?)
 }
 
 fn describe(Preview { held, recent }: &Preview) -> Result<String, std::fmt::Error> {

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
-use crate::ids::excerpt;
+use crate::ids::{Invalid, excerpt, invalid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AnswerPattern {
@@ -17,17 +17,15 @@ pub enum AnswerPattern {
 }
 
 impl FromStr for AnswerPattern {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         match text.as_bytes() {
             b"isError" => Ok(Self::IsError),
             [class @ b'3'..=b'5', b'x' | b'X', b'x' | b'X'] => Ok(Self::Class((class - b'0').into())),
-            [b'3'..=b'5', b'0'..=b'9', b'0'..=b'9'] => {
-                text.parse().map(Self::Status).map_err(|error| error.to_string())
-            }
+            [b'3'..=b'5', b'0'..=b'9', b'0'..=b'9'] => text.parse().map(Self::Status).map_err(Invalid::new),
             [b'2', _, _] => Err("a 2xx status counts as delivered, and cannot be listed".into()),
-            _ => Err(format!(
+            _ => Err(invalid!(
                 "`{}` is no answer: write an HTTP status from 300 to 599, a class such as `5xx`, or `isError`",
                 excerpt(text)
             )),

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{Auth, Config, FilePath, Headers, Problem, Span, Tls, shown_url};
 use crate::{
-    ids::{Pattern, Prefixes, excerpt},
+    ids::{Invalid, Pattern, Prefixes, excerpt, invalid},
     trust::Scope,
 };
 
@@ -90,9 +90,9 @@ pub enum Location {
 }
 
 impl TryFrom<String> for Location {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(written: String) -> Result<Self, String> {
+    fn try_from(written: String) -> Result<Self, Invalid> {
         if written.is_empty() {
             return Err("this path is empty".into());
         }
@@ -101,8 +101,8 @@ impl TryFrom<String> for Location {
         }
         match url::Url::parse(&written) {
             Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(Self::Url(url)),
-            Ok(url) => Err(format!("`{}` URLs cannot be read: use a path, or http or https", url.scheme())),
-            Err(error) => Err(format!("this is no URL: {error}")),
+            Ok(url) => Err(invalid!("`{}` URLs cannot be read: use a path, or http or https", url.scheme())),
+            Err(error) => Err(invalid!("this is no URL: {error}")),
         }
     }
 }
@@ -174,7 +174,7 @@ fn check_scope(authority: &mut AuthorityConfig, prefixes: &Prefixes, report: &mu
             } else if of_concepts {
                 match prefixes.expand(written) {
                     Ok(full) => *pattern = full.as_str().into(),
-                    Err(message) => report(&format!("{key}/{index}"), message),
+                    Err(message) => report(&format!("{key}/{index}"), message.into()),
                 }
             }
         }

@@ -12,6 +12,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Config, Problem, Secret, Span};
+use crate::ids::{Invalid, invalid};
 
 /// The listener, or none under `http: false`.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,19 +95,19 @@ impl HttpConfig {
 pub struct Listen(pub SocketAddr);
 
 impl FromStr for Listen {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let numeric = text.strip_prefix("localhost:").map_or(text.to_owned(), |port| format!("127.0.0.1:{port}"));
         let hint = "write an IP address and a port, such as 127.0.0.1:8480, 0.0.0.0:8480 or [::1]:8480";
-        numeric.parse().map(Self).map_err(|_| format!("{text:?} is nothing to listen on: {hint}"))
+        numeric.parse().map(Self).map_err(|_| invalid!("{text:?} is nothing to listen on: {hint}"))
     }
 }
 
 impl TryFrom<String> for Listen {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Invalid> {
         text.parse()
     }
 }

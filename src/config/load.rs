@@ -15,6 +15,7 @@ use super::{
 };
 use crate::{
     catalog::{Diagnostic, Diagnostics, Fault, Node, Source},
+    ids::{Invalid, invalid},
     policy::Route,
 };
 
@@ -48,7 +49,7 @@ pub fn load(path: &Path, environment: Environment<'_>) -> Result<Config, Diagnos
     let mut seen = std::collections::HashSet::from([path.canonicalize().ok()]);
     for (index, pattern) in config.include.iter().enumerate() {
         let paths = included(path.parent().unwrap_or(Path::new("")), pattern).unwrap_or_else(|message| {
-            found.push(diagnose(&files, &Problem { at: format!("/include/{index}"), message }));
+            found.push(diagnose(&files, &Problem { at: format!("/include/{index}"), message: message.into() }));
             Vec::new()
         });
         for path in paths.iter().filter(|path| seen.insert(path.canonicalize().ok())) {
@@ -77,20 +78,17 @@ pub fn load(path: &Path, environment: Environment<'_>) -> Result<Config, Diagnos
 }
 
 /// The files that one entry of `include` names, in order of name. A pattern may match none; a plain path has to exist.
-pub fn included(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, String> {
+pub fn included(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Invalid> {
     if !pattern.contains(['*', '?', '[']) {
         let path = folder.join(pattern);
-        return if path.is_file() { Ok(vec![path]) } else { Err(format!("there is no file {}", path.display())) };
+        return if path.is_file() { Ok(vec![path]) } else { Err(invalid!("there is no file {}", path.display())) };
     }
     let full = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
     // Editors and Kubernetes keep their own files under names that start with a dot.
     let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let paths = glob::glob_with(&full.to_string_lossy(), options)
-        .map_err(|error| format!("this is no glob pattern: {}", error.msg))?;
-    paths
-        .filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir()))
-        .map(|path| path.map_err(|error| error.to_string()))
-        .collect()
+        .map_err(|error| invalid!("this is no glob pattern: {}", error.msg))?;
+    paths.filter(|path| !path.as_ref().is_ok_and(|path| path.is_dir())).map(|path| path.map_err(Invalid::new)).collect()
 }
 
 fn read<T: DeserializeOwned>(path: &Path, environment: Environment<'_>) -> Result<(File, T), Vec<Diagnostic>> {

@@ -92,7 +92,7 @@ fn check_routes(config: &mut Config, report: &mut dyn FnMut(String, String)) {
         for (position, concept) in route.concept.as_mut_slice().iter_mut().enumerate() {
             match crate::catalog::expand_pattern(&config.prefixes, concept.as_str()) {
                 Ok(full) => *concept = full.as_str().into(),
-                Err(message) => report(at(&format!("concept/{position}")), message),
+                Err(message) => report(at(&format!("concept/{position}")), message.into()),
             }
         }
         if !route.accept.is_empty() && route.risk != Risk::ReadOnly {

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use super::{AnswerPattern, Config, Headers, Problem, Secret, Span, Start, Tls, provider};
 use crate::{
-    capability::Requirement,
+    capability::{Requirement, RequirementError},
     expr::Binding,
     ids::{Prefixes, closest},
     policy::{OutputPayload, Route},
@@ -277,8 +277,8 @@ fn check_capability(
     providers: &[&str],
     problems: &mut Problems<'_>,
 ) {
-    if let Err((key, message)) = capability.requires.expand(prefixes) {
-        problems.add(&format!("capability/requires/{key}"), message);
+    if let Err(RequirementError { key, cause }) = capability.requires.expand(prefixes) {
+        problems.add(&format!("capability/requires/{key}"), cause);
     }
     for (name, binding) in std::mem::take(&mut capability.arguments) {
         match if name.contains(':') { prefixes.expand(&name) } else { Ok(name) } {

@@ -9,6 +9,8 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 
+use crate::ids::{Invalid, invalid};
+
 /// Keeps every sum with a clock's time in range.
 const MAX_SPAN: Duration = Duration::from_hours(100 * 366 * 24);
 
@@ -19,23 +21,23 @@ const MAX_SPAN: Duration = Duration::from_hours(100 * 366 * 24);
 pub struct Span(pub Duration);
 
 impl std::str::FromStr for Span {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let span = if text == "0" { Ok(jiff::Span::new()) } else { text.trim().parse::<jiff::Span>() };
         let duration = span.and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()));
         match duration.ok().and_then(|duration| Duration::try_from(duration).ok()) {
             Some(duration) if duration <= MAX_SPAN => Ok(Self(duration)),
-            Some(_) => Err("a length of time is at most 100 years".to_owned()),
-            None => Err("a length of time is a number with ms, s, m, h, d or w, such as `30s` or `7d`".to_owned()),
+            Some(_) => Err("a length of time is at most 100 years".into()),
+            None => Err("a length of time is a number with ms, s, m, h, d or w, such as `30s` or `7d`".into()),
         }
     }
 }
 
 impl TryFrom<String> for Span {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Invalid> {
         text.parse()
     }
 }
@@ -47,13 +49,13 @@ impl TryFrom<String> for Span {
 pub struct WaitFor(pub Option<Duration>);
 
 impl TryFrom<String> for WaitFor {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(text: String) -> Result<Self, String> {
+    fn try_from(text: String) -> Result<Self, Invalid> {
         if text == "forever" {
             return Ok(Self(None));
         }
-        text.parse().map(|Span(duration)| Self(Some(duration))).map_err(|cause| format!("{cause}; or say `forever`"))
+        text.parse().map(|Span(duration)| Self(Some(duration))).map_err(|cause| invalid!("{cause}; or say `forever`"))
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::env::VarError;
 
-use crate::catalog::{Fault, Node, Style};
+use crate::{
+    catalog::{Fault, Node, Style},
+    ids::{Invalid, invalid},
+};
 
 pub type Environment<'a> = &'a dyn Fn(&str) -> Result<String, VarError>;
 
@@ -21,7 +24,7 @@ pub fn expand(root: &mut Node, environment: Environment<'_>) -> Vec<Fault> {
     faults
 }
 
-fn expand_text(mut rest: &str, environment: Environment<'_>) -> Result<String, String> {
+fn expand_text(mut rest: &str, environment: Environment<'_>) -> Result<String, Invalid> {
     let mut expanded = String::new();
     while let Some((before, after)) = rest.split_once("${") {
         expanded += before;
@@ -30,22 +33,22 @@ fn expand_text(mut rest: &str, environment: Environment<'_>) -> Result<String, S
             rest = after;
             continue;
         }
-        let malformed = || "a variable is `${NAME}` or `${NAME:-default}`: write `$${` for a literal `${`".to_owned();
-        let (inside, after) = after.split_once('}').ok_or_else(malformed)?;
+        let malformed = "a variable is `${NAME}` or `${NAME:-default}`: write `$${` for a literal `${`";
+        let (inside, after) = after.split_once('}').ok_or(malformed)?;
         let (name, default) = inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
         if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
-            return Err(malformed());
+            return Err(malformed.into());
         }
         if default.is_some_and(|default| default.contains("${")) {
-            return Err("a variable's default cannot hold another variable".to_owned());
+            return Err("a variable's default cannot hold another variable".into());
         }
         match (environment(name), default) {
-            (Err(VarError::NotUnicode(_)), _) => return Err(format!("the variable `{name}` is not UTF-8 text")),
+            (Err(VarError::NotUnicode(_)), _) => return Err(invalid!("the variable `{name}` is not UTF-8 text")),
             (Ok(value), _) if !value.is_empty() => expanded += &value,
             (_, Some(default)) => expanded += default,
             (Ok(_), None) => {}
             (Err(_), None) => {
-                return Err(format!("the variable `{name}` is not set: set it, or write `${{{name}:-default}}`"));
+                return Err(invalid!("the variable `{name}` is not set: set it, or write `${{{name}:-default}}`"));
             }
         }
         rest = after;

@@ -91,7 +91,7 @@ impl Properties<'_, '_> {
                     .into_iter()
                     .chain([property.property_type])
                     .try_fold(value, |value, into| into.convert(value));
-                converted.map(Some).map_err(refuse)
+                converted.map(Some).map_err(|cause| refuse(cause.into()))
             }
             None if property.required => Err(refuse(match binding {
                 Some(binding) => format!("it is required, and {}", binding.absence(&self.reading)),

@@ -3,25 +3,25 @@
 use serde_json::{Map, Value, value::RawValue};
 
 use crate::{
-    ids::without_bom,
+    ids::{Invalid, invalid, without_bom},
     record::{Header, OwnedRecord, from_kcat},
 };
 
 /// The records in a text that holds a CloudEvent or a record in `kcat -J` form, an array of them, or JSON Lines.
 /// Those that name no topic get `topic`. An error names the line.
-pub fn read_samples(text: &[u8], topic: &str) -> Result<Vec<OwnedRecord>, String> {
+pub fn read_samples(text: &[u8], topic: &str) -> Result<Vec<OwnedRecord>, Invalid> {
     let text = str::from_utf8(without_bom(text))
-        .map_err(|error| format!("it is not UTF-8 text ({error}): save it as UTF-8. `kcat -J` cannot print an Avro or Protobuf payload: give `payload_base64`, or use `explain --at`"))?;
+        .map_err(|error| invalid!("it is not UTF-8 text ({error}): save it as UTF-8. `kcat -J` cannot print an Avro or Protobuf payload: give `payload_base64`, or use `explain --at`"))?;
     let mut records = Vec::new();
     for value in serde_json::Deserializer::from_str(text).into_iter::<&RawValue>() {
-        let value = value.map_err(|error| format!("it is not JSON: {error}"))?;
+        let value = value.map_err(|error| invalid!("it is not JSON: {error}"))?;
         let listed: Option<Vec<&RawValue>> = serde_json::from_str(value.get()).ok();
         // Any other array is one record's value, such as a batch of a vendor's that a wrapper takes apart.
         let samples =
             listed.filter(|listed| listed.iter().all(|sample| form(sample) != Form::Other)).unwrap_or(vec![value]);
         for sample in samples {
             let line = || 1 + text[..sample.get().as_ptr().addr() - text.as_ptr().addr()].matches('\n').count();
-            let mut record = read_sample(sample).map_err(|cause| format!("line {}: {cause}", line()))?;
+            let mut record = read_sample(sample).map_err(|cause| invalid!("line {}: {cause}", line()))?;
             if record.topic.is_empty() {
                 record.topic = topic.to_owned();
             }
@@ -67,16 +67,14 @@ fn form(sample: &RawValue) -> Form {
     }
 }
 
-fn read_sample(sample: &RawValue) -> Result<OwnedRecord, String> {
+fn read_sample(sample: &RawValue) -> Result<OwnedRecord, Invalid> {
     let as_written = OwnedRecord { value: Some(sample.get().into()), ..Default::default() };
     match form(sample) {
         Form::Event => Ok(OwnedRecord {
             headers: vec![Header::text("content-type", "application/cloudevents+json")],
             ..as_written
         }),
-        Form::Record => {
-            from_kcat(&serde_json::from_str::<Map<String, Value>>(sample.get()).map_err(|error| error.to_string())?)
-        }
+        Form::Record => from_kcat(&serde_json::from_str::<Map<String, Value>>(sample.get()).map_err(Invalid::new)?),
         Form::Other => Ok(as_written),
     }
 }

@@ -181,14 +181,14 @@ impl Bare<'_, '_> {
                     return misfit(binding.absence(&self.fields));
                 }
                 Ok(None) if is_vital => return misfit("it would be empty".to_owned()),
-                Err(BindError::Failed(cause)) if is_vital => return misfit(cause),
+                Err(BindError::Failed(cause)) if is_vital => return misfit(cause.into()),
                 Err(BindError::Payload(trouble @ Trouble::Unreadable(_))) if !is_vital => {
                     held.get_or_insert_with(|| self.refusal(&what(), trouble, false));
                 }
                 Err(BindError::Payload(trouble)) => return Err(self.refusal(&what(), trouble, is_vital)),
                 // Consumers tell repeats by the id, so the origin stands in only for one that the producer did not give.
                 Err(BindError::Failed(cause)) if name == "id" => {
-                    held = held.or_else(|| Some(self.held(&what(), &cause)))
+                    held = held.or_else(|| Some(self.held(&what(), &cause.to_string())))
                 }
                 Ok(None) | Err(BindError::Failed(_)) => {}
             }

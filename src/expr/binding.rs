@@ -14,7 +14,7 @@ use super::{
     text_of,
 };
 use crate::{
-    ids::closest,
+    ids::{Invalid, closest, invalid},
     schema::{Trouble, Value},
 };
 
@@ -36,7 +36,7 @@ enum Form {
 pub enum BindError {
     Payload(Trouble),
     /// A clause that says which value could not be converted, and why.
-    Failed(String),
+    Failed(Invalid),
 }
 
 impl fmt::Display for BindError {
@@ -45,7 +45,7 @@ impl fmt::Display for BindError {
             Self::Payload(Trouble::Found(finding)) => f.write_str(&finding.cause),
             Self::Payload(Trouble::Unreadable(unreadable)) => f.write_str(&unreadable.cause),
             Self::Payload(Trouble::Needs(_)) => f.write_str("the payload needs a schema from a registry"),
-            Self::Failed(cause) => f.write_str(cause),
+            Self::Failed(cause) => cause.fmt(f),
         }
     }
 }
@@ -176,23 +176,23 @@ impl Binding {
         format!("{} {} absent", names.join(" and "), if names.len() == 1 { "is" } else { "are" })
     }
 
-    pub(super) fn parse(written: &Json) -> Result<Self, String> {
+    pub(super) fn parse(written: &Json) -> Result<Self, Invalid> {
         let all = |parts: &[Json]| match parts {
-            [] => Err("an empty list binds nothing".to_owned()),
+            [] => Err("an empty list binds nothing".into()),
             parts => parts.iter().map(Self::parse).collect(),
         };
         Ok(Self(match written {
             Json::String(field) => {
-                Form::Field(field.parse().map_err(|cause| format!("{cause} (for fixed text, write `{{const: …}}`)"))?)
+                Form::Field(field.parse().map_err(|cause| invalid!("{cause} (for fixed text, write `{{const: …}}`)"))?)
             }
             Json::Array(alternatives) => Form::First(all(alternatives)?),
             Json::Object(keys) => match (check_keys(keys)?, keys.len()) {
                 ("const", 1) => Form::Const(constant(&keys["const"])?),
                 ("join", 1) => Form::Join(all(keys["join"].as_array().ok_or("`join` takes a list of bindings")?)?),
                 ("from", _) => Form::From(Box::new(Self::parse(&keys["from"])?), Step::parse_all(keys)?),
-                (form, _) => return Err(format!("`{form}` stands alone: to add steps, put it under `from`")),
+                (form, _) => return Err(invalid!("`{form}` stands alone: to add steps, put it under `from`")),
             },
-            _ => return Err(format!("{written} is no binding: for a fixed value, write `{{const: {written}}}`")),
+            _ => return Err(invalid!("{written} is no binding: for a fixed value, write `{{const: {written}}}`")),
         }))
     }
 }
@@ -200,28 +200,25 @@ impl Binding {
 const FORMS: [&str; 3] = ["const", "join", "from"];
 
 /// Which form the keys are of.
-fn check_keys(keys: &Map<String, Json>) -> Result<&'static str, String> {
+fn check_keys(keys: &Map<String, Json>) -> Result<&'static str, Invalid> {
     let known = || FORMS.into_iter().chain(STEP_NAMES);
     if let Some(unknown) = keys.keys().find(|key| !known().any(|name| name == *key)) {
         return Err(match closest(unknown, known()) {
-            Some(near) => format!("a binding has no `{unknown}`: did you mean `{near}`?"),
-            None => format!("a binding has no `{unknown}`: use {}", known().collect::<Vec<_>>().join(", ")),
+            Some(near) => invalid!("a binding has no `{unknown}`: did you mean `{near}`?"),
+            None => invalid!("a binding has no `{unknown}`: use {}", known().collect::<Vec<_>>().join(", ")),
         });
     }
-    FORMS
-        .into_iter()
-        .find(|form| keys.contains_key(*form))
-        .ok_or("a binding needs `from`, `const` or `join`".to_owned())
+    FORMS.into_iter().find(|form| keys.contains_key(*form)).ok_or("a binding needs `from`, `const` or `join`".into())
 }
 
 /// In one spelling, since a snapshot's digest does not fix how a number is written or members are ordered.
-pub(super) fn constant(written: &Json) -> Result<Value<'static>, String> {
+pub(super) fn constant(written: &Json) -> Result<Value<'static>, Invalid> {
     Ok(match written {
-        Json::Null => return Err("null counts as absent, so it cannot be a fixed value".to_owned()),
+        Json::Null => return Err("null counts as absent, so it cannot be a fixed value".into()),
         Json::Bool(truth) => Value::Bool(*truth),
         Json::Number(number) => Value::Number(Decimal::from(number).to_string().into()),
         Json::String(text) => Value::Text(text.clone().into()),
-        _ => Value::Json(serde_json_canonicalizer::to_string(written).map_err(|error| error.to_string())?.into()),
+        _ => Value::Json(serde_json_canonicalizer::to_string(written).map_err(Invalid::new)?.into()),
     })
 }
 
@@ -232,9 +229,9 @@ pub(super) fn constant_json(value: &Value<'_>) -> Json {
 }
 
 impl TryFrom<Json> for Binding {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(written: Json) -> Result<Self, String> {
+    fn try_from(written: Json) -> Result<Self, Invalid> {
         Self::parse(&written)
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json};
 use super::{Field, Fields, decimal::Decimal, witness};
 use crate::{
     event::plain_text,
-    ids::closest,
+    ids::{Invalid, closest, invalid},
     schema::{Obstacle, Trouble, Value},
 };
 
@@ -156,7 +156,7 @@ impl Condition {
         Err(Obstacle::NoText { is_utf8: matches!(value, Value::Text(_)) }.because(cause))
     }
 
-    fn parse(field: &str, written: &Json) -> Result<Self, String> {
+    fn parse(field: &str, written: &Json) -> Result<Self, Invalid> {
         let field: Field = field.parse()?;
         Ok(Self { tests: parse_tests(written, field.is_text())?, field })
     }
@@ -164,13 +164,13 @@ impl Condition {
 
 const OPERATORS: [&str; 8] = ["not", "prefix", "suffix", "exists", "gt", "gte", "lt", "lte"];
 
-fn parse_tests(written: &Json, is_text: bool) -> Result<Vec<Test>, String> {
+fn parse_tests(written: &Json, is_text: bool) -> Result<Vec<Test>, Invalid> {
     let Json::Object(operators) = written else {
         let literals = listed(written)?.iter().map(|value| parse_literal(value, is_text));
         return Ok(vec![Test::OneOf(literals.collect::<Result<_, _>>()?)]);
     };
     if operators.is_empty() {
-        return Err(format!(
+        return Err(invalid!(
             "an empty condition asks nothing: use a value, a list, or one of {}",
             OPERATORS.join(", ")
         ));
@@ -180,31 +180,32 @@ fn parse_tests(written: &Json, is_text: bool) -> Result<Vec<Test>, String> {
     operators.into_iter().map(|(name, operand)| parse_test(name, operand, is_text)).collect()
 }
 
-fn parse_test(name: &str, operand: &Json, is_text: bool) -> Result<Test, String> {
+fn parse_test(name: &str, operand: &Json, is_text: bool) -> Result<Test, Invalid> {
     let texts = || {
-        let text =
-            |value: &Json| value.as_str().map(Box::from).ok_or(format!("`{name}` takes text: put {value} in quotes"));
+        let text = |value: &Json| {
+            value.as_str().map(Box::from).ok_or_else(|| invalid!("`{name}` takes text: put {value} in quotes"))
+        };
         listed(operand)?.iter().map(text).collect::<Result<_, _>>()
     };
     let compare = |order, or_equal| match operand {
         Json::Number(bound) => Ok(Test::Compare(order, or_equal, bound.into())),
-        _ => Err(format!("`{name}` takes a number")),
+        _ => Err(invalid!("`{name}` takes a number")),
     };
     match name {
         "prefix" => texts().map(Test::Prefix),
         "suffix" => texts().map(Test::Suffix),
-        "exists" => operand.as_bool().map(Test::Exists).ok_or("`exists` is `true` or `false`".to_owned()),
+        "exists" => operand.as_bool().map(Test::Exists).ok_or("`exists` is `true` or `false`".into()),
         "gt" => compare(Ordering::Greater, false),
         "gte" => compare(Ordering::Greater, true),
         "lt" => compare(Ordering::Less, false),
         "lte" => compare(Ordering::Less, true),
         "not" if operand.get("exists").is_some() => {
-            Err("`exists` cannot stand under `not`: use `exists: false` or `exists: true`".to_owned())
+            Err("`exists` cannot stand under `not`: use `exists: false` or `exists: true`".into())
         }
         "not" => parse_tests(operand, is_text).map(Test::Not),
         _ => Err(match closest(name, OPERATORS) {
-            Some(near) => format!("`{name}` is no condition: did you mean `{near}`?"),
-            None => format!(
+            Some(near) => invalid!("`{name}` is no condition: did you mean `{near}`?"),
+            None => invalid!(
                 "`{name}` is no condition: use one of {}, or name a nested field as `data.a.{name}`",
                 OPERATORS.join(", ")
             ),
@@ -212,22 +213,22 @@ fn parse_test(name: &str, operand: &Json, is_text: bool) -> Result<Test, String>
     }
 }
 
-fn listed(written: &Json) -> Result<&[Json], String> {
+fn listed(written: &Json) -> Result<&[Json], Invalid> {
     match written {
-        Json::Array(values) if values.is_empty() => Err("an empty list matches nothing".to_owned()),
+        Json::Array(values) if values.is_empty() => Err("an empty list matches nothing".into()),
         Json::Array(values) => Ok(values),
         value => Ok(std::slice::from_ref(value)),
     }
 }
 
-fn parse_literal(written: &Json, is_text: bool) -> Result<Literal, String> {
+fn parse_literal(written: &Json, is_text: bool) -> Result<Literal, Invalid> {
     match written {
         Json::String(text) => Ok(Literal::Text(text.as_str().into())),
-        Json::Null => Err("null counts as absent: use `{exists: false}`".to_owned()),
-        Json::Array(_) | Json::Object(_) => Err("a list holds text, numbers, `true` or `false`".to_owned()),
+        Json::Null => Err("null counts as absent: use `{exists: false}`".into()),
+        Json::Array(_) | Json::Object(_) => Err("a list holds text, numbers, `true` or `false`".into()),
         // A snapshot spells 1.0 as 1, so the text that was meant would be lost.
         Json::Number(number) if is_text && number.is_f64() => {
-            Err(format!("this field is compared as text: put {number} in quotes"))
+            Err(invalid!("this field is compared as text: put {number} in quotes"))
         }
         _ if is_text => Ok(Literal::Text(written.to_string().into())),
         Json::Bool(truth) => Ok(Literal::Bool(*truth)),
@@ -237,7 +238,7 @@ fn parse_literal(written: &Json, is_text: bool) -> Result<Literal, String> {
 
 impl Conditions {
     /// Checks one entry, so that an error can point at it.
-    pub fn check_entry(field: &str, condition: &Json) -> Result<(), String> {
+    pub fn check_entry(field: &str, condition: &Json) -> Result<(), Invalid> {
         Condition::parse(field, condition).map(drop)
     }
 
@@ -308,17 +309,17 @@ impl Conditions {
 }
 
 impl TryFrom<Map<String, Json>> for Conditions {
-    type Error = String;
+    type Error = Invalid;
 
-    fn try_from(written: Map<String, Json>) -> Result<Self, String> {
+    fn try_from(written: Map<String, Json>) -> Result<Self, Invalid> {
         let parse = |(field, condition): (&String, &Json)| {
-            Condition::parse(field, condition).map_err(|cause| format!("`{field}`: {cause}"))
+            Condition::parse(field, condition).map_err(|cause| invalid!("`{field}`: {cause}"))
         };
         let mut conditions = written.iter().map(parse).collect::<Result<Vec<_>, _>>()?;
         conditions.sort_by(|a, b| a.field.cmp(&b.field));
         conditions.shrink_to_fit();
         match conditions.windows(2).find(|pair| pair[0].field == pair[1].field) {
-            Some(pair) => Err(format!("`{}` is named twice, in two spellings", pair[0].field)),
+            Some(pair) => Err(invalid!("`{}` is named twice, in two spellings", pair[0].field)),
             None => Ok(Self(conditions)),
         }
     }

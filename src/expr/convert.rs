@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     event::push_json_string,
-    ids::excerpt,
+    ids::{Invalid, excerpt, invalid},
     schema::{UtcTime, Value},
 };
 
@@ -32,7 +32,7 @@ pub enum PropertyType {
 
 impl PropertyType {
     /// The value as one of this type. A decimal is still a number, so that conditions can compare it.
-    pub fn convert(self, value: Value<'_>) -> Result<Value<'_>, String> {
+    pub fn convert(self, value: Value<'_>) -> Result<Value<'_>, Invalid> {
         let plain = |number: Decimal| number.plain().map(|digits| Value::Number(digits.into()));
         let converted = match (self, &value) {
             (Self::Json, _) | (Self::Number, Value::Number(_)) | (Self::Boolean, Value::Bool(_)) => return Ok(value),
@@ -50,7 +50,7 @@ impl PropertyType {
             (Self::Timestamp, Value::Text(text)) => parse_timestamp(text).and_then(rfc_3339_can_write),
             _ => None,
         };
-        converted.ok_or_else(|| format!("{} is no {}", shown(&value), self.noun()))
+        converted.ok_or_else(|| invalid!("{} is no {}", shown(&value), self.noun()))
     }
 
     /// Writes a converted value.

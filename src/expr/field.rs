@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use crate::{
     event::{self, CLAIM, MAX_NESTING},
-    ids::closest,
+    ids::{Invalid, closest, invalid},
     record::OWN_PREFIX,
     schema::{Path, Step},
 };
@@ -41,21 +41,21 @@ impl Field {
 }
 
 /// None if `written` does not start at `root`.
-fn path_from(root: &str, written: &str) -> Option<Result<Path, String>> {
+fn path_from(root: &str, written: &str) -> Option<Result<Path, Invalid>> {
     let steps = written.strip_prefix(root).filter(|steps| steps.is_empty() || steps.starts_with(['.', '[']))?;
     Some(Path::parse_after(root, steps).and_then(|path| {
         let is_far = |step: &Step| matches!(step, Step::Index(index) if *index > MAX_INDEX);
         if path.0.len() > MAX_NESTING || path.0.iter().any(is_far) {
-            return Err(format!("a path has at most {MAX_NESTING} steps, and no index above {MAX_INDEX}"));
+            return Err(invalid!("a path has at most {MAX_NESTING} steps, and no index above {MAX_INDEX}"));
         }
         Ok(path)
     }))
 }
 
 impl FromStr for Field {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(written: &str) -> Result<Self, String> {
+    fn from_str(written: &str) -> Result<Self, Invalid> {
         if let Some(path) = path_from("data", written) {
             return path.map(Self::Data);
         }
@@ -63,7 +63,7 @@ impl FromStr for Field {
             return path.map(Self::Key);
         }
         let is_ours = |name: &[u8]| event::is_own_attribute(name) && name != CLAIM.as_bytes();
-        let ours = || Err(format!("`{written}` is semroute's own, and is not read on an input"));
+        let ours = || Err(invalid!("`{written}` is semroute's own, and is not read on an input"));
         match written.split_once('.') {
             Some(("kafka", "topic")) => Ok(Self::Topic),
             Some(("schema", "name")) => Ok(Self::SchemaName),
@@ -92,7 +92,7 @@ impl FromStr for Field {
                 ];
                 let hint =
                     closest(written, near.iter().map(String::as_str)).map(|near| format!(". Did you mean `{near}`?"));
-                Err(format!(
+                Err(invalid!(
                     "`{written}` is no field: write an attribute's name, `data.PATH`, `header.NAME`, `kafka.topic`, `kafka.key`, `schema.name` or `schema.subject`{}",
                     hint.unwrap_or_default()
                 ))

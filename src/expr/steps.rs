@@ -13,7 +13,10 @@ use super::{
     text_of,
     time_format::TimeFormat,
 };
-use crate::schema::{UtcTime, Value, from_base64};
+use crate::{
+    ids::{Invalid, invalid},
+    schema::{UtcTime, Value, from_base64},
+};
 
 /// In the order in which they apply.
 pub(super) const STEP_NAMES: [&str; 7] = ["after", "before", "decode", "case", "values", "scale", "time"];
@@ -47,12 +50,12 @@ pub(super) enum Encoding {
 const EPOCHS: [(&str, i32); 4] = [("epoch-seconds", 9), ("epoch-millis", 6), ("epoch-micros", 3), ("epoch-nanos", 0)];
 
 impl Step {
-    pub fn parse_all(keys: &Map<String, Json>) -> Result<Vec<Self>, String> {
+    pub fn parse_all(keys: &Map<String, Json>) -> Result<Vec<Self>, Invalid> {
         STEP_NAMES.into_iter().filter_map(|name| Some(Self::parse(name, keys.get(name)?))).collect()
     }
 
-    fn parse(name: &str, operand: &Json) -> Result<Self, String> {
-        let text = || operand.as_str().filter(|text| !text.is_empty()).ok_or(format!("`{name}` takes text"));
+    fn parse(name: &str, operand: &Json) -> Result<Self, Invalid> {
+        let text = || operand.as_str().filter(|text| !text.is_empty()).ok_or_else(|| invalid!("`{name}` takes text"));
         Ok(match name {
             "after" => Self::After(text()?.to_owned()),
             "before" => Self::Before(text()?.to_owned()),
@@ -63,12 +66,12 @@ impl Step {
             "case" => match text()? {
                 "upper" => Self::Upper,
                 "lower" => Self::Lower,
-                _ => return Err("`case` is upper or lower".to_owned()),
+                _ => return Err("`case` is upper or lower".into()),
             },
             "values" => {
                 let table = operand.as_object().ok_or("`values` is a table, as in {FROM: TO}")?;
                 Self::Values(
-                    table.iter().map(|(from, to)| Ok((from.clone(), constant(to)?))).collect::<Result<_, String>>()?,
+                    table.iter().map(|(from, to)| Ok((from.clone(), constant(to)?))).collect::<Result<_, Invalid>>()?,
                 )
             }
             "scale" => match operand {
@@ -116,7 +119,7 @@ impl Step {
     }
 
     pub fn apply<'a>(&'a self, value: Value<'a>, fields: &'a dyn Fields) -> Result<Value<'a>, BindError> {
-        let failed = |why: &str| BindError::Failed(format!("{} {why}", shown(&value)));
+        let failed = |why: &str| BindError::Failed(invalid!("{} {why}", shown(&value)));
         let text = || text_of(value.clone());
         let owned = |text: &str| Value::Text(text.to_owned().into());
         let number = || number_of(&value).ok_or_else(|| failed("is no number"));
@@ -179,10 +182,10 @@ fn written(formats: &[TimeFormat]) -> Vec<&str> {
     formats.iter().map(|format| format.written.as_str()).collect()
 }
 
-fn time_format(written: &Json) -> Result<TimeFormat, String> {
+fn time_format(written: &Json) -> Result<TimeFormat, Invalid> {
     let format = written.as_str().filter(|format| format.contains('%'));
     let format = format.ok_or("`time` is epoch-seconds, epoch-millis, epoch-micros, epoch-nanos, a format such as %Y-%m-%d, or a list of formats")?;
-    TimeFormat::parse(format).map_err(|error| format!("`time`: {error}"))
+    TimeFormat::parse(format).map_err(|error| invalid!("`time`: {error}"))
 }
 
 fn decode(value: &Value<'_>, encoding: Encoding) -> Result<Value<'static>, &'static str> {

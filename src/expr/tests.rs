@@ -4,6 +4,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::{
     event::Event,
+    ids::Invalid,
     record::{OwnedRecord, from_kcat},
     schema::{Trouble, Value, json_value},
 };
@@ -28,12 +29,12 @@ fn verdict(conditions: &Conditions, record: &OwnedRecord) -> Verdict {
     conditions.objection(&EventFields(&event)).unwrap().map_or(Verdict::Holds, |(verdict, _)| verdict)
 }
 
-pub(super) fn bound(binding: Json, property_type: PropertyType, data: &str) -> Result<Option<String>, String> {
+pub(super) fn bound(binding: Json, property_type: PropertyType, data: &str) -> Result<Option<String>, Invalid> {
     let (binding, record) = (serde_json::from_value::<Binding>(binding).unwrap(), record(&json!({}), data));
     assert_eq!(serde_json::from_value::<Binding>(json!(binding)).unwrap(), binding);
     let event = Event::read(&record.view()).unwrap();
     let fields = EventFields(&event);
-    let Some(value) = binding.value(&fields).map_err(|error| error.to_string())? else { return Ok(None) };
+    let Some(value) = binding.value(&fields).map_err(Invalid::new)? else { return Ok(None) };
     let mut json = Vec::new();
     property_type.push_json(&mut json, &property_type.convert(value)?);
     Ok(Some(String::from_utf8(json).unwrap()))

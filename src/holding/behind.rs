@@ -24,7 +24,8 @@ struct Lag {
 impl Lags {
     /// Only a file that this instance could yet accept counts, or an edit of the config would strand the entry.
     pub fn of(policy: &Policy, held_by: &str) -> Result<Self, String> {
-        let (mut lags, authorities) = (Vec::new(), HeldBy::read(held_by)?.authorities);
+        let (mut lags, authorities) =
+            (Vec::new(), HeldBy::read(held_by).map_err(|error| error.to_string())?.authorities);
         let snapshots_then =
             authorities.iter().map(|then| (&then.id, then.snapshot.as_ref().map(|signed| signed.sequence)));
         let has_same_snapshots = snapshots_then.eq(policy

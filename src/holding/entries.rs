@@ -79,7 +79,7 @@ impl<'a> Held<'a> {
     /// The error is a clause that says why it is no entry.
     pub fn read(stored: &Record<'a>, since: u32) -> Result<Self, String> {
         Ok(Self {
-            entry: Entry::read(stored)?,
+            entry: Entry::read(stored).map_err(|error| error.to_string())?,
             id: EntryHeaders::at(stored).ok_or("it is damaged")?.id,
             partition: stored.partition,
             offset: stored.offset,
@@ -163,7 +163,7 @@ pub fn follow<'a>(
         unreadable.report(
             stored,
             &with_unfolded(stored, |stored| Entry::read(stored).err())
-                .unwrap_or_else(|| "it is a dead letter".to_owned()),
+                .map_or_else(|| "it is a dead letter".to_owned(), |why| why.to_string()),
         );
         return None;
     };
@@ -172,7 +172,7 @@ pub fn follow<'a>(
     }
     if let Some(earlier) = index.insert(key, stored, &headers, second_of(stored)) {
         if let Some(why) = with_unfolded(stored, |stored| Entry::read(stored).err()) {
-            unreadable.report(stored, &why);
+            unreadable.report(stored, &why.to_string());
             index.put(key, earlier);
             return None;
         }
@@ -248,7 +248,7 @@ impl Holding {
                     index.insert(marks::key_of(headers.id, &entry.owes), stored, &headers, second_of(stored));
                 }
                 (Ok(_), _) => {}
-                (Err(why), _) => unreadable.report(stored, &why),
+                (Err(why), _) => unreadable.report(stored, &why.to_string()),
             });
             ControlFlow::Continue(())
         })?;

@@ -41,5 +41,5 @@ pub fn why_not_ready(context: &Context, routing: bool) -> Option<String> {
     if context.stop.is_raised() {
         return Some("it is shutting down".to_owned());
     }
-    telemetry::readiness().err().filter(|_| routing)
+    telemetry::readiness().err().filter(|_| routing).map(|why| why.to_string())
 }

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::closest;
 
+use super::{Invalid, invalid};
+
 /// The URI of a concept, or `prefix:rest` where that prefix is declared.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(transparent)]
@@ -77,15 +79,15 @@ const SCHEMES: [&str; 4] = ["urn", "http", "https", "tag"];
 
 impl Prefixes {
     /// The full form of a concept or of a pattern over concepts.
-    pub fn expand(&self, written: &str) -> Result<String, String> {
+    pub fn expand(&self, written: &str) -> Result<String, Invalid> {
         if written == "*" {
             return Ok(written.to_owned());
         }
         if written.contains(|c: char| c.is_whitespace() || c.is_control()) {
-            return Err(format!("{written:?} is no URI: it holds a space or a control character"));
+            return Err(invalid!("{written:?} is no URI: it holds a space or a control character"));
         }
         let Some((prefix, rest)) = written.split_once(':') else {
-            return Err(format!("`{written}` is no URI: write it in full, or as `prefix:{written}`"));
+            return Err(invalid!("`{written}` is no URI: write it in full, or as `prefix:{written}`"));
         };
         if let Some(start) = self.0.get(prefix) {
             return Ok(format!("{start}{rest}"));
@@ -95,8 +97,8 @@ impl Prefixes {
         }
         let known = self.0.keys().map(String::as_str).chain(SCHEMES);
         Err(match closest(prefix, known) {
-            Some(near) => format!("the prefix `{prefix}` is not declared: did you mean `{near}`?"),
-            None => format!("the prefix `{prefix}` is not declared: add it under `prefixes`"),
+            Some(near) => invalid!("the prefix `{prefix}` is not declared: did you mean `{near}`?"),
+            None => invalid!("the prefix `{prefix}` is not declared: add it under `prefixes`"),
         })
     }
 

@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::closest;
 
+use super::{Invalid, invalid};
+
 /// What became of an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
@@ -106,13 +108,13 @@ impl fmt::Display for Reason {
 }
 
 impl FromStr for Reason {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(code: &str) -> Result<Self, String> {
+    fn from_str(code: &str) -> Result<Self, Invalid> {
         let codes = || Self::ALL.iter().map(|reason| reason.code());
         Self::ALL.iter().copied().find(|reason| reason.code() == code).ok_or_else(|| match closest(code, codes()) {
-            Some(near) => format!("there is no such reason: did you mean `{near}`?"),
-            None => format!("the reasons are {}", codes().collect::<Vec<_>>().join(", ")),
+            Some(near) => invalid!("there is no such reason: did you mean `{near}`?"),
+            None => invalid!("the reasons are {}", codes().collect::<Vec<_>>().join(", ")),
         })
     }
 }

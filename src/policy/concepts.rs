@@ -7,7 +7,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{ConceptPath, Reach, Standing};
+use super::{CompileError, ConceptPath, Reach, Standing};
 use crate::{
     catalog::{Concept, LinkRelation, Status},
     expr::{Binding, Field},
@@ -89,7 +89,7 @@ impl Concepts {
         authorities: &[Authority],
         standings: &[Standing],
         files: &mut [SchemaFiles<'_>],
-    ) -> Result<Self, String> {
+    ) -> Result<Self, CompileError> {
         let snapshots =
             || authorities.iter().enumerate().filter_map(|(place, one)| Some((place, one, one.snapshot.as_ref()?)));
         let mut definitions = Vec::new();
@@ -111,9 +111,11 @@ impl Concepts {
             let (authority, standing) = (definition.authority, &standings[definition.authority]);
             let place = concepts.place_of(&concept.id);
             let node = &mut concepts.nodes[place];
-            node.allowed = files[authority]
-                .allow(&concept.allowed_schemas)
-                .map_err(|cause| format!("concept {} of {}: {cause}", concept.id, standing.id()))?;
+            node.allowed = files[authority].allow(&concept.allowed_schemas).map_err(|cause| CompileError::Concept {
+                id: concept.id.clone(),
+                authority: standing.id().to_owned(),
+                cause,
+            })?;
             node.revoked = standing.revokes(concept.id.as_str()).is_some();
             node.definition = Some(definition);
             if !node.revoked {

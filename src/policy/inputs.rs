@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Input, Settings, Standing};
+use super::{CompileError, Input, Settings, Standing};
 use crate::{catalog::Wrapper, expr::Field, ids::closest, schema::Path, trust::Authority};
 
 pub(super) struct Inputs {
@@ -34,7 +34,11 @@ pub struct Wrapping {
 }
 
 impl Inputs {
-    pub fn compile(settings: &Settings, authorities: &[Authority], standings: &[Standing]) -> Result<Self, String> {
+    pub fn compile(
+        settings: &Settings,
+        authorities: &[Authority],
+        standings: &[Standing],
+    ) -> Result<Self, CompileError> {
         let intake = |input: &Input| {
             Ok(Intake {
                 registry: settings.registries.for_input(input.schema_registry.as_deref()),
@@ -48,7 +52,7 @@ impl Inputs {
         let topics =
             settings.inputs.iter().enumerate().rev().filter_map(|(place, input)| Some((input.topic.clone()?, place)));
         Ok(Self {
-            intakes: settings.inputs.iter().map(intake).collect::<Result<_, String>>()?,
+            intakes: settings.inputs.iter().map(intake).collect::<Result<_, CompileError>>()?,
             by_topic: topics.collect(),
             default: intake(&Input::default())?,
         })
@@ -71,7 +75,7 @@ fn wrapping(
     input: &Input,
     authorities: &[Authority],
     standings: &[Standing],
-) -> Result<Result<Wrapping, Unverified>, String> {
+) -> Result<Result<Wrapping, Unverified>, CompileError> {
     let all = || {
         let snapshots = authorities.iter().enumerate().filter_map(|(place, one)| Some((place, one.snapshot.as_ref()?)));
         snapshots.flat_map(|(place, snapshot)| snapshot.content.wrappers.iter().map(move |record| (place, record)))
@@ -96,22 +100,18 @@ fn wrapping(
             if let Some(authority) = authorities.iter().filter(may_have_it).find(|one| !one.is_verified()) {
                 return Ok(Err(Unverified { authority: authority.id.clone(), wrapper: wanted.to_owned() }));
             }
-            let hint = closest(wanted, all().map(|(_, record)| record.id.as_str()))
-                .map(|near| format!(": did you mean `{near}`?"));
-            return Err(format!(
-                "an input has `wrap: {wanted}`, and no snapshot has such a wrapper{}",
-                hint.unwrap_or_default()
-            ));
+            let closest = closest(wanted, all().map(|(_, record)| record.id.as_str())).map(str::to_owned);
+            return Err(CompileError::UnknownWrapper { wanted: wanted.to_owned(), closest });
         }
         [first, second, ..] => {
             let (first, second) = (full_name(first.0, first.1), full_name(second.0, second.1));
-            return Err(format!("`wrap: {wanted}` is ambiguous: write `{first}` or `{second}`"));
+            return Err(CompileError::AmbiguousWrapper { wanted: wanted.to_owned(), first, second });
         }
     };
     let name = full_name(authority, record);
     let path = |written: &String| match written.parse() {
         Ok(Field::Data(path)) => Ok(path),
-        _ => Err(format!("wrapper {name}: `each` takes a path into `data`, not `{written}`")),
+        _ => Err(CompileError::EachOutsideData { wrapper: name.clone(), written: written.clone() }),
     };
     let each = record.each.as_slice().iter().map(path).collect::<Result<_, _>>()?;
     Ok(Ok(Wrapping {

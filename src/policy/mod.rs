@@ -1,6 +1,7 @@
 //! Snapshots and routes, compiled into one immutable index.
 
 mod concepts;
+mod error;
 mod index;
 mod inputs;
 mod paths;
@@ -15,6 +16,7 @@ use serde_json::json;
 
 pub use self::{
     concepts::ConceptNode,
+    error::CompileError,
     index::Index,
     inputs::{Intake, Unverified, Wrapping},
     paths::{Closeness, ConceptPath, Reach},
@@ -59,8 +61,7 @@ pub struct MappingInfo<'p> {
 }
 
 impl Policy {
-    /// Fails if a snapshot holds a mapping or schema that cannot be compiled, or an input names no wrapper.
-    pub fn compile(authorities: Vec<Authority>, settings: Settings) -> Result<Self, String> {
+    pub fn compile(authorities: Vec<Authority>, settings: Settings) -> Result<Self, CompileError> {
         let standings: Vec<_> =
             authorities.iter().map(|authority| Standing::new(authority, settings.stale_for)).collect();
         let no_files = Default::default();

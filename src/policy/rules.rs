@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Standing, concepts::Concepts};
+use super::{CompileError, Standing, concepts::Concepts};
 use crate::{
     catalog::{Effect, Mapping, Relation},
     ids::Pattern,
@@ -59,18 +59,19 @@ pub(super) fn compile(
     standings: &[Standing],
     concepts: &mut Concepts,
     files: &mut [SchemaFiles<'_>],
-) -> Result<Vec<Rule>, String> {
+) -> Result<Vec<Rule>, CompileError> {
     let mut rules = Vec::new();
     for (authority, Authority { id, scope, snapshot, .. }) in authorities.iter().enumerate() {
         let Some(snapshot) = snapshot else { continue };
         rules.reserve_exact(snapshot.content.mappings.len());
         for (record, mapping) in snapshot.content.mappings.iter().enumerate() {
             let name = format!("{id}#{}", mapping.id);
+            let unusable = |cause| CompileError::Mapping { name: name.clone(), cause };
             let may_map_to = |concept: &str| Pattern::any_matches(&scope.maps_to, concept);
             let meets_scope = |declared: &Pattern| {
                 may_map_to(declared.as_str()) || scope.maps_to.iter().any(|allowed| declared.matches(allowed.as_str()))
             };
-            let (kind, trusted) = match mapping.effect().map_err(|cause| format!("mapping {name}: {cause}"))? {
+            let (kind, trusted) = match mapping.effect().map_err(unusable)? {
                 Effect::Concept(concept, relation) => {
                     (RuleKind::Concept(concepts.place_of(concept), relation), may_map_to(concept.as_str()))
                 }
@@ -81,9 +82,7 @@ pub(super) fn compile(
                 RuleKind::Concept(concept, _) if mapping.allowed_schemas.is_empty() => {
                     concepts.nodes[concept].allowed.clone()
                 }
-                _ => files[authority]
-                    .allow(&mapping.allowed_schemas)
-                    .map_err(|cause| format!("mapping {name}: {cause}"))?,
+                _ => files[authority].allow(&mapping.allowed_schemas).map_err(unusable)?,
             };
             let revoked = standings[authority].revokes(&mapping.id).is_some();
             rules.push(Rule {

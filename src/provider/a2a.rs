@@ -12,7 +12,7 @@ use crate::{
     capability::Tool,
     config::{A2aConfig, shown_url},
     http_client::target_client,
-    ids::excerpt,
+    ids::{Invalid, excerpt, invalid},
 };
 
 const EXTENSION: &str = "urn:semantic-capabilities:a2a-extension:1";
@@ -57,8 +57,8 @@ impl Agent {
         Ok((skills(&card), self.interface(&card).map_err(Failure::passing)?))
     }
 
-    fn interface(&self, card: &Value) -> Result<Interface, String> {
-        let mut problem = "its card offers no JSONRPC or HTTP+JSON interface of version 1".to_owned();
+    fn interface(&self, card: &Value) -> Result<Interface, Invalid> {
+        let mut problem = Invalid::new("its card offers no JSONRPC or HTTP+JSON interface of version 1");
         for offered in elements(&card["supportedInterfaces"]) {
             let text = |key: &str| offered[key].as_str().unwrap_or_default();
             let usable = text("protocolVersion").split('.').next() == Some("1")
@@ -70,7 +70,7 @@ impl Agent {
                 }
                 Ok(url) if usable => {
                     let url = shown_url(url.as_str());
-                    problem = format!("its card sends calls to {}, which is not among its `origins`", excerpt(&url));
+                    problem = invalid!("its card sends calls to {}, which is not among its `origins`", excerpt(&url));
                 }
                 _ => {}
             }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     config::{Headers, OpenApiConfig, ProviderConfig},
     http_client::target_client,
-    ids::{Digest, excerpt, without_bom},
+    ids::{Digest, Invalid, excerpt, invalid, without_bom},
 };
 
 const MAX_DOCUMENT: usize = 16 << 20;
@@ -81,7 +81,7 @@ impl Service {
         Answer::to(call.add_headers(request)).await?.success()
     }
 
-    fn request(&self, operation: &Operation, arguments: Map<String, Value>) -> Result<RequestBuilder, String> {
+    fn request(&self, operation: &Operation, arguments: Map<String, Value>) -> Result<RequestBuilder, Invalid> {
         let (mut headers, mut cookies, mut path) = (Vec::new(), Vec::new(), operation.path.clone());
         let mut query: Vec<_> = self.url.query().map(str::to_owned).into_iter().collect();
         let (mut members, mut whole) = (Map::new(), None);
@@ -90,7 +90,7 @@ impl Service {
                 Some(Place::Path(style)) => {
                     let written = style.write(&name, &value)?;
                     if written.is_empty() {
-                        return Err(format!("`{}` is empty, and so cannot stand in a path", excerpt(&name)));
+                        return Err(invalid!("`{}` is empty, and so cannot stand in a path", excerpt(&name)));
                     }
                     path = path.replace(&format!("{{{name}}}"), &written);
                 }
@@ -99,12 +99,12 @@ impl Service {
                 Some(Place::Cookie(style)) => cookies.push(style.write(&name, &value)?),
                 Some(Place::Member) => drop(members.insert(name, value)),
                 Some(Place::Body) => whole = Some(value),
-                None => return Err(format!("the operation has no parameter `{}`", excerpt(&name))),
+                None => return Err(invalid!("the operation has no parameter `{}`", excerpt(&name))),
             }
         }
         // URLs resolve these segments even when they are percent-encoded.
         if path.split('/').any(|segment| matches!(segment, "." | "..")) || path.contains('{') {
-            return Err(format!("its arguments make the path {}, which is not the operation's", excerpt(&path)));
+            return Err(invalid!("its arguments make the path {}, which is not the operation's", excerpt(&path)));
         }
         let mut url = self.url.clone();
         url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
@@ -126,7 +126,7 @@ impl Service {
             let style = Style::of_field(&body.encoding[name], value);
             fields.push(
                 style
-                    .ok_or_else(|| format!("the style of `{}` is not supported", excerpt(name)))?
+                    .ok_or_else(|| invalid!("the style of `{}` is not supported", excerpt(name)))?
                     .write(name, value)?,
             );
         }
@@ -193,16 +193,16 @@ components:
         operation::read_all(&parse(document.as_bytes()).unwrap(), &["x-key".into()]).unwrap().0
     }
 
-    fn request(arguments: Value) -> Result<reqwest::Request, String> {
+    fn request(arguments: Value) -> Result<reqwest::Request, Invalid> {
         request_by(DOCUMENT, arguments)
     }
 
-    fn request_by(document: &str, arguments: Value) -> Result<reqwest::Request, String> {
+    fn request_by(document: &str, arguments: Value) -> Result<reqwest::Request, Invalid> {
         let config = serde_json::from_value(json!({"document": "unread.yaml", "url": "http://127.0.0.1:1/v1/"}));
         let service = Service::new(&config.unwrap(), Path::new("."), NonZeroU32::MIN).unwrap();
         let (_, operations) = operation::read_all(&parse(document.as_bytes()).unwrap(), &["x-key".into()]).unwrap();
         let request = service.request(&operations["archive"], arguments.as_object().unwrap().clone())?;
-        request.build().map_err(|error| error.to_string())
+        request.build().map_err(Invalid::new)
     }
 
     #[test]

@@ -6,7 +6,11 @@ use reqwest::Method;
 use serde_json::{Map, Value, json};
 
 use super::style::Style;
-use crate::{capability::Tool, event::is_json_type, ids::excerpt};
+use crate::{
+    capability::Tool,
+    event::is_json_type,
+    ids::{Invalid, excerpt, invalid},
+};
 
 pub const FORM: &str = "application/x-www-form-urlencoded";
 const METHODS: [Method; 5] = [Method::GET, Method::PUT, Method::POST, Method::DELETE, Method::PATCH];
@@ -53,7 +57,7 @@ pub enum Place {
     Body,
 }
 
-pub fn read_all(document: &Value, own_headers: &[String]) -> Result<(Vec<Tool>, HashMap<String, Operation>), String> {
+pub fn read_all(document: &Value, own_headers: &[String]) -> Result<(Vec<Tool>, HashMap<String, Operation>), Invalid> {
     let Some(version) = document["openapi"].as_str().filter(|version| version.starts_with("3.")) else {
         return Err("its document is not OpenAPI 3: it has no `openapi` such as \"3.1.0\"".into());
     };
@@ -75,7 +79,7 @@ pub fn read_all(document: &Value, own_headers: &[String]) -> Result<(Vec<Tool>, 
                 ["summary", "description"].iter().filter_map(|key| written[key].as_str()).collect();
             let name = written["operationId"].as_str().unwrap_or(&address);
             tools.push(Tool {
-                flaw,
+                flaw: flaw.map(String::from),
                 ..Tool::new(name, &description.join("\n"), schema, written.get("x-semantic-capability"))
             });
             operations.insert(name.to_owned(), operation);
@@ -84,15 +88,15 @@ pub fn read_all(document: &Value, own_headers: &[String]) -> Result<(Vec<Tool>, 
     Ok((tools, operations))
 }
 
-fn target<'d>(document: &'d Value, reference: &str) -> Result<&'d Value, String> {
+fn target<'d>(document: &'d Value, reference: &str) -> Result<&'d Value, Invalid> {
     let pointer =
         reference.strip_prefix('#').map(|pointer| percent_encoding::percent_decode_str(pointer).decode_utf8_lossy());
     pointer.and_then(|pointer| document.pointer(&pointer)).ok_or_else(|| {
-        format!("it refers to {}, which is not in the document, and other documents are not read", excerpt(reference))
+        invalid!("it refers to {}, which is not in the document, and other documents are not read", excerpt(reference))
     })
 }
 
-fn resolve<'d>(document: &'d Value, mut value: &'d Value) -> Result<&'d Value, String> {
+fn resolve<'d>(document: &'d Value, mut value: &'d Value) -> Result<&'d Value, Invalid> {
     for _ in 0..MAX_HOPS {
         match value["$ref"].as_str() {
             Some(reference) => value = target(document, reference)?,
@@ -120,7 +124,7 @@ impl<'d> Inputs<'d> {
         Self { document, operation, properties, required, references, definitions, values: 0 }
     }
 
-    fn add_parameters(&mut self, item: &'d Value, written: &'d Value, own_headers: &[String]) -> Result<(), String> {
+    fn add_parameters(&mut self, item: &'d Value, written: &'d Value, own_headers: &[String]) -> Result<(), Invalid> {
         // The operation's own parameters override those of its path.
         let mut parameters = BTreeMap::new();
         for parameter in [item, written].into_iter().flat_map(|owner| owner["parameters"].as_array()).flatten() {
@@ -140,7 +144,7 @@ impl<'d> Inputs<'d> {
                 // The profile leaves optional cookies and deep objects out of the input schema, which signed digests pin.
                 ("query", Some(style)) if required || parameter["style"] != "deepObject" => Place::Query(style),
                 ("cookie", Some(style)) if required => Place::Cookie(style),
-                _ if required => return Err(format!("the place or style of `{}` is not supported", excerpt(name))),
+                _ if required => return Err(invalid!("the place or style of `{}` is not supported", excerpt(name))),
                 _ => continue,
             };
             let notes = ["x-concept", "description"].map(|key| Some((key, parameter.get(key)?)));
@@ -153,7 +157,7 @@ impl<'d> Inputs<'d> {
     }
 
     /// The members of a plain object become parameters. Any other body is the one parameter `body`.
-    fn add_body(&mut self, written: &'d Value) -> Result<(), String> {
+    fn add_body(&mut self, written: &'d Value) -> Result<(), Invalid> {
         let body = resolve(self.document, &written["requestBody"])?;
         let required = body["required"] == true;
         let offered = || body["content"].as_object().into_iter().flatten();
@@ -191,7 +195,7 @@ impl<'d> Inputs<'d> {
         Ok(())
     }
 
-    fn add(&mut self, name: &'d str, place: Place, schema: &'d Value, required: bool) -> Result<(), String> {
+    fn add(&mut self, name: &'d str, place: Place, schema: &'d Value, required: bool) -> Result<(), Invalid> {
         let mut copy = if schema.is_object() { self.copy(schema)? } else { json!({}) };
         if let Some(concept) = schema.get("x-concept").or(resolve(self.document, schema)?.get("x-concept")) {
             copy["x-concept"] = concept.clone();
@@ -201,14 +205,14 @@ impl<'d> Inputs<'d> {
             self.definitions.insert(self.definitions.len().to_string(), definition);
         }
         if self.operation.places.insert(name.to_owned(), place).is_some() {
-            return Err(format!("it has two parameters named `{}`", excerpt(name)));
+            return Err(invalid!("it has two parameters named `{}`", excerpt(name)));
         }
         self.properties.insert(name.to_owned(), copy);
         self.required.extend(required.then_some(name));
         Ok(())
     }
 
-    fn copy(&mut self, schema: &'d Value) -> Result<Value, String> {
+    fn copy(&mut self, schema: &'d Value) -> Result<Value, Invalid> {
         self.count()?;
         match schema {
             Value::Array(elements) => elements.iter().map(|element| self.copy(element)).collect(),
@@ -237,7 +241,7 @@ impl<'d> Inputs<'d> {
         format!("#/definitions/{index}")
     }
 
-    fn count(&mut self) -> Result<(), String> {
+    fn count(&mut self) -> Result<(), Invalid> {
         self.values += 1;
         if self.values > MAX_VALUES_EACH { Err(too_large()) } else { Ok(()) }
     }
@@ -259,6 +263,6 @@ impl<'d> Inputs<'d> {
     }
 }
 
-fn too_large() -> String {
-    format!("its input schema has more than {MAX_VALUES_EACH} values")
+fn too_large() -> Invalid {
+    invalid!("its input schema has more than {MAX_VALUES_EACH} values")
 }

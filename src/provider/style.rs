@@ -3,7 +3,10 @@
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::{event::is_json_type, ids::excerpt};
+use crate::{
+    event::is_json_type,
+    ids::{Invalid, excerpt, invalid},
+};
 
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// Under `allowReserved`. What would end a value or a list's element is still encoded, and so is `%`.
@@ -76,13 +79,13 @@ impl Style {
     }
 
     /// The value's text, with its name where the style has one. Empty if an exploded list or object is.
-    pub fn write(&self, name: &str, value: &Value) -> Result<String, String> {
+    pub fn write(&self, name: &str, value: &Value) -> Result<String, Invalid> {
         let json = self.is_json.then(|| Value::String(json_text(value, self.encoded.is_none())));
         let value = json.as_ref().unwrap_or(value);
         let text = |value: &Value| match value {
             Value::String(text) => Ok(self.encode(text)),
             Value::Number(_) | Value::Bool(_) => Ok(self.encode(&value.to_string())),
-            _ => Err(format!("`{}` holds null or a nested value, which only JSON can carry", excerpt(name))),
+            _ => Err(invalid!("`{}` holds null or a nested value, which only JSON can carry", excerpt(name))),
         };
         // Each element, or each member with its name.
         let items: Vec<(Option<String>, String)> = match value {
@@ -120,7 +123,7 @@ impl Style {
                 each("&", &|key, text| format!("{own}%5B{}%5D={text}", key.unwrap_or_default()))
             }
             (Layout::DeepObject, _) => {
-                return Err(format!("`{}` is a `deepObject`, and holds no object", excerpt(name)));
+                return Err(invalid!("`{}` is a `deepObject`, and holds no object", excerpt(name)));
             }
         })
     }

@@ -4,9 +4,10 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Map, Value, json};
 
 use super::{Header, OwnedRecord, Record};
+use crate::ids::{Invalid, invalid};
 
 /// Reads `{"topic", "key", "headers": [name, value, …], "payload"}`; `key_base64` and `payload_base64` carry bytes.
-pub fn from_kcat(json: &Map<String, Value>) -> Result<OwnedRecord, String> {
+pub fn from_kcat(json: &Map<String, Value>) -> Result<OwnedRecord, Invalid> {
     let number = |name| json.get(name).and_then(Value::as_i64);
     Ok(OwnedRecord {
         topic: json.get("topic").and_then(Value::as_str).unwrap_or_default().to_owned(),
@@ -20,42 +21,43 @@ pub fn from_kcat(json: &Map<String, Value>) -> Result<OwnedRecord, String> {
     })
 }
 
-fn member_bytes(json: &Map<String, Value>, name: &str) -> Result<Option<Vec<u8>>, String> {
+fn member_bytes(json: &Map<String, Value>, name: &str) -> Result<Option<Vec<u8>>, Invalid> {
     let plain = json.get(name).unwrap_or(&Value::Null);
     match json.get(&format!("{name}_base64")).unwrap_or(&Value::Null) {
-        Value::Null => bytes(plain).map_err(|cause| format!("`{name}` {cause}")),
-        _ if !plain.is_null() => Err(format!("a record has `{name}` or `{name}_base64`, not both")),
-        encoded => base64_bytes(encoded).map(Some).map_err(|cause| format!("`{name}_base64` {cause}")),
+        Value::Null => bytes(plain).map_err(|cause| invalid!("`{name}` {cause}")),
+        _ if !plain.is_null() => Err(invalid!("a record has `{name}` or `{name}_base64`, not both")),
+        encoded => base64_bytes(encoded).map(Some).map_err(|cause| invalid!("`{name}_base64` {cause}")),
     }
 }
 
-fn bytes(value: &Value) -> Result<Option<Vec<u8>>, String> {
+fn bytes(value: &Value) -> Result<Option<Vec<u8>>, Invalid> {
     match value {
         Value::Null => Ok(None),
         Value::String(text) => Ok(Some(text.clone().into_bytes())),
         Value::Object(object) if object.len() == 1 && object.contains_key("base64") => {
             base64_bytes(&object["base64"]).map(Some)
         }
-        _ => Err("has to be a string or null: write JSON content as a string".to_owned()),
+        _ => Err("has to be a string or null: write JSON content as a string".into()),
     }
 }
 
-fn base64_bytes(value: &Value) -> Result<Vec<u8>, String> {
+fn base64_bytes(value: &Value) -> Result<Vec<u8>, Invalid> {
     let text = value.as_str().ok_or("has to be a string")?;
-    BASE64_STANDARD.decode(text).map_err(|error| format!("is not base64: {error}"))
+    BASE64_STANDARD.decode(text).map_err(|error| invalid!("is not base64: {error}"))
 }
 
-fn headers(json: &Value) -> Result<Vec<Header<'static>>, String> {
+fn headers(json: &Value) -> Result<Vec<Header<'static>>, Invalid> {
     let header = |name: &Value, value: &Value| {
         let name = bytes(name).ok().flatten().ok_or("a header's name has to be a string")?;
-        let value = bytes(value).map_err(|cause| format!("the header `{}` {cause}", String::from_utf8_lossy(&name)))?;
+        let value =
+            bytes(value).map_err(|cause| invalid!("the header `{}` {cause}", String::from_utf8_lossy(&name)))?;
         Ok(Header { name: name.into(), value: value.map(Into::into) })
     };
     match json {
         Value::Null => Ok(Vec::new()),
         Value::Array(list) if list.len() % 2 == 0 => list.chunks(2).map(|pair| header(&pair[0], &pair[1])).collect(),
         Value::Object(object) => object.iter().map(|(name, value)| header(&name.as_str().into(), value)).collect(),
-        _ => Err("`headers` is a list of names and values in turn: [name, value, …]".to_owned()),
+        _ => Err("`headers` is a list of names and values in turn: [name, value, …]".into()),
     }
 }
 

@@ -1,5 +1,7 @@
 use std::{borrow::Cow, fmt, str::FromStr};
 
+use crate::ids::Invalid;
+
 /// Where an event entered: `TOPIC/PARTITION/OFFSET`, and `/INDEX` for an element of its record.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin<'a> {
@@ -29,9 +31,9 @@ impl fmt::Display for Origin<'_> {
 }
 
 impl FromStr for Origin<'static> {
-    type Err = String;
+    type Err = Invalid;
 
-    fn from_str(text: &str) -> Result<Self, String> {
+    fn from_str(text: &str) -> Result<Self, Invalid> {
         let read = || {
             let mut parts = text.split('/');
             let origin = Origin {
@@ -42,7 +44,7 @@ impl FromStr for Origin<'static> {
             };
             parts.next().is_none().then_some(origin)
         };
-        read().ok_or_else(|| "an origin is TOPIC/PARTITION/OFFSET, such as orders/0/42".to_owned())
+        read().ok_or_else(|| "an origin is TOPIC/PARTITION/OFFSET, such as orders/0/42".into())
     }
 }
 

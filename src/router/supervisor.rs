@@ -73,7 +73,7 @@ impl Router {
     }
 
     fn dismiss(&mut self) -> anyhow::Result<()> {
-        telemetry::set_readiness(Err("the router is stopping".into()));
+        telemetry::set_readiness(Err(telemetry::NotReady::Stopping));
         self.shared.dismissed.raise();
         let results: Vec<_> = self.workers.drain(..).map(JoinHandle::join).collect();
         results.into_iter().try_for_each(|result| Ok(result.map_err(|_| anyhow!("a worker panicked"))??))

@@ -84,7 +84,7 @@ impl<'a> Watch<'a> {
         if self.throttle.admit("unreachable").is_some() {
             tracing::error!("{error}");
         }
-        telemetry::set_readiness(Err(error.message));
+        telemetry::set_readiness(Err(telemetry::NotReady::Kafka(error.message)));
         Ok(())
     }
 

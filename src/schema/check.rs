@@ -94,7 +94,7 @@ impl<'a> Payload<'a> {
         }
         let is_framed = self.is_framed(allowed)? && (self.registry.is_some() || !allowed.is_empty());
         let (schema, registry) = match (&carried.frame, &named) {
-            (Err(why), _) if is_framed => return Err(Reason::SchemaViolation.because(why).into()),
+            (Err(error), _) if is_framed => return Err(Finding::from(*error).into()),
             (Ok(Some(frame)), _) if is_framed => {
                 let wanted = self.framed_ref(frame, allowed)?;
                 let schema = match &self.decoded(allowed)?.framed {

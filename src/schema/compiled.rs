@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::{Path, Step, Value, avro, framing::MessageHint, json, protobuf, reading::Reading, scalar};
-use crate::ids::excerpt;
+use crate::ids::{Invalid, excerpt, invalid};
 
 /// The most text that a schema may have, with all that it refers to.
 pub const MAX_SCHEMA_BYTES: usize = 8 << 20;
@@ -52,9 +52,9 @@ pub struct Source<'a> {
 }
 
 impl Source<'_> {
-    pub(super) fn json(&self) -> Result<serde_json::Value, String> {
+    pub(super) fn json(&self) -> Result<serde_json::Value, Invalid> {
         serde_json::from_str(self.text.trim_start_matches('\u{feff}'))
-            .map_err(|error| format!("it is not JSON: {error}"))
+            .map_err(|error| invalid!("it is not JSON: {error}"))
     }
 }
 
@@ -127,14 +127,14 @@ impl Schema {
         identity: Identity,
         main: Source<'_>,
         references: &[Source<'_>],
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Invalid> {
         static SERIALS: AtomicU64 = AtomicU64::new(1);
         let size = main.text.len() + references.iter().map(|source| source.text.len()).sum::<usize>();
         if size > MAX_SCHEMA_BYTES {
-            return Err(format!("with its references it is larger than {} MiB", MAX_SCHEMA_BYTES >> 20));
+            return Err(invalid!("with its references it is larger than {} MiB", MAX_SCHEMA_BYTES >> 20));
         }
         let documents = || {
-            let read = |source: &Source<'_>| source.json().map_err(|why| format!("{}: {why}", excerpt(source.name)));
+            let read = |source: &Source<'_>| source.json().map_err(|why| invalid!("{}: {why}", excerpt(source.name)));
             references.iter().map(read).collect::<Result<Vec<_>, _>>()
         };
         let plan = match format {

@@ -93,7 +93,7 @@ impl<'a> Payload<'a> {
                 let cause = format!("the event is framed with {length} bytes, which is not its input's `framing`");
                 return Err(Reason::SchemaUnknown.because(cause).into());
             }
-            Err(why) => return Err(Reason::SchemaViolation.because(why).into()),
+            Err(error) => return Err(Finding::from(error).into()),
         };
         let wanted = self.framed_ref(&frame, allowed)?;
         match self.schema(&wanted)? {

@@ -11,12 +11,12 @@ use super::{
     Allowed, AllowedSchema, Entry, Format, Identity, Origin, Schema, Schemas, Source, Subject, Versions, avro,
     compiled::Plan, json, protobuf,
 };
-use crate::ids::{excerpt, printable};
+use crate::ids::{Invalid, excerpt, invalid, printable};
 
 /// A snapshot's schema files, each compiled once however many mappings name it.
 pub struct SchemaFiles<'a> {
     texts: &'a BTreeMap<String, String>,
-    compiled: HashMap<&'a str, Result<Arc<Schema>, String>>,
+    compiled: HashMap<&'a str, Result<Arc<Schema>, Invalid>>,
     /// Mappings that allow the same schemas share them, and so read a payload once.
     lists: HashMap<String, Allowed>,
 }
@@ -29,18 +29,18 @@ impl<'a> SchemaFiles<'a> {
 
     /// The other files of the catalog that this one needs (`$ref`, `import`), so that they are embedded too.
     /// `exists` says whether the catalog has a file. The error starts with `path`.
-    pub fn references(path: &str, text: &str, exists: &dyn Fn(&str) -> bool) -> Result<Vec<String>, String> {
+    pub fn references(path: &str, text: &str, exists: &dyn Fn(&str) -> bool) -> Result<Vec<String>, Invalid> {
         let file = Source { name: path, text };
-        let needed = needs(file, format_of(file), exists).map_err(|why| format!("{}: {why}", printable(path)))?;
+        let needed = needs(file, format_of(file), exists).map_err(|why| invalid!("{}: {why}", printable(path)))?;
         Ok(needed.into_iter().map(|(_, path)| path).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// Fails, in words for a catalog's author, if an entry is incomplete or its file is no schema.
-    pub fn allow(&mut self, entries: &[AllowedSchema]) -> Result<Allowed, String> {
+    pub fn allow(&mut self, entries: &[AllowedSchema]) -> Result<Allowed, Invalid> {
         if entries.is_empty() {
             return Ok(Allowed::default());
         }
-        let key = serde_json::to_string(entries).map_err(|error| error.to_string())?;
+        let key = serde_json::to_string(entries).map_err(Invalid::new)?;
         if let Some(allowed) = self.lists.get(&key) {
             return Ok(allowed.clone());
         }
@@ -52,13 +52,13 @@ impl<'a> SchemaFiles<'a> {
         Ok(self.lists.entry(key).or_insert(Allowed::new(entries)).clone())
     }
 
-    fn entry(&mut self, written: &AllowedSchema) -> Result<Entry, String> {
+    fn entry(&mut self, written: &AllowedSchema) -> Result<Entry, Invalid> {
         let mut dataschema = written.dataschema.clone();
         let schemas = match (&written.file, &written.schema_registry, &written.subject, &written.version) {
             (Some(path), None, None, None) => {
                 let schema = self.compile(path)?;
                 if let Some(message) = written.message.as_deref().filter(|message| !schema.has_message(message)) {
-                    return Err(format!("{} has no message `{}`", schema.label, excerpt(message)));
+                    return Err(invalid!("{} has no message `{}`", schema.label, excerpt(message)));
                 }
                 if let (None, Plan::Json(validator)) = (&dataschema, &schema.plan) {
                     dataschema = validator.id().map(str::to_owned);
@@ -67,7 +67,7 @@ impl<'a> SchemaFiles<'a> {
             }
             (None, Some(registry), Some(name), Some(version)) => {
                 let versions = Versions::parse(version).ok_or_else(|| {
-                    format!("{} is no `version`: write 7, [7, 8] or \">=7\"", excerpt(&version.to_string()))
+                    invalid!("{} is no `version`: write 7, [7, 8] or \">=7\"", excerpt(&version.to_string()))
                 })?;
                 let subject = Arc::new(Subject { name: name.clone(), versions });
                 Schemas::Registered { registry: registry.clone(), subject }
@@ -84,19 +84,19 @@ impl<'a> SchemaFiles<'a> {
         Ok(Entry::new(schemas, dataschema, written.message.clone()))
     }
 
-    fn compile(&mut self, path: &str) -> Result<Arc<Schema>, String> {
+    fn compile(&mut self, path: &str) -> Result<Arc<Schema>, Invalid> {
         let texts = self.texts;
         let (path, text) = (texts.get_key_value(path).or_else(|| texts.get_key_value(path.trim_start_matches("./"))))
-            .ok_or_else(|| format!("the catalog has no file `{}`", excerpt(path)))?;
+            .ok_or_else(|| invalid!("the catalog has no file `{}`", excerpt(path)))?;
         let compile = || {
             let schema = compile_file(Source { name: path, text }, texts);
-            schema.map(Arc::new).map_err(|why| format!("{} is no usable schema: {why}", printable(path)))
+            schema.map(Arc::new).map_err(|why| invalid!("{} is no usable schema: {why}", printable(path)))
         };
         self.compiled.entry(path).or_insert_with(compile).clone()
     }
 }
 
-fn compile_file(main: Source<'_>, texts: &BTreeMap<String, String>) -> Result<Schema, String> {
+fn compile_file(main: Source<'_>, texts: &BTreeMap<String, String>) -> Result<Schema, Invalid> {
     let format = format_of(main);
     let mut named = BTreeMap::new();
     let mut pending = vec![main];
@@ -124,7 +124,7 @@ fn format_of(file: Source<'_>) -> Format {
 }
 
 /// The name and the path of each file that this one refers to. What the catalog lacks is left for compiling to report.
-fn needs(file: Source<'_>, format: Format, exists: &dyn Fn(&str) -> bool) -> Result<Vec<(String, String)>, String> {
+fn needs(file: Source<'_>, format: Format, exists: &dyn Fn(&str) -> bool) -> Result<Vec<(String, String)>, Invalid> {
     let folders: Vec<_> = file.name.rmatch_indices('/').map(|(at, _)| &file.name[..=at]).chain([""]).collect();
     let find = |name: &str| folders.iter().map(|folder| format!("{folder}{name}")).find(|path| exists(path));
     let by_path = |path: String| (path.clone(), path);

@@ -6,7 +6,10 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Artifact, Question, registries::is_askable};
-use crate::record::Header;
+use crate::{
+    ids::{Finding, Reason},
+    record::Header,
+};
 
 /// What follows the zero byte that starts a framed value. Bytes alone cannot tell these apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -100,8 +103,27 @@ pub enum MessageHint<'h> {
     First,
 }
 
+/// Why a value that is marked as framed names no schema.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+pub enum FrameError {
+    #[error("the payload ends inside its schema id: the frame is short")]
+    Short,
+    #[error("the header `{0}` holds no schema id")]
+    Header(&'static str),
+}
+
+impl From<FrameError> for Finding {
+    fn from(error: FrameError) -> Self {
+        Reason::SchemaViolation.because(error.to_string())
+    }
+}
+
 /// The frame of a value, if it has one. Headers come first, as in the serializers' own readers.
-pub fn read_frame<'h>(value: &[u8], headers: &'h [Header<'h>], framing: Framing) -> Result<Option<Frame<'h>>, String> {
+pub fn read_frame<'h>(
+    value: &[u8],
+    headers: &'h [Header<'h>],
+    framing: Framing,
+) -> Result<Option<Frame<'h>>, FrameError> {
     let mut encoding = None;
     if headers.iter().any(|header| names_schema(&header.name)) {
         encoding = last_header(headers, "apicurio.value.encoding");
@@ -118,7 +140,7 @@ pub fn read_frame<'h>(value: &[u8], headers: &'h [Header<'h>], framing: Framing)
     if !framed {
         return Ok(None);
     }
-    let (schema, length) = prefix(value, framing).ok_or("the payload ends inside its schema id: the frame is short")?;
+    let (schema, length) = prefix(value, framing).ok_or(FrameError::Short)?;
     Ok(Some(Frame::new(schema, length, MessageHint::Follows, encoding)))
 }
 
@@ -147,19 +169,20 @@ fn last_header<'h>(headers: &'h [Header<'h>], name: &str) -> Option<&'h [u8]> {
     headers.iter().rfind(|header| *header.name == *name.as_bytes())?.value.as_deref()
 }
 
-fn frame_in_headers<'h>(headers: &'h [Header<'h>]) -> Result<Option<(Question, MessageHint<'h>)>, String> {
+fn frame_in_headers<'h>(headers: &'h [Header<'h>]) -> Result<Option<(Question, MessageHint<'h>)>, FrameError> {
     let header = |name: &str| last_header(headers, name);
-    let broken = |name: &str| format!("the header `{name}` holds no schema id");
     if let Some(bytes) = header("__value_schema_id") {
-        let (schema, length) = prefix(bytes, Framing::Confluent).ok_or_else(|| broken("__value_schema_id"))?;
+        let (schema, length) = prefix(bytes, Framing::Confluent).ok_or(FrameError::Header("__value_schema_id"))?;
         let message = if length < bytes.len() { MessageHint::Indexes(&bytes[length..]) } else { MessageHint::First };
         return Ok(Some((schema, message)));
     }
-    let number = |name: &str| {
-        header(name).map(|bytes| bytes.try_into().map(u64::from_be_bytes).map_err(|_| broken(name))).transpose()
+    let number = |name: &'static str| {
+        header(name)
+            .map(|bytes| bytes.try_into().map(u64::from_be_bytes).map_err(|_| FrameError::Header(name)))
+            .transpose()
     };
-    let text = |name: &str| {
-        let read = |bytes| str::from_utf8(bytes).ok().filter(|text| is_askable(text)).ok_or_else(|| broken(name));
+    let text = |name: &'static str| {
+        let read = |bytes| str::from_utf8(bytes).ok().filter(|text| is_askable(text)).ok_or(FrameError::Header(name));
         header(name).map(read).transpose()
     };
     let schema = if let Some(id) = number("apicurio.value.globalId")? {
@@ -172,7 +195,7 @@ fn frame_in_headers<'h>(headers: &'h [Header<'h>]) -> Result<Option<(Question, M
         Question::Artifact(Arc::new(Artifact {
             group: text("apicurio.value.groupId")?.unwrap_or("default").to_owned(),
             id: id.to_owned(),
-            version: text("apicurio.value.version")?.ok_or_else(|| broken("apicurio.value.version"))?.to_owned(),
+            version: text("apicurio.value.version")?.ok_or(FrameError::Header("apicurio.value.version"))?.to_owned(),
         }))
     } else {
         return Ok(None);

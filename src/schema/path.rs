@@ -1,6 +1,6 @@
 use std::fmt;
 
-use crate::ids::excerpt;
+use crate::ids::{Invalid, excerpt, invalid};
 
 /// A place in a payload. It displays in one canonical way, as `data.a["b.c"][0][name=x]`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,15 +40,15 @@ impl Layer {
 
 impl Path {
     /// Reads what follows `data` in a field: nothing, or steps such as `.a.b[0]`.
-    pub fn parse(steps: &str) -> Result<Self, String> {
+    pub fn parse(steps: &str) -> Result<Self, Invalid> {
         Self::parse_after("data", steps)
     }
 
-    pub fn parse_after(root: &str, steps: &str) -> Result<Self, String> {
+    pub fn parse_after(root: &str, steps: &str) -> Result<Self, Invalid> {
         let mut rest = steps;
         let mut path = Vec::new();
         while !rest.is_empty() {
-            path.push(step(&mut rest).map_err(|flaw| format!("`{root}{}` is no path: {flaw}", excerpt(steps)))?);
+            path.push(step(&mut rest).map_err(|flaw| invalid!("`{root}{}` is no path: {flaw}", excerpt(steps)))?);
         }
         Ok(Self(path))
     }

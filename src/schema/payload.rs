@@ -8,7 +8,7 @@ use super::{
     Allowed, Answer, Carrier, Frame, Framing, Path, Question, Registries, Schema, SchemaRef, SchemaSource, Step,
     Trouble, Value,
     check::Named,
-    framing::{AvroEncoding, Mark, MessageHint},
+    framing::{AvroEncoding, FrameError, Mark, MessageHint},
     json, key_value,
     layers::{Layers, Walk, is_gzip},
     read_frame,
@@ -37,7 +37,7 @@ pub struct Payload<'a> {
 /// The payload out of its envelope.
 pub(super) struct Carried<'a> {
     pub data: Data<'a>,
-    pub frame: Result<Option<Frame<'a>>, String>,
+    pub frame: Result<Option<Frame<'a>>, FrameError>,
     /// Only where there is no frame.
     pub mark: Option<Mark>,
 }
@@ -147,7 +147,7 @@ impl<'a> Payload<'a> {
         self.media_type().is_none_or(|own| is_json_type(own) || words.iter().any(|word| mentions(own, word)))
     }
 
-    fn frame(&self, bytes: &[u8]) -> Result<Option<Frame<'a>>, String> {
+    fn frame(&self, bytes: &[u8]) -> Result<Option<Frame<'a>>, FrameError> {
         match read_frame(bytes, self.carrier.headers(), self.framing()) {
             Ok(Some(Frame { length: 1.., .. })) | Err(_) if !self.may_be_framed() => Ok(None),
             Err(_) if bytes.len() < 5 && self.media_type().is_some() && !self.is_declared_binary() => Ok(None),
@@ -195,7 +195,7 @@ impl<'a> Payload<'a> {
             Data::Bytes(bytes) => bytes,
         };
         if self.is_framed(allowed)? {
-            let frame = carried.frame.as_ref().map_err(|why| Reason::SchemaViolation.because(why))?;
+            let frame = carried.frame.as_ref().map_err(|error| Finding::from(*error))?;
             if let Some(frame) = frame {
                 let schema = self.schema(&self.framed_ref(frame, allowed)?)?;
                 let reading = Reading::framed(&schema, bytes, frame);

@@ -235,7 +235,11 @@ impl Registry {
         };
         let thread = std::thread::Builder::new().name("schema-compiler".into()).stack_size(COMPILER_STACK);
         thread.spawn(compile).map_err(|error| Refusal::Unavailable(format!("no thread could compile it: {error}")))?;
-        compiled.await.unwrap_or_else(|_| Err("its compiler failed".into())).map(Arc::new).map_err(Refusal::Unusable)
+        compiled
+            .await
+            .unwrap_or_else(|_| Err("its compiler failed".into()))
+            .map(Arc::new)
+            .map_err(|why| Refusal::Unusable(why.into()))
     }
 
     /// All that a document refers to, nearest first, each once under each name. So a cycle ends.

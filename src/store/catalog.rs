@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use crate::{
     authoring::{self, Tally},
     catalog::{Catalog, Content, Diagnostic, Diagnostics, Folder, Source},
-    ids::{Prefixes, excerpt},
+    ids::{Invalid, Prefixes, excerpt, invalid},
     trust::{Authority, Snapshot},
 };
 
@@ -63,7 +63,7 @@ pub fn examine_catalog(folder: &Path, with: &[PathBuf]) -> anyhow::Result<Catalo
         }
         match authoring::run_tests(&catalog, &prepared, &authorities, now, &mut found) {
             Ok(tally) => tests = tally,
-            Err(message) => found.push(Diagnostic::error(&disk.name(), message)),
+            Err(error) => found.push(Diagnostic::error(&disk.name(), error.to_string())),
         }
         let own = authorities.swap_remove(0).snapshot.expect("a believed authority has a snapshot");
         content = Arc::try_unwrap(own).map_or_else(|shared| shared.content.clone(), |own| own.content);
@@ -164,15 +164,15 @@ impl Folder for Disk<'_> {
         self.real.join(path).is_file()
     }
 
-    fn read(&self, path: &str) -> Result<Vec<u8>, String> {
+    fn read(&self, path: &str) -> Result<Vec<u8>, Invalid> {
         let shown = excerpt(path);
         let unreadable = |error: io::Error| match error.kind() {
-            ErrorKind::NotFound => format!("the catalog has no file `{shown}`: a path starts at the catalog's folder"),
-            _ => format!("cannot read `{shown}`: {error}"),
+            ErrorKind::NotFound => invalid!("the catalog has no file `{shown}`: a path starts at the catalog's folder"),
+            _ => invalid!("cannot read `{shown}`: {error}"),
         };
         let real = self.real.join(path).canonicalize().map_err(unreadable)?;
         if !real.starts_with(&self.real) {
-            return Err(format!("`{shown}` links to a file outside the catalog's folder: copy the file into it"));
+            return Err(invalid!("`{shown}` links to a file outside the catalog's folder: copy the file into it"));
         }
         read_at_most(&real, MAX_NAMED_FILE_BYTES).map_err(unreadable)
     }

@@ -7,6 +7,7 @@ use anyhow::{Context, anyhow, bail, ensure};
 use super::files::{read_limited, write_new};
 use crate::{
     config::{AuthorityConfig, FilePath},
+    ids::Invalid,
     trust::{Keyring, PrivateKey, PublicKey},
 };
 
@@ -37,8 +38,9 @@ pub fn read_private_keys(paths: &[PathBuf]) -> anyhow::Result<Vec<PrivateKey>> {
     paths.iter().map(|path| read_key(path, PrivateKey::from_pem)).collect()
 }
 
-fn read_key<K>(path: &Path, parse: fn(&[u8]) -> Result<K, String>) -> anyhow::Result<K> {
-    let key = read_limited(path, MAX_KEY_BYTES).map_err(|refusal| refusal.detail).and_then(|pem| parse(&pem));
+fn read_key<K>(path: &Path, parse: fn(&[u8]) -> Result<K, Invalid>) -> anyhow::Result<K> {
+    let key =
+        read_limited(path, MAX_KEY_BYTES).map_err(|refusal| Invalid::new(refusal.detail)).and_then(|pem| parse(&pem));
     key.map_err(|why| anyhow!("the key {}: {why}", path.display()))
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{anyhow, ensure};
+use anyhow::ensure;
 use futures_util::future::join_all;
 
 use super::{
@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    policy::Policy,
+    policy::{CompileError, Policy},
     trust::{Accepted, Cause, Keyring},
 };
 
@@ -137,10 +137,10 @@ impl Candidate {
             self.after = without;
             return Ok(policy);
         }
-        Err(anyhow!(error))
+        Err(error.into())
     }
 
-    fn policy_of(&self, accepted: &[Accepted]) -> Result<Policy, String> {
+    fn policy_of(&self, accepted: &[Accepted]) -> Result<Policy, CompileError> {
         let each = self.config.authorities.iter().zip(accepted);
         let authorities =
             each.map(|(config, accepted)| accepted.authority(config.scope(), config.revocations.is_some()));

@@ -63,24 +63,35 @@ impl PartitionState {
     }
 }
 
+/// Why the router is not ready.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum NotReady {
+    #[error("the router is starting")]
+    Starting,
+    #[error("the router is stopping")]
+    Stopping,
+    /// Kafka does not answer, with the client's message.
+    #[error("{0}")]
+    Kafka(String),
+}
+
 struct Board {
-    /// None until the router has started.
-    readiness: Option<Result<(), String>>,
+    readiness: Result<(), NotReady>,
     by_worker: BTreeMap<usize, Vec<PartitionStatus>>,
 }
 
 fn board() -> MutexGuard<'static, Board> {
-    static BOARD: Mutex<Board> = Mutex::new(Board { readiness: None, by_worker: BTreeMap::new() });
+    static BOARD: Mutex<Board> = Mutex::new(Board { readiness: Err(NotReady::Starting), by_worker: BTreeMap::new() });
     BOARD.lock().expect("no panic holds it")
 }
 
 /// Ready means that the workers run and Kafka answers. A partition that waits or has stopped does not count.
-pub fn readiness() -> Result<(), String> {
-    board().readiness.clone().unwrap_or_else(|| Err("the router is starting".to_owned()))
+pub fn readiness() -> Result<(), NotReady> {
+    board().readiness.clone()
 }
 
-pub fn set_readiness(readiness: Result<(), String>) {
-    board().readiness = Some(readiness);
+pub fn set_readiness(readiness: Result<(), NotReady>) {
+    board().readiness = readiness;
 }
 
 /// Replaces what one worker has to say of its partitions.
@@ -116,7 +127,7 @@ pub fn partition_statuses() -> Vec<PartitionStatus> {
 
 pub fn routing_status() -> RoutingStatus {
     RoutingStatus {
-        not_ready: readiness().err(),
+        not_ready: readiness().err().map(|why| why.to_string()),
         partitions: partition_statuses(),
         outcomes: sums(&METRICS.events, "outcome"),
         reasons: sums(&METRICS.events, "reason"),

@@ -4,7 +4,7 @@ use crate::{
     context::Context,
     event::Event,
     expr::{BindError, Binding, EventFields, Field, Fields, Reading},
-    ids::{Outcome, Reason, excerpt},
+    ids::{Invalid, Outcome, Reason, excerpt, invalid},
     policy::Policy,
     provider::Failure,
     schema::{Allowed, Carrier, Path, Payload, Step, Trouble, Value},
@@ -55,11 +55,11 @@ impl Fields for Routed<'_, '_> {
 
 impl Routed<'_, '_> {
     fn property(&self, name: &str) -> Result<Option<Value<'_>>, Trouble> {
-        let failed = |cause: String| Trouble::Found(Reason::NormalizationFailed.because(cause));
+        let failed = |cause: Invalid| Trouble::Found(Reason::NormalizationFailed.because(cause));
         let attribute = |name| self.event.attribute(name);
         let routed_by = attribute("semanticmapping").unwrap_or_default();
         let mapping = self.policy.mappings().find(|mapping| mapping.name == routed_by);
-        let mapping = mapping.ok_or_else(|| failed(format!("the mapping {} is gone", excerpt(routed_by))))?.record;
+        let mapping = mapping.ok_or_else(|| failed(invalid!("the mapping {} is gone", excerpt(routed_by))))?.record;
         let value = match mapping.bind.as_ref().and_then(|bind| bind.get(name)) {
             Some(binding) => binding.value(self).map_err(|error| match error {
                 BindError::Payload(trouble) => trouble,

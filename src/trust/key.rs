@@ -3,7 +3,7 @@
 use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
 use openssl::pkey::{Id, PKey};
 
-use crate::ids::{Digest, without_bom};
+use crate::ids::{Digest, Invalid, invalid, without_bom};
 
 const HOW_TO_MAKE: &str = "make one with `semroute keygen NAME` or `openssl genpkey -algorithm ed25519`";
 
@@ -14,7 +14,7 @@ impl PrivateKey {
         Self(SigningKey::from_bytes(seed))
     }
 
-    pub fn from_pem(file: &[u8]) -> Result<Self, String> {
+    pub fn from_pem(file: &[u8]) -> Result<Self, Invalid> {
         let pem = &only_block(file)?;
         if has(pem, "PUBLIC KEY-----") {
             return Err("it is a public key: signing needs the private one, NAME.key".into());
@@ -24,7 +24,7 @@ impl PrivateKey {
         }
         // With no passphrase given, OpenSSL might ask for one on the terminal.
         let key = PKey::private_key_from_pem_passphrase(pem, b"")
-            .map_err(|_| format!("it is no PKCS#8 private key in PEM form: {HOW_TO_MAKE}"))?;
+            .map_err(|_| invalid!("it is no PKCS#8 private key in PEM form: {HOW_TO_MAKE}"))?;
         Ok(Self::from_seed(&raw_ed25519(key.id(), key.raw_private_key().ok())?))
     }
 
@@ -47,17 +47,17 @@ impl PrivateKey {
 pub struct PublicKey(VerifyingKey);
 
 impl PublicKey {
-    pub fn from_pem(file: &[u8]) -> Result<Self, String> {
+    pub fn from_pem(file: &[u8]) -> Result<Self, Invalid> {
         let pem = &only_block(file)?;
         if has(pem, "PRIVATE KEY-----") {
             return Err("it is a private key, which a router must not hold: name the public one, NAME.pub".into());
         }
         let key =
-            PKey::public_key_from_pem(pem).map_err(|_| format!("it is no public key in PEM form: {HOW_TO_MAKE}"))?;
+            PKey::public_key_from_pem(pem).map_err(|_| invalid!("it is no public key in PEM form: {HOW_TO_MAKE}"))?;
         match VerifyingKey::from_bytes(&raw_ed25519(key.id(), key.raw_public_key().ok())?) {
             Ok(key) if !key.is_weak() => Ok(Self(key)),
-            Ok(_) => Err(format!("it is a weak key, for which anyone can sign: {HOW_TO_MAKE}")),
-            Err(_) => Err(format!("it is no point of the Ed25519 curve: {HOW_TO_MAKE}")),
+            Ok(_) => Err(invalid!("it is a weak key, for which anyone can sign: {HOW_TO_MAKE}")),
+            Err(_) => Err(invalid!("it is no point of the Ed25519 curve: {HOW_TO_MAKE}")),
         }
     }
 
@@ -82,7 +82,7 @@ fn has(pem: &[u8], text: &str) -> bool {
 }
 
 /// OpenSSL would read the first of several keys and say nothing of the others.
-fn only_block(file: &[u8]) -> Result<Vec<u8>, String> {
+fn only_block(file: &[u8]) -> Result<Vec<u8>, Invalid> {
     let text = str::from_utf8(without_bom(file)).map_err(|_| "it is not UTF-8 text, as a PEM file has to be")?;
     match text.matches("-----BEGIN ").count() {
         0 | 1 => Ok(text
@@ -92,14 +92,14 @@ fn only_block(file: &[u8]) -> Result<Vec<u8>, String> {
             .flat_map(|line| [line, "\n"])
             .collect::<String>()
             .into()),
-        several => Err(format!("it holds {several} PEM blocks: keep each key in a file of its own")),
+        several => Err(invalid!("it holds {several} PEM blocks: keep each key in a file of its own")),
     }
 }
 
-fn raw_ed25519(algorithm: Id, raw: Option<Vec<u8>>) -> Result<[u8; 32], String> {
+fn raw_ed25519(algorithm: Id, raw: Option<Vec<u8>>) -> Result<[u8; 32], Invalid> {
     raw.filter(|_| algorithm == Id::ED25519)
         .and_then(|raw| raw.try_into().ok())
-        .ok_or_else(|| format!("it is a key of another algorithm than Ed25519: {HOW_TO_MAKE}"))
+        .ok_or_else(|| invalid!("it is a key of another algorithm than Ed25519: {HOW_TO_MAKE}"))
 }
 
 /// Who may sign for one authority. No key stands twice in a list.

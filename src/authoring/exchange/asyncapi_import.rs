@@ -16,30 +16,30 @@ use super::{
 };
 use crate::{
     catalog::{Concept, Kind, Link, Relation, Status},
-    ids::{ConceptId, excerpt},
+    ids::{ConceptId, Invalid, excerpt, invalid},
 };
 
-pub fn import_asyncapi(documents: &Documents, options: &ImportOptions<'_>) -> Result<Draft, String> {
+pub fn import_asyncapi(documents: &Documents, options: &ImportOptions<'_>) -> Result<Draft, Invalid> {
     let document = documents.root();
     let version = match &document["asyncapi"] {
         Value::Null if document.get("headers").is_some() || document.get("payload").is_some() => {
             return Err(
                 "it has no `asyncapi` version: it is one message or trait, so import the document that refers to it"
-                    .to_owned(),
+                    .into(),
             );
         }
-        Value::Null => return Err("it is no AsyncAPI document: it has no `asyncapi` version".to_owned()),
+        Value::Null => return Err("it is no AsyncAPI document: it has no `asyncapi` version".into()),
         version => version.as_str().map_or_else(|| version.to_string(), str::to_owned),
     };
     if !version.starts_with(['2', '3']) {
-        return Err(format!("it is AsyncAPI {}, and only versions 2 and 3 are read", excerpt(&version)));
+        return Err(invalid!("it is AsyncAPI {}, and only versions 2 and 3 are read", excerpt(&version)));
     }
     let catalog = &document["x-semantic-catalog"];
     let mut draft = Draft {
         authority: catalog["authority"].as_str().or(document["id"].as_str()).map(str::to_owned),
         ..Draft::default()
     };
-    take_catalog(catalog, &mut draft).map_err(|error| format!("its `x-semantic-catalog` cannot be read: {error}"))?;
+    take_catalog(catalog, &mut draft).map_err(|error| invalid!("its `x-semantic-catalog` cannot be read: {error}"))?;
     let mut defined: HashSet<ConceptId> = draft.concepts.iter().map(|concept| concept.id.clone()).collect();
     for message in messages(documents, version.starts_with('2'), &mut draft.notes) {
         take_message(documents, &message, options, &mut defined, &mut draft);

@@ -6,12 +6,14 @@ use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use url::Url;
 
+use crate::ids::{Invalid, invalid};
+
 /// Links between folders can give one file any number of paths.
 const MAX_FILES: usize = 10_000;
 
 pub struct Documents {
     /// The file to import comes first. An error says why a file could not be read.
-    files: Vec<Result<Value, String>>,
+    files: Vec<Result<Value, Invalid>>,
     /// The file that each reference leads into, by the address of the reference's text: the same text means another
     /// file in another folder.
     targets: HashMap<*const u8, usize>,
@@ -19,7 +21,7 @@ pub struct Documents {
 
 impl Documents {
     /// `read` is asked once for each `file:` URL that `root`, which lies at `location`, leads to.
-    pub fn gather(root: Value, location: Url, mut read: impl FnMut(&Url) -> Result<Value, String>) -> Self {
+    pub fn gather(root: Value, location: Url, mut read: impl FnMut(&Url) -> Result<Value, Invalid>) -> Self {
         let mut documents = Self { files: vec![Ok(root)], targets: HashMap::new() };
         let (mut locations, mut places) = (vec![location.clone()], HashMap::from([(location, 0)]));
         let mut current = 0;
@@ -35,7 +37,7 @@ impl Documents {
             current += 1;
             documents.files.extend(locations.get(current).map(|next| match current {
                 ..MAX_FILES => read(next),
-                _ => Err(format!("an import reads at most {MAX_FILES} files")),
+                _ => Err(invalid!("an import reads at most {MAX_FILES} files")),
             }));
         }
         documents
@@ -46,11 +48,11 @@ impl Documents {
     }
 
     /// What a `$ref` in one of the files points at, or the note for one that cannot be followed.
-    pub(super) fn resolve(&self, reference: &str) -> Result<&Value, String> {
+    pub(super) fn resolve(&self, reference: &str) -> Result<&Value, Invalid> {
         let place = self.targets.get(&reference.as_ptr()).ok_or("references to URLs are not followed")?;
-        let file = self.files[*place].as_ref().map_err(|cause| format!("references are left out where {cause}"))?;
+        let file = self.files[*place].as_ref().map_err(|cause| invalid!("references are left out where {cause}"))?;
         let pointer = reference.split_once('#').map_or("", |(_, pointer)| pointer);
-        file.pointer(&percent_decode_str(pointer).decode_utf8_lossy()).ok_or_else(|| LEADS_NOWHERE.to_owned())
+        file.pointer(&percent_decode_str(pointer).decode_utf8_lossy()).ok_or_else(|| LEADS_NOWHERE.into())
     }
 }
 

@@ -12,6 +12,7 @@ use super::{
 use crate::{
     catalog::{Concept, Content, Kind, Property},
     expr::PropertyType,
+    ids::Invalid,
     schema::{Path, Step},
 };
 
@@ -74,7 +75,7 @@ pub fn import_json_schema(
     name: &str,
     event_type: Option<&str>,
     options: &ImportOptions<'_>,
-) -> Result<Draft, String> {
+) -> Result<Draft, Invalid> {
     let (schema, mut draft) = (documents.root(), Draft::default());
     let title = schema["title"].as_str();
     let made = format!("{}event/{}", options.base, slug(title.unwrap_or(name)).to_lowercase());
@@ -91,7 +92,7 @@ pub fn import_json_schema(
     reader.bindings = bindings(sidecar.get("semanticBindings").unwrap_or(&schema["semanticBindings"]))?;
     let bind = reader.read(schema, &mut concept);
     if concept.properties.is_empty() {
-        return Err("it is no JSON Schema of an object: it has no `properties` that can be read".to_owned());
+        return Err("it is no JSON Schema of an object: it has no `properties` that can be read".into());
     }
     if let Some(event_type) = event_type {
         draft.mapping(event_type, json!({"match": {"type": event_type}, "concept": id, "bind": bind}));
@@ -101,7 +102,7 @@ pub fn import_json_schema(
 }
 
 /// Concepts by JSON pointer, which may lead into the data (`/a/b`) or into the schema (`#/properties/a/properties/b`).
-fn bindings(written: &Value) -> Result<HashMap<String, String>, String> {
+fn bindings(written: &Value) -> Result<HashMap<String, String>, Invalid> {
     let entry = |place: Option<&str>, concept: &Value| {
         let concept = concept.as_str().or(concept["concept"].as_str());
         let (place, concept) = place
@@ -117,7 +118,7 @@ fn bindings(written: &Value) -> Result<HashMap<String, String>, String> {
         Value::Array(entries) => {
             entries.iter().map(|one| entry(one["pointer"].as_str().or(one["path"].as_str()), one)).collect()
         }
-        _ => Err("`semanticBindings` is an object or a list".to_owned()),
+        _ => Err("`semanticBindings` is an object or a list".into()),
     }
 }
 

@@ -9,15 +9,15 @@ use serde_json::json;
 use super::{DCTERMS, Export, Notes, OWL, OWN, SKOS, claims};
 use crate::{
     catalog::{Concept, Content, LinkRelation, Status},
-    ids::{ConceptId, Prefixes, excerpt},
+    ids::{ConceptId, Invalid, Prefixes, excerpt, invalid},
 };
 
 fn term(namespace: &str, name: &str) -> NamedNode {
     NamedNode::new_unchecked(format!("{namespace}{name}"))
 }
 
-fn iri(uri: &str) -> Result<NamedNode, String> {
-    NamedNode::new(uri).map_err(|error| format!("`{}` is no IRI, so Turtle cannot name it: {error}", excerpt(uri)))
+fn iri(uri: &str) -> Result<NamedNode, Invalid> {
+    NamedNode::new(uri).map_err(|error| invalid!("`{}` is no IRI, so Turtle cannot name it: {error}", excerpt(uri)))
 }
 
 /// An enum's name, as a catalog spells it.
@@ -43,7 +43,7 @@ impl Graph {
         }
     }
 
-    fn add_concept(&mut self, concept: &Concept, scheme: &NamedNode) -> Result<(), String> {
+    fn add_concept(&mut self, concept: &Concept, scheme: &NamedNode) -> Result<(), Invalid> {
         let id = iri(concept.id.as_str())?;
         self.add(id.clone(), rdf::TYPE, term(SKOS, "Concept"));
         self.add(id.clone(), term(SKOS, "inScheme"), scheme.clone());
@@ -84,7 +84,7 @@ impl Graph {
     }
 }
 
-pub fn export_skos(authority: &str, prefixes: &Prefixes, content: &Content) -> Result<Export, String> {
+pub fn export_skos(authority: &str, prefixes: &Prefixes, content: &Content) -> Result<Export, Invalid> {
     let (mut graph, scheme) = (Graph::default(), iri(authority)?);
     graph.add(scheme.clone(), rdf::TYPE, term(SKOS, "ConceptScheme"));
     content.concepts.iter().try_for_each(|concept| graph.add_concept(concept, &scheme))?;
@@ -135,12 +135,9 @@ pub fn export_skos(authority: &str, prefixes: &Prefixes, content: &Content) -> R
     let serializer = own
         .chain(standard)
         .try_fold(TurtleSerializer::new(), |serializer, (name, start)| serializer.with_prefix(name, start));
-    let mut writer = serializer.map_err(|error| error.to_string())?.for_writer(Vec::new());
+    let mut writer = serializer.map_err(Invalid::new)?.for_writer(Vec::new());
     graph.triples.sort_by_cached_key(|triple| triple.subject.to_string());
     let written =
         graph.triples.iter().try_for_each(|triple| writer.serialize_triple(triple)).and_then(|()| writer.finish());
-    Ok(Export {
-        text: String::from_utf8_lossy(&written.map_err(|error| error.to_string())?).into_owned(),
-        notes: graph.notes,
-    })
+    Ok(Export { text: String::from_utf8_lossy(&written.map_err(Invalid::new)?).into_owned(), notes: graph.notes })
 }

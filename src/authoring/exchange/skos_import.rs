@@ -8,7 +8,7 @@ use oxttl::TurtleParser;
 use super::{Draft, ImportOptions, Notes, OWL, OWN, SKOS, bare_concept, relation_of};
 use crate::{
     catalog::{Concept, LinkRelation, OneOrMany, Status},
-    ids::{ConceptId, without_bom},
+    ids::{ConceptId, Invalid, invalid, without_bom},
 };
 
 fn name_of(term: &Term) -> Option<&str> {
@@ -19,11 +19,11 @@ fn subject_of(triple: &Triple) -> Option<&str> {
     if let NamedOrBlankNode::NamedNode(node) = &triple.subject { Some(node.as_str()) } else { None }
 }
 
-pub fn import_skos(bytes: &[u8], options: &ImportOptions<'_>) -> Result<Draft, String> {
+pub fn import_skos(bytes: &[u8], options: &ImportOptions<'_>) -> Result<Draft, Invalid> {
     let triples: Vec<Triple> = TurtleParser::new()
         .for_slice(without_bom(bytes))
         .collect::<Result<_, _>>()
-        .map_err(|error| format!("it is not Turtle: {error}"))?;
+        .map_err(|error| invalid!("it is not Turtle: {error}"))?;
     let of_class = |class: &'static str| {
         let is_typed = move |triple: &&Triple| {
             triple.predicate == rdf::TYPE

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     catalog::{LinkRelation, read_json},
-    ids::{excerpt, without_bom},
+    ids::{Invalid, excerpt, invalid, without_bom},
 };
 
 const REQUIRED: [&str; 3] = ["subject_id", "predicate_id", "object_id"];
@@ -28,9 +28,9 @@ struct Claim {
 }
 
 /// `beside` is the metadata file next to it, which counts if the table has none of its own.
-pub fn import_sssom(bytes: &[u8], beside: Option<&[u8]>) -> Result<Draft, String> {
+pub fn import_sssom(bytes: &[u8], beside: Option<&[u8]>) -> Result<Draft, Invalid> {
     let text = str::from_utf8(without_bom(bytes))
-        .map_err(|error| format!("it is not UTF-8 text ({error}): save it as UTF-8"))?;
+        .map_err(|error| invalid!("it is not UTF-8 text ({error}): save it as UTF-8"))?;
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let head: Vec<&str> = text
         .split_inclusive('\n')
@@ -51,20 +51,20 @@ pub fn import_sssom(bytes: &[u8], beside: Option<&[u8]>) -> Result<Draft, String
     let mut table =
         csv::ReaderBuilder::new().delimiter(b'\t').flexible(true).trim(csv::Trim::All).from_reader(body.as_bytes());
     // A `Predicate Modifier` that passed for some other column would turn a denial into a match.
-    let columns = table.headers().map_err(|error| error.to_string())?.iter();
+    let columns = table.headers().map_err(Invalid::new)?.iter();
     let columns: Vec<_> = columns.map(|name| name.to_lowercase().replace([' ', '-'], "_")).collect();
     if let Some(missing) = REQUIRED.into_iter().find(|name| !columns.iter().any(|column| column == name)) {
-        return Err(format!(
+        return Err(invalid!(
             "line {}: the header has no column `{missing}`; columns are separated by tabs",
             head.len() + 1
         ));
     }
     let mut claims = Vec::new();
     for cells in table.records() {
-        let cells = cells.map_err(|error| error.to_string())?;
+        let cells = cells.map_err(Invalid::new)?;
         let line = format!("line {}", head.len() as u64 + cells.position().map_or(0, csv::Position::line));
         if cells.iter().skip(columns.len()).any(|cell| !cell.is_empty()) {
-            return Err(format!("{line}: it has more cells than the header has columns"));
+            return Err(invalid!("{line}: it has more cells than the header has columns"));
         }
         let row: Row = columns
             .iter()
@@ -73,9 +73,9 @@ pub fn import_sssom(bytes: &[u8], beside: Option<&[u8]>) -> Result<Draft, String
             .map(|(column, cell)| (column.to_owned(), live(cell)))
             .collect();
         if !row.is_empty() {
-            match claim(row, &metadata).map_err(|cause| format!("{line}: {cause}"))? {
-                Ok(claim) => claims.push(claim),
-                Err(left_out) => draft.notes.add(left_out, line),
+            match read_row(row, &metadata).map_err(|cause| invalid!("{line}: {cause}"))? {
+                RowOutcome::Claim(claim) => claims.push(claim),
+                RowOutcome::LeftOut(note) => draft.notes.add(note, line),
             }
         }
     }
@@ -83,7 +83,7 @@ pub fn import_sssom(bytes: &[u8], beside: Option<&[u8]>) -> Result<Draft, String
     Ok(draft)
 }
 
-fn metadata(head: &[&str], beside: Option<&[u8]>) -> Result<Value, String> {
+fn metadata(head: &[&str], beside: Option<&[u8]>) -> Result<Value, Invalid> {
     // A spreadsheet pads these lines with tabs, and quotes those that hold a comma or a quote.
     let uncommented = |line: &&str| {
         let line = line.trim_end();
@@ -94,7 +94,7 @@ fn metadata(head: &[&str], beside: Option<&[u8]>) -> Result<Value, String> {
     };
     let own: String = head.iter().map(uncommented).collect();
     let yaml = beside.filter(|_| own.trim().is_empty()).unwrap_or(own.as_bytes());
-    read_json("metadata", yaml).map_err(|error| format!("its metadata is not YAML:\n{error}"))
+    read_json("metadata", yaml).map_err(|error| invalid!("its metadata is not YAML:\n{error}"))
 }
 
 /// Takes off the apostrophe that keeps a spreadsheet from running a cell.
@@ -102,14 +102,14 @@ fn live(cell: &str) -> String {
     cell.strip_prefix('\'').filter(|rest| rest.starts_with(FORMULA_STARTS)).unwrap_or(cell).to_owned()
 }
 
-fn expand(curie: &str, metadata: &Value) -> Result<String, String> {
+fn expand(curie: &str, metadata: &Value) -> Result<String, Invalid> {
     let (prefix, rest) =
-        curie.split_once(':').ok_or_else(|| format!("`{}` is no CURIE, such as `skos:exactMatch`", excerpt(curie)))?;
+        curie.split_once(':').ok_or_else(|| invalid!("`{}` is no CURIE, such as `skos:exactMatch`", excerpt(curie)))?;
     let built_in = BUILT_IN.into_iter().find(|(name, _)| *name == prefix).map(|(_, start)| start);
     let start = built_in.or_else(|| metadata["curie_map"].get(prefix)?.as_str());
     Ok(format!(
         "{}{rest}",
-        start.ok_or_else(|| format!(
+        start.ok_or_else(|| invalid!(
             "the prefix `{}` of `{}` is not in the `curie_map`",
             excerpt(prefix),
             excerpt(curie)
@@ -117,31 +117,38 @@ fn expand(curie: &str, metadata: &Value) -> Result<String, String> {
     ))
 }
 
-/// The outer error spoils the file. The inner one says what kind of row this is, which a catalog cannot carry.
-fn claim(mut row: Row, metadata: &Value) -> Result<Result<Claim, String>, String> {
+enum RowOutcome {
+    Claim(Claim),
+    /// A catalog cannot carry the row. The note says what kind of row it is.
+    LeftOut(String),
+}
+
+/// An error spoils the whole file.
+fn read_row(mut row: Row, metadata: &Value) -> Result<RowOutcome, Invalid> {
     let is_literal =
         |column: &str| row.get(column).map(String::as_str).or(metadata[column].as_str()) == Some("rdfs literal");
     if is_literal("subject_type") || is_literal("object_type") {
-        return Ok(Err("rows about a literal and no concept are left out".to_owned()));
+        return Ok(RowOutcome::LeftOut("rows about a literal and no concept are left out".to_owned()));
     }
     let is_denial = match row.remove("predicate_modifier").as_deref() {
         None => false,
         Some("Not") => true,
         Some(other) => {
-            return Err(format!("the `predicate_modifier` is `{}`, and only `Not` is defined", excerpt(other)));
+            return Err(invalid!("the `predicate_modifier` is `{}`, and only `Not` is defined", excerpt(other)));
         }
     };
-    let [from, predicate, to] = REQUIRED.map(|column| row.remove(column).ok_or(format!("its `{column}` is empty")));
+    let [from, predicate, to] =
+        REQUIRED.map(|column| row.remove(column).ok_or_else(|| invalid!("its `{column}` is empty")));
     let (from, predicate, to) = (from?, predicate?, to?);
     if [&from, &to].iter().any(|id| matches!(id.as_str(), "sssom:NoTermFound" | "sssom:NoMapping")) {
-        return Ok(Err("rows that say that there is no match are left out".to_owned()));
+        return Ok(RowOutcome::LeftOut("rows that say that there is no match are left out".to_owned()));
     }
     let (from, to) = (expand(&from, metadata)?, expand(&to, metadata)?);
     let relation = match (relation_of(&expand(&predicate, metadata)?), is_denial) {
         (Some(relation), false) => relation,
         (Some(LinkRelation::ExactMatch | LinkRelation::CloseMatch), true) => LinkRelation::Incompatible,
         _ => {
-            return Ok(Err(format!(
+            return Ok(RowOutcome::LeftOut(format!(
                 "rows with `{}{}` have no place in a catalog",
                 if is_denial { "Not " } else { "" },
                 excerpt(&predicate)
@@ -149,9 +156,9 @@ fn claim(mut row: Row, metadata: &Value) -> Result<Result<Claim, String>, String
         }
     };
     Ok(if from == to {
-        Err("rows that match a concept with itself are left out".to_owned())
+        RowOutcome::LeftOut("rows that match a concept with itself are left out".to_owned())
     } else {
-        Ok(Claim { from, relation, to, row })
+        RowOutcome::Claim(Claim { from, relation, to, row })
     })
 }
 

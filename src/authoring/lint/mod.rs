@@ -65,7 +65,10 @@ fn written(value: impl serde::Serialize) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::catalog::{Folder, Source};
+    use crate::{
+        catalog::{Folder, Source},
+        ids::{Invalid, invalid},
+    };
 
     struct NoFiles;
 
@@ -74,8 +77,8 @@ mod tests {
             false
         }
 
-        fn read(&self, path: &str) -> Result<Vec<u8>, String> {
-            Err(format!("no file {path}"))
+        fn read(&self, path: &str) -> Result<Vec<u8>, Invalid> {
+            Err(invalid!("no file {path}"))
         }
     }
 

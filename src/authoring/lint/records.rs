@@ -18,7 +18,7 @@ impl Lint<'_> {
             for (index, path) in wrapper.each.as_slice().iter().enumerate() {
                 let message = match path.parse() {
                     Ok(Field::Data(_)) => continue,
-                    Ok(_) => "`each` is a path into the record's value".to_owned(),
+                    Ok(_) => "`each` is a path into the record's value".into(),
                     Err(message) => message,
                 };
                 self.error(site, &["each", &index.to_string()], message, "write a path such as `data.Records`");

@@ -10,8 +10,8 @@ use jiff::Timestamp;
 use crate::{
     catalog::{Catalog, Diagnostic, Fault, Folder, OneOrMany, TestCase, Written},
     decision::{self, Options},
-    ids::{Reason, closest, excerpt},
-    policy::{Accept, Input, OutputMode, OutputPayload, Policy, Risk, Route, Settings},
+    ids::{Invalid, Reason, closest, excerpt, invalid},
+    policy::{Accept, CompileError, Input, OutputMode, OutputPayload, Policy, Risk, Route, Settings},
     record::OwnedRecord,
     schema::NoSchemas,
     trust::Authority,
@@ -53,7 +53,7 @@ pub fn run_tests(
     authorities: &[Authority],
     now: Timestamp,
     found: &mut Vec<Diagnostic>,
-) -> Result<Tally, String> {
+) -> Result<Tally, CompileError> {
     let mut tally = Tally::default();
     // A policy gives each topic one wrapper, so tests that disagree on a topic run under different policies.
     let mut rounds = vec![Round::default()];
@@ -99,7 +99,7 @@ pub fn run_tests(
 }
 
 /// `AUTHORITY#ID` of the wrapper that a test names. The catalog's own come first.
-fn wrapper_name(written: Option<&str>, authorities: &[Authority]) -> Result<Option<String>, String> {
+fn wrapper_name(written: Option<&str>, authorities: &[Authority]) -> Result<Option<String>, Invalid> {
     let Some(written) = written else { return Ok(None) };
     let all = authorities.iter().flat_map(|authority| {
         let wrappers = authority.snapshot.iter().flat_map(|snapshot| &snapshot.content.wrappers);
@@ -110,7 +110,7 @@ fn wrapper_name(written: Option<&str>, authorities: &[Authority]) -> Result<Opti
     }
     let next = closest(&excerpt(written), all.map(|(id, _)| id))
         .map_or("add it under `wrappers`".to_owned(), |near| format!("did you mean `{near}`?"));
-    Err(format!("unknown wrapper `{}`: {next}", excerpt(written)))
+    Err(invalid!("unknown wrapper `{}`: {next}", excerpt(written)))
 }
 
 #[derive(Default)]

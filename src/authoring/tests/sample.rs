@@ -3,7 +3,7 @@
 use crate::{
     catalog::{Fault, Folder, Node, Shape, Source, Style, TestCase, Written, inner_path},
     decision::read_samples,
-    ids::without_bom,
+    ids::{Invalid, invalid, without_bom},
     record::OwnedRecord,
 };
 
@@ -24,7 +24,7 @@ pub fn records(
     let mut records = if test.wrap.is_some() && !holds_records(&text) {
         vec![OwnedRecord { topic: default_topic, value: Some(text), ..OwnedRecord::default() }]
     } else {
-        read_samples(&text, &default_topic).map_err(|cause| fault(format!("this is no event or record: {cause}")))?
+        read_samples(&text, &default_topic).map_err(|cause| fault(invalid!("this is no event or record: {cause}")))?
     };
     if let Some(topic) = &test.topic {
         records.iter_mut().for_each(|record| record.topic.clone_from(topic));
@@ -32,15 +32,15 @@ pub fn records(
     Ok(records)
 }
 
-fn file(written: &str, folder: &dyn Folder) -> Result<Vec<u8>, String> {
+fn file(written: &str, folder: &dyn Folder) -> Result<Vec<u8>, Invalid> {
     let path = inner_path(written)?;
     let bytes = folder.read(&path)?;
     if !path.ends_with(".yaml") && !path.ends_with(".yml") {
         return Ok(without_bom(&bytes).to_vec());
     }
-    let source = Source::new(&path, &bytes).map_err(|error| format!("{path}: {}", error.message))?;
+    let source = Source::new(&path, &bytes).map_err(|error| invalid!("{path}: {}", error.message))?;
     let text = source.parse().and_then(|event| inline(event, true));
-    text.map(String::into_bytes).map_err(|fault| format!("{path}:{}: {}", fault.place.line, fault.message))
+    text.map(String::into_bytes).map_err(|fault| invalid!("{path}:{}: {}", fault.place.line, fault.message))
 }
 
 /// JSON text for an event or record that is written in YAML. A record's value is no record, whatever its keys.

@@ -5,7 +5,7 @@ use serde::de::{self, DeserializeOwned, DeserializeSeed, IntoDeserializer, Unexp
 use super::{Node, Shape, Style, boolean, error::Error, number};
 use crate::{
     catalog::{Fault, Place},
-    ids::{closest, excerpt},
+    ids::{Invalid, closest, excerpt, invalid},
 };
 
 /// Each fault costs one more pass over the value.
@@ -111,10 +111,10 @@ fn visit_number<'a, V: Visitor<'a>>(number: &serde_json::Number, visitor: V) -> 
 }
 
 /// The number in a scalar that may as well be meant as text, or why it would not stay as it was written.
-fn unchanged_number(text: &str) -> Option<Result<serde_json::Number, String>> {
+fn unchanged_number(text: &str) -> Option<Result<serde_json::Number, Invalid>> {
     Some(number::read(text)?.and_then(|number| match number.to_string() {
         spelled if spelled == text => Ok(number),
-        spelled => Err(format!("`{}` would become `{spelled}`: write that, or put it in quotes", excerpt(text))),
+        spelled => Err(invalid!("`{}` would become `{spelled}`: write that, or put it in quotes", excerpt(text))),
     }))
 }
 

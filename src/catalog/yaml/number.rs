@@ -2,7 +2,7 @@
 
 use serde_json::Number;
 
-use crate::ids::excerpt;
+use crate::ids::{Invalid, excerpt, invalid};
 
 /// RFC 8785 writes numbers as doubles, which hold every integer up to here.
 const MAX_EXACT: u64 = (1 << 53) - 1;
@@ -58,8 +58,8 @@ pub fn nearest(text: &str) -> Option<Number> {
 }
 
 /// The number that a plain scalar spells, or why it would not survive. None if it is no number.
-pub fn read(text: &str) -> Option<Result<Number, String>> {
-    let refuse = |why: &str| Some(Err(format!("`{}` {why}: put it in quotes if it is text", excerpt(text))));
+pub fn read(text: &str) -> Option<Result<Number, Invalid>> {
+    let refuse = |why: &str| Some(Err(invalid!("`{}` {why}: put it in quotes if it is text", excerpt(text))));
     let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
     if matches!(unsigned, ".inf" | ".Inf" | ".INF" | ".nan" | ".NaN" | ".NAN") {
         return refuse("is a number that JSON cannot hold");

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::HELD_BY;
+use super::{EntryError, HELD_BY};
 use crate::ids::Digest;
 
 /// The policy under which an entry was quarantined. Equal policies have equal texts.
@@ -30,8 +30,8 @@ pub struct Signed {
 }
 
 impl HeldBy {
-    pub fn read(text: &str) -> Result<Self, String> {
-        serde_json::from_str(text).map_err(|error| format!("it is damaged: `{HELD_BY}` cannot be read: {error}"))
+    pub fn read(text: &str) -> Result<Self, EntryError> {
+        serde_json::from_str(text).map_err(|error| EntryError::BadJson(HELD_BY, error))
     }
 
     pub fn text(&self) -> String {

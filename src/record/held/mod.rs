@@ -1,6 +1,7 @@
 //! The format of quarantined and dead-lettered records: the original, followed by headers of ours.
 
 pub mod entry_headers;
+mod error;
 mod fold;
 mod held_by;
 mod progress;
@@ -10,12 +11,13 @@ use std::borrow::Cow;
 use sha2::{Digest as _, Sha256};
 
 pub use self::{
+    error::EntryError,
     fold::with_unfolded,
     held_by::{HeldBy, HeldByAuthority, Signed},
     progress::{KnownRoute, Progress},
 };
 use super::{Header, ORIGIN_HEADER, OWN_PREFIX, Origin, OwnedRecord, Record, TIMESTAMP_HEADER};
-use crate::ids::{Finding, excerpt};
+use crate::ids::Finding;
 
 const DLQ_PREFIX: &str = "__dlq.errors.";
 const DLQ_TOPIC: &str = "__dlq.errors.topic";
@@ -221,21 +223,19 @@ impl<'a> Entry<'a> {
         })
     }
 
-    /// Reads a record of either holding topic. The error, for a foreign or damaged one, is a clause that says why.
+    /// Reads a record of either holding topic.
     /// A tombstone of the quarantine is no entry: look for its null value first. Read inside [`with_unfolded`].
-    pub fn read(stored: &Record<'a>) -> Result<Self, String> {
-        let (headers, own) =
-            split(stored.headers).ok_or("semroute did not write it: it does not end with `semroute.originals`")?;
+    pub fn read(stored: &Record<'a>) -> Result<Self, EntryError> {
+        let (headers, own) = split(stored.headers).ok_or(EntryError::Foreign)?;
         let find = |name: &str| own.iter().find(|header| *header.name == *name.as_bytes());
         let optional = |name| find(name).and_then(Header::value_text);
-        let required = |name| optional(name).ok_or_else(|| format!("it is damaged: it lacks the header `{name}`"));
+        let required = |name| optional(name).ok_or(EntryError::MissingHeader(name));
         let progress: Option<Progress> = match required(FORMAT)? {
             "1" if find(ROUTES).is_none() => None,
-            "1" | "2" => serde_json::from_str(required(ROUTES)?)
-                .map_err(|error| format!("it is damaged: `{ROUTES}` cannot be read: {error}"))?,
-            format => return Err(format!("it has format {}, which needs a later semroute", excerpt(format))),
+            "1" | "2" => serde_json::from_str(required(ROUTES)?).map_err(|error| EntryError::BadJson(ROUTES, error))?,
+            format => return Err(EntryError::LaterFormat(format.to_owned())),
         };
-        let origin: Origin<'_> = required(ORIGIN_HEADER)?.parse().map_err(|cause| format!("it is damaged: {cause}"))?;
+        let origin: Origin<'_> = required(ORIGIN_HEADER)?.parse().map_err(EntryError::BadOrigin)?;
         let held_by = optional(HELD_BY);
         let (key, value) = match held_by {
             Some(_) => {
@@ -267,7 +267,7 @@ impl<'a> Entry<'a> {
         };
         let id = required(ENTRY)?;
         if entry.id().as_str() != id || (held_by.is_some() && stored.key != Some(id.as_bytes())) {
-            return Err("it is damaged: it has been changed since semroute wrote it".to_owned());
+            return Err(EntryError::Changed);
         }
         Ok(entry)
     }

@@ -55,7 +55,7 @@ fn a_foreign_or_damaged_record_is_an_error() {
     let fault = |damage: &dyn Fn(&mut OwnedRecord)| {
         let mut stored = quarantined();
         damage(&mut stored);
-        Entry::read(&stored.view()).unwrap_err()
+        Entry::read(&stored.view()).unwrap_err().to_string()
     };
     let set = |stored: &mut OwnedRecord, name, value: &'static str| {
         stored.headers.iter_mut().rfind(|header| header.is(name)).unwrap().value = Some(value.as_bytes().into());
@@ -106,7 +106,10 @@ fn an_entry_never_has_more_headers_than_can_be_read_back_and_loses_none() {
 
         let fold = stored.headers.iter_mut().find(|header| header.is("semroute.folded-headers")).unwrap();
         fold.value.as_mut().unwrap().to_mut().pop();
-        assert!(with_unfolded(&stored.view(), |stored| Entry::read(stored).unwrap_err()).contains("it is damaged"));
+        assert!(
+            with_unfolded(&stored.view(), |stored| Entry::read(stored).unwrap_err().to_string())
+                .contains("it is damaged")
+        );
     }
 }
 

@@ -10,7 +10,7 @@ use serde_json::{Map, Value as Json};
 
 use super::ambiguity::tagged_branches;
 use crate::{
-    ids::excerpt,
+    ids::{Invalid, excerpt, invalid},
     schema::{Step, scalar::MAX_SCALE},
 };
 
@@ -70,7 +70,7 @@ pub(super) enum Holds {
 
 impl Plan {
     /// `references` define the names that `schema` uses, in any order.
-    pub fn compile(schema: &Json, references: &[Json]) -> Result<Self, String> {
+    pub fn compile(schema: &Json, references: &[Json]) -> Result<Self, Invalid> {
         let mut builder = Builder::default();
         // The schema's own definitions come first, since the first of a name stands.
         let root = builder.node(schema, "")?;
@@ -82,7 +82,7 @@ impl Plan {
     }
 
     /// The names that a schema uses and does not define.
-    pub fn foreign_names(schema: &Json) -> Result<Vec<String>, String> {
+    pub fn foreign_names(schema: &Json) -> Result<Vec<String>, Invalid> {
         let mut builder = Builder::default();
         builder.node(schema, "")?;
         let foreign = builder.uses.iter().filter(|(_, names)| builder.defined(names).is_none());
@@ -175,7 +175,7 @@ struct Builder {
 }
 
 impl Builder {
-    fn node(&mut self, schema: &Json, namespace: &str) -> Result<usize, String> {
+    fn node(&mut self, schema: &Json, namespace: &str) -> Result<usize, Invalid> {
         let node = match schema {
             Json::String(name) => match primitive(name, &Map::new()) {
                 Some(node) => node,
@@ -197,19 +197,19 @@ impl Builder {
                 },
                 inner => return self.node(inner, namespace),
             },
-            other => return Err(format!("`{other}` is no Avro type")),
+            other => return Err(invalid!("`{other}` is no Avro type")),
         };
         Ok(self.add(node))
     }
 
-    fn named(&mut self, kind: &str, object: &Map<String, Json>, enclosing: &str) -> Result<usize, String> {
+    fn named(&mut self, kind: &str, object: &Map<String, Json>, enclosing: &str) -> Result<usize, Invalid> {
         let name = part(object, "name")?.as_str().ok_or("a `name` is not a string")?;
         let full = self.full_name(name, object.get("namespace").and_then(Json::as_str).unwrap_or(enclosing))?;
         let namespace = full.rsplit_once('.').map_or("", |(namespace, _)| namespace);
         let place = self.add(Node::Null);
         self.names.entry(full.clone()).or_insert(place);
         self.full_names.insert(place, full.clone());
-        let wrong = |key: &str| format!("`{}` has no proper `{key}`", excerpt(name));
+        let wrong = |key: &str| invalid!("`{}` has no proper `{key}`", excerpt(name));
         let list = |key: &str| object.get(key).and_then(Json::as_array).ok_or_else(|| wrong(key));
         self.nodes[place] = match kind {
             "fixed" => {
@@ -226,10 +226,10 @@ impl Builder {
                 let mut seen = HashSet::new();
                 for field in list("fields")? {
                     let (Some(field_name), Some(schema)) = (field["name"].as_str(), field.get("type")) else {
-                        return Err(format!("a field of `{}` lacks its `name` or `type`", excerpt(name)));
+                        return Err(invalid!("a field of `{}` lacks its `name` or `type`", excerpt(name)));
                     };
                     if !seen.insert(field_name) {
-                        return Err(format!("`{}` has two fields named `{}`", excerpt(name), excerpt(field_name)));
+                        return Err(invalid!("`{}` has two fields named `{}`", excerpt(name), excerpt(field_name)));
                     }
                     fields.push((field_name.to_owned(), self.node(schema, namespace)?));
                 }
@@ -244,13 +244,13 @@ impl Builder {
         self.nodes.len() - 1
     }
 
-    fn use_name(&mut self, name: &str, namespace: &str) -> Result<usize, String> {
+    fn use_name(&mut self, name: &str, namespace: &str) -> Result<usize, Invalid> {
         let (placeholder, full) = (self.add(Node::Null), self.full_name(name, namespace)?);
         self.uses.push((placeholder, [full, name.to_owned()]));
         Ok(placeholder)
     }
 
-    fn full_name(&mut self, name: &str, namespace: &str) -> Result<String, String> {
+    fn full_name(&mut self, name: &str, namespace: &str) -> Result<String, Invalid> {
         let full = match name.contains('.') || namespace.is_empty() {
             true => name.trim_start_matches('.').to_owned(),
             false => format!("{namespace}.{name}"),
@@ -258,7 +258,7 @@ impl Builder {
         self.name_bytes += full.len();
         match self.name_bytes {
             ..=MAX_NAME_BYTES => Ok(full),
-            _ => Err(format!("the full names of its types come to more than {} MiB", MAX_NAME_BYTES >> 20)),
+            _ => Err(invalid!("the full names of its types come to more than {} MiB", MAX_NAME_BYTES >> 20)),
         }
     }
 
@@ -267,11 +267,11 @@ impl Builder {
     }
 
     /// Points each use of a name at its definition.
-    fn link(mut self, root: usize) -> Result<Plan, String> {
+    fn link(mut self, root: usize) -> Result<Plan, Invalid> {
         let mut target: Vec<usize> = (0..self.nodes.len()).collect();
         for (placeholder, names) in &self.uses {
             target[*placeholder] =
-                self.defined(names).ok_or_else(|| format!("the type `{}` is not defined", excerpt(&names[0])))?;
+                self.defined(names).ok_or_else(|| invalid!("the type `{}` is not defined", excerpt(&names[0])))?;
         }
         for node in &mut self.nodes {
             match node {
@@ -289,8 +289,8 @@ impl Builder {
     }
 }
 
-fn part<'j>(object: &'j Map<String, Json>, key: &str) -> Result<&'j Json, String> {
-    object.get(key).ok_or_else(|| format!("an Avro type lacks its `{key}`"))
+fn part<'j>(object: &'j Map<String, Json>, key: &str) -> Result<&'j Json, Invalid> {
+    object.get(key).ok_or_else(|| invalid!("an Avro type lacks its `{key}`"))
 }
 
 fn logical_type(object: &Map<String, Json>) -> &str {

@@ -10,7 +10,7 @@ use jsonschema::{
 use serde_json::json;
 
 use super::ecmascript::{Counting, Effort, Translation, in_code_units};
-use crate::ids::excerpt;
+use crate::ids::{Invalid, excerpt, invalid};
 
 /// Only patterns with look-around or back-references backtrack at all. Past this many steps a match is undecided.
 pub const MAX_BACKTRACKING: usize = 100_000;
@@ -55,7 +55,7 @@ pub struct Pattern {
 
 impl Pattern {
     /// What JavaScript refuses, such as `(?i)`, is left for the library to read in its own way.
-    pub fn compile(written: &str, cache: &PatternCache) -> Result<Self, String> {
+    pub fn compile(written: &str, cache: &PatternCache) -> Result<Self, Invalid> {
         let build = |Translation { text, counting, effort }| {
             let options = jsonschema::options_for::<JsonText>().with_pattern_cache(cache.clone());
             let options = match effort {
@@ -71,7 +71,7 @@ impl Pattern {
             as_written(if as_written(Effort::Linear).is_some() { Effort::LooksAheadOnce } else { Effort::Quadratic })
         };
         (Translation::of(written, Counting::CodeUnits).and_then(build).or_else(untranslated))
-            .ok_or_else(|| format!("the pattern is no regular expression, or is too large: {}", excerpt(written)))
+            .ok_or_else(|| invalid!("the pattern is no regular expression, or is too large: {}", excerpt(written)))
     }
 
     /// None if that is undecided.

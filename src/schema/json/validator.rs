@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     event::{MAX_NESTING, SKIM_DEPTH, Skim, nests_too_deep},
-    ids::{Finding, Reason, excerpt, json_error},
+    ids::{Finding, Invalid, Reason, excerpt, invalid, json_error},
     schema::{Origin, Step},
 };
 
@@ -104,7 +104,7 @@ impl Validator {
         mut schema: Json,
         mut references: Vec<(&str, Json)>,
         origin: Origin,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Invalid> {
         let rescans_names =
             translate_patterns(references.iter_mut().map(|(_, document)| document).chain([&mut schema]));
         let (patterns, (preferred, others)) = (PatternCache::default(), Defaults::of(origin));
@@ -120,13 +120,13 @@ impl Validator {
         defaults: Defaults,
         origin: Origin,
         patterns: &PatternCache,
-    ) -> Result<Self, String> {
+    ) -> Result<Self, Invalid> {
         let (schema, base) = (Arc::new(defaults.applied_to(schema)), base_uri(name));
         let references =
             references.iter().rev().map(|(name, document)| (base_uri(name), Arc::new(defaults.applied_to(document))));
         let documents = Documents::new(references.chain([(base.clone(), schema.clone())]).collect());
         let cost = Cost::of(&documents, &base).ok_or_else(|| {
-            format!("its references and combinations stack more than {MAX_LAYERS} subschemas on one value")
+            invalid!("its references and combinations stack more than {MAX_LAYERS} subschemas on one value")
         })?;
         let patterns = patterns.clone();
         let mut options = jsonschema::options_for::<JsonText>()
@@ -147,8 +147,9 @@ impl Validator {
                 options = options.without_content_media_type_support("application/json");
             }
         }
-        let validator =
-            options.build(&schema).map_err(|error| complaint(&error).replace(PATTERN_KEYWORD, "pattern"))?;
+        let validator = options
+            .build(&schema)
+            .map_err(|error| Invalid::new(complaint(&error).replace(PATTERN_KEYWORD, "pattern")))?;
         Ok(Self { cost, plan: Plan::compile(&schema), validator, rescans_names: false, documents, base })
     }
 

@@ -10,9 +10,12 @@ use super::{
     plan::{Kind, Shape},
     tokens::Tokens,
 };
-use crate::schema::{
-    Source,
-    testing::{as_json, damaged},
+use crate::{
+    ids::Invalid,
+    schema::{
+        Source,
+        testing::{as_json, damaged},
+    },
 };
 
 const PROTO2: &str = r#"syntax = "proto2"; package shop.v1;
@@ -57,7 +60,7 @@ pub fn by_protox(text: &str) -> Option<FileDescriptor> {
     std::panic::catch_unwind(compile).ok()?
 }
 
-fn compile(text: &str) -> Result<Plan, String> {
+fn compile(text: &str) -> Result<Plan, Invalid> {
     Plan::compile(Source { name: "", text }, &[])
 }
 
@@ -171,7 +174,7 @@ fn a_refusal_names_the_place_and_the_cause() {
         (STANDARD.encode(b"\x62\x06proto4"), "`proto4` is no Protobuf syntax"),
         (STANDARD.encode(b"\x22\x7f"), "no Protobuf descriptor"),
     ] {
-        let why = compile(&text).err().unwrap_or_default();
+        let why = compile(&text).err().map(String::from).unwrap_or_default();
         assert!(why.contains(wanted), "{why:?} lacks {wanted:?}");
     }
 }

@@ -4,7 +4,7 @@
 use prost::Message;
 
 use super::plan::Kind;
-use crate::ids::excerpt;
+use crate::ids::{Invalid, excerpt, invalid};
 
 #[derive(Message)]
 pub struct File {
@@ -181,13 +181,13 @@ impl Features {
 /// Each edition that is read, with its number in a descriptor.
 pub const EDITIONS: [(&str, i32); 2] = [("2023", 1000), ("2024", 1001)];
 
-pub fn unknown_edition(edition: &str) -> String {
-    format!("it is of Protobuf edition {edition}, and this semroute reads proto2, proto3, 2023 and 2024")
+pub fn unknown_edition(edition: &str) -> Invalid {
+    invalid!("it is of Protobuf edition {edition}, and this semroute reads proto2, proto3, 2023 and 2024")
 }
 
 impl File {
     /// What its declarations inherit.
-    pub fn features(&self) -> Result<Features, String> {
+    pub fn features(&self) -> Result<Features, Invalid> {
         let (presence, validation) = match &*self.syntax {
             "" | "proto2" => (Features::EXPLICIT, Features::NONE),
             "proto3" => (Features::IMPLICIT, Features::VERIFY),
@@ -195,7 +195,7 @@ impl File {
                 (Features::EXPLICIT, Features::VERIFY)
             }
             "editions" => return Err(unknown_edition(&format!("number {}", self.edition))),
-            other => return Err(format!("`{}` is no Protobuf syntax", excerpt(other))),
+            other => return Err(invalid!("`{}` is no Protobuf syntax", excerpt(other))),
         };
         let defaults =
             Features { field_presence: Some(presence), utf8_validation: Some(validation), message_encoding: None };

@@ -6,13 +6,16 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use prost::Message as _;
 
 use super::{built_in, descriptor::File, parse};
-use crate::{ids::excerpt, schema::Source};
+use crate::{
+    ids::{Invalid, excerpt, invalid},
+    schema::Source,
+};
 
 /// Twice the references that a registry's schema may have. Finding what each file sees takes quadratic time.
 const MAX_FILES: usize = 2000;
 
 /// The files whose types a schema imports.
-pub fn imports(file: Source<'_>) -> Result<Vec<String>, String> {
+pub fn imports(file: Source<'_>) -> Result<Vec<String>, Invalid> {
     Ok(open(file.name, file.text)?.imports)
 }
 
@@ -28,7 +31,7 @@ pub struct Loaded {
 }
 
 impl Files {
-    pub fn load(main: Source<'_>, references: &[Source<'_>]) -> Result<Self, String> {
+    pub fn load(main: Source<'_>, references: &[Source<'_>]) -> Result<Self, Invalid> {
         let name = if main.name.is_empty() { "(schema)" } else { main.name };
         let texts: HashMap<_, _> = references.iter().rev().map(|source| (source.name, source.text)).collect();
         let find = |name: &str| match (built_in::well_known(name), texts.get(name)) {
@@ -48,13 +51,13 @@ impl Files {
             };
             let mut place = places.get(&name).copied();
             if place.is_some_and(|place| importers.contains(&place)) {
-                return Err(format!("its imports form a cycle through `{}`", excerpt(&name)));
+                return Err(invalid!("its imports form a cycle through `{}`", excerpt(&name)));
             }
             if place.is_none()
                 && let Some(file) = find(&name).transpose()?
             {
                 if files.len() == MAX_FILES {
-                    return Err(format!("it imports more than {MAX_FILES} files"));
+                    return Err(invalid!("it imports more than {MAX_FILES} files"));
                 }
                 place = Some(files.len());
                 importers.push(files.len());
@@ -99,14 +102,14 @@ impl Files {
     }
 }
 
-fn open(name: &str, text: &str) -> Result<File, String> {
+fn open(name: &str, text: &str) -> Result<File, Invalid> {
     let (name, text) = (excerpt(name), text.trim_start_matches('\u{feff}'));
     let base64 = text.trim().trim_end_matches('=').replace(['\r', '\n'], "");
     match STANDARD_NO_PAD.decode(base64).map(|bytes| File::decode(&*bytes)) {
         Ok(Ok(file)) => Ok(file),
         // A lone comment can be base64 too.
         Ok(Err(why)) => parse::file(text)
-            .map_err(|_| format!("{name}: it is base64, and no Protobuf descriptor: {}", excerpt(&why.to_string()))),
-        Err(_) => parse::file(text).map_err(|why| format!("{name}:{why}")),
+            .map_err(|_| invalid!("{name}: it is base64, and no Protobuf descriptor: {}", excerpt(&why.to_string()))),
+        Err(_) => parse::file(text).map_err(|why| invalid!("{name}:{why}")),
     }
 }

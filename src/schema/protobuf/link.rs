@@ -13,15 +13,15 @@ use super::{
     plan::{Field, Kind, Known, Message, Plan, Shape},
     tokens::is_name,
 };
-use crate::ids::excerpt;
+use crate::ids::{Invalid, excerpt, invalid};
 
 /// An enum's numbers in order, each with its names as written.
 type Symbols = Vec<(i32, Arc<[String]>)>;
 
 const MAX_FIELD_NUMBER: u32 = (1 << 29) - 1;
 
-pub fn plan(files: &Files) -> Result<Plan, String> {
-    let in_file = |place: usize| move |why: String| format!("{}: {why}", excerpt(&files.0[place].name));
+pub fn plan(files: &Files) -> Result<Plan, Invalid> {
+    let in_file = |place: usize| move |why: Invalid| invalid!("{}: {why}", excerpt(&files.0[place].name));
     let mut linker = Linker { files, names: Names::new(), messages: Vec::new(), enums: Vec::new() };
     let declared = (0..files.0.len()).map(|place| linker.declare_file(place).map_err(in_file(place)));
     let outermost = declared.collect::<Result<Vec<_>, _>>()?.swap_remove(files.own());
@@ -60,10 +60,10 @@ struct Context {
 
 impl<'a> Linker<'a> {
     /// Gives the places of the file's outermost messages.
-    fn declare_file(&mut self, place: usize) -> Result<Vec<usize>, String> {
+    fn declare_file(&mut self, place: usize) -> Result<Vec<usize>, Invalid> {
         let file = &self.files.0[place].file;
         if file.package.split('.').count() > MAX_LEVELS {
-            return Err(format!("its package nests deeper than {MAX_LEVELS} levels"));
+            return Err(invalid!("its package nests deeper than {MAX_LEVELS} levels"));
         }
         let mut context =
             Context { file: place, scope: Scope::default(), full_name: String::new(), features: file.features()? };
@@ -78,12 +78,12 @@ impl<'a> Linker<'a> {
         outer: &Context,
         messages: &'a [MessageType],
         enums: &'a [EnumType],
-    ) -> Result<Vec<usize>, String> {
+    ) -> Result<Vec<usize>, Invalid> {
         for descriptor in enums {
             let is_null = outer.full_name == "google.protobuf" && descriptor.name == "NullValue";
             let kind = if is_null { Kind::Null } else { Kind::Enum(self.enums.len()) };
             let name = self.enter(outer, &descriptor.name, Some(kind))?.full_name;
-            self.enums.push(symbols(descriptor).map_err(|why| format!("the enum `{}` {why}", excerpt(&name)))?);
+            self.enums.push(symbols(descriptor).map_err(|why| invalid!("the enum `{}` {why}", excerpt(&name)))?);
         }
         let mut places = Vec::new();
         for descriptor in messages {
@@ -98,9 +98,9 @@ impl<'a> Linker<'a> {
     }
 
     /// Declares a type, or with no `kind` a package.
-    fn enter(&mut self, outer: &Context, name: &'a str, kind: Option<Kind>) -> Result<Context, String> {
+    fn enter(&mut self, outer: &Context, name: &'a str, kind: Option<Kind>) -> Result<Context, Invalid> {
         let full_name = if outer.full_name.is_empty() { name.into() } else { format!("{}.{name}", outer.full_name) };
-        let refusal = |why: &str| format!("the name `{}` {why}", excerpt(&full_name));
+        let refusal = |why: &str| invalid!("the name `{}` {why}", excerpt(&full_name));
         if name.is_empty() {
             return Err(refusal("has an empty part"));
         }
@@ -111,15 +111,15 @@ impl<'a> Linker<'a> {
         Ok(Context { scope: scope.ok_or_else(|| refusal("is declared twice"))?, full_name, ..*outer })
     }
 
-    fn message(&self, declared: &DeclaredMessage<'_>, seen: &[bool]) -> Result<Message, String> {
+    fn message(&self, declared: &DeclaredMessage<'_>, seen: &[bool]) -> Result<Message, Invalid> {
         let DeclaredMessage { descriptor, context, nested } = declared;
         let mut written: Vec<_> = descriptor.fields.iter().collect();
         written.sort_by_key(|field| field.number);
         let (mut fields, mut required, mut names) = (Vec::<Field>::new(), Vec::new(), HashSet::new());
         for own in written {
             let refusal =
-                |why: &str| format!("the field `{}` {why}", excerpt(&format!("{}.{}", context.full_name, own.name)));
-            let (field, is_required) = self.field(own, declared, seen).map_err(|why| refusal(&why))?;
+                |why: &str| invalid!("the field `{}` {why}", excerpt(&format!("{}.{}", context.full_name, own.name)));
+            let (field, is_required) = self.field(own, declared, seen).map_err(|why| refusal(&why.to_string()))?;
             if !names.insert(&own.name) {
                 return Err(refusal("is declared twice"));
             }
@@ -160,9 +160,9 @@ impl<'a> Linker<'a> {
         own: &descriptor::Field,
         parent: &DeclaredMessage<'_>,
         seen: &[bool],
-    ) -> Result<(Field, bool), String> {
+    ) -> Result<(Field, bool), Invalid> {
         let number = u32::try_from(own.number).ok().filter(|number| (1..=MAX_FIELD_NUMBER).contains(number));
-        let number = number.ok_or_else(|| format!("has a number that is not from 1 to {MAX_FIELD_NUMBER}"))?;
+        let number = number.ok_or_else(|| invalid!("has a number that is not from 1 to {MAX_FIELD_NUMBER}"))?;
         if !is_name(&own.name) {
             return Err("has no valid name".into());
         }
@@ -203,16 +203,16 @@ impl<'a> Linker<'a> {
         Ok((field, is_required && has_presence && own.oneof.is_none()))
     }
 
-    fn kind(&self, own: &descriptor::Field, context: &Context, seen: &[bool]) -> Result<Kind, String> {
+    fn kind(&self, own: &descriptor::Field, context: &Context, seen: &[bool]) -> Result<Kind, Invalid> {
         if own.type_name.is_empty() {
             let scalar = SCALARS.iter().find(|(code, ..)| *code == own.type_code);
             return scalar.map(|(.., kind)| *kind).ok_or_else(|| "has no type".into());
         }
         self.names.find(&own.type_name, context.scope, seen).ok_or_else(|| {
-            let unknown = format!("has the type `{}`, which is not defined", excerpt(&own.type_name));
+            let unknown = invalid!("has the type `{}`, which is not defined", excerpt(&own.type_name));
             match self.files.lacking(context.file).join("`, `") {
                 lacking if lacking.is_empty() => unknown,
-                lacking => format!("{unknown}; of the imports, `{}` is not found", excerpt(&lacking)),
+                lacking => invalid!("{unknown}; of the imports, `{}` is not found", excerpt(&lacking)),
             }
         })
     }
@@ -239,16 +239,16 @@ fn drop_shared_json_names(fields: &mut [Field]) {
     }
 }
 
-fn symbols(descriptor: &EnumType) -> Result<Symbols, String> {
+fn symbols(descriptor: &EnumType) -> Result<Symbols, Invalid> {
     let mut names = HashSet::new();
     if let Some(value) = descriptor.values.iter().find(|value| !names.insert(&value.name)) {
-        return Err(format!("has `{}` twice", excerpt(&value.name)));
+        return Err(invalid!("has `{}` twice", excerpt(&value.name)));
     }
     let mut values: Vec<_> = descriptor.values.iter().collect();
     values.sort_by_key(|value| value.number);
     let numbers = values.chunk_by(|one, next| one.number == next.number).map(|same| match same {
         [first, _, ..] if !descriptor.options.allow_alias => {
-            Err(format!("has two names for {}, and no `allow_alias`", first.number))
+            Err(invalid!("has two names for {}, and no `allow_alias`", first.number))
         }
         _ => Ok((same[0].number, same.iter().map(|value| value.name.clone()).collect())),
     });

@@ -80,7 +80,7 @@ impl Options {
             | (CUSTOM | "json_format" | "default_symbol_visibility", _) => return skip_value(tokens),
             _ if feature.starts_with("enforce_") => return skip_value(tokens),
             (_, value) => {
-                return Err(tokens.error(&format!("`{} = {}` is no known feature", excerpt(feature), excerpt(value))));
+                return Err(tokens.error(format!("`{} = {}` is no known feature", excerpt(feature), excerpt(value))));
             }
         };
         *match feature {

@@ -86,7 +86,7 @@ impl Parser<'_> {
             ("syntax", _) => return Err(start.expected("\"proto2\" or \"proto3\"")),
             _ => {
                 let edition = EDITIONS.iter().find(|(name, _)| *name == value);
-                file.edition = edition.ok_or_else(|| start.error(&unknown_edition(&excerpt(&value))))?.1;
+                file.edition = edition.ok_or_else(|| start.error(unknown_edition(&excerpt(&value))))?.1;
                 (Syntax::Editions, "editions".into())
             }
         };
@@ -127,7 +127,7 @@ impl Parser<'_> {
 
     fn message(&mut self, name: &str) -> Parsed<MessageType> {
         if self.depth == MAX_LEVELS {
-            return Err(self.tokens.error(&format!("it nests deeper than {MAX_LEVELS} levels")));
+            return Err(self.tokens.error(format!("it nests deeper than {MAX_LEVELS} levels")));
         }
         self.depth += 1;
         self.tokens.expect("{")?;

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::{files::Files, link};
-use crate::schema::{Source, Step};
+use crate::{
+    ids::Invalid,
+    schema::{Source, Step},
+};
 
 pub struct Plan {
     pub(super) messages: Vec<Message>,
@@ -83,7 +86,7 @@ pub(super) enum Known {
 }
 
 impl Plan {
-    pub fn compile(main: Source<'_>, references: &[Source<'_>]) -> Result<Self, String> {
+    pub fn compile(main: Source<'_>, references: &[Source<'_>]) -> Result<Self, Invalid> {
         link::plan(&Files::load(main, references)?)
     }
 

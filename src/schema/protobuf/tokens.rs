@@ -2,7 +2,15 @@
 
 use crate::ids::excerpt;
 
-pub type Parsed<T> = Result<T, String>;
+pub type Parsed<T> = Result<T, SyntaxError>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{line}:{column}: {cause}")]
+pub struct SyntaxError {
+    line: usize,
+    column: usize,
+    cause: String,
+}
 
 /// A position in the text. A copy looks ahead.
 #[derive(Clone, Copy)]
@@ -50,8 +58,8 @@ impl<'a> Tokens<'a> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
-    pub fn expected(&self, what: &str) -> String {
-        self.error(&match self.next {
+    pub fn expected(&self, what: &str) -> SyntaxError {
+        self.error(match self.next {
             "" => format!("expected {what}, and the file ends"),
             "/*" => "a comment does not end".into(),
             "\"" | "'" => "a string does not end".into(),
@@ -59,11 +67,11 @@ impl<'a> Tokens<'a> {
         })
     }
 
-    /// The cause, after the line and column of the next token.
-    pub fn error(&self, cause: &str) -> String {
+    /// An error at the next token.
+    pub fn error(&self, cause: impl Into<String>) -> SyntaxError {
         let before = &self.text[..self.text.len() - self.rest.len()];
         let line = before.rsplit('\n').next().unwrap_or_default();
-        format!("{}:{}: {cause}", before.matches('\n').count() + 1, line.chars().count() + 1)
+        SyntaxError { line: before.matches('\n').count() + 1, column: line.chars().count() + 1, cause: cause.into() }
     }
 
     pub fn name(&mut self) -> Parsed<&'a str> {
