@@ -1,6 +1,6 @@
 //! One signature against one requirement.
 
-use super::{Evidence, Need, Signature, Verdict};
+use super::{Evidence, Need, Signature, Suitability};
 use crate::{
     catalog::LinkRelation,
     ids::{ConceptId, excerpt},
@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// The verdict, and a clause that says why.
-pub(super) fn judge(policy: &Policy, need: &Need<'_>, signature: &Signature) -> (Verdict, String) {
+pub(super) fn judge(policy: &Policy, need: &Need<'_>, signature: &Signature) -> (Suitability, String) {
     let required = need.requires;
     // As on a destructive route, a destructive call rests on no link.
     let same = |stated: &ConceptId, wanted: &ConceptId| {
@@ -21,18 +21,18 @@ pub(super) fn judge(policy: &Policy, need: &Need<'_>, signature: &Signature) -> 
     {
         let shown = excerpt(stated.as_str());
         if policy.is_concept_revoked(stated.as_str()) || policy.is_concept_revoked(wanted.as_str()) {
-            return (Verdict::Different, format!("the concept of its {part}, or of the required one, is revoked"));
+            return (Suitability::Different, format!("the concept of its {part}, or of the required one, is revoked"));
         }
         if same(stated, wanted) {
             continue;
         }
         if !is_close(policy, stated, wanted) {
-            return (Verdict::Different, format!("its {part} is {shown}, not {wanted}"));
+            return (Suitability::Different, format!("its {part} is {shown}, not {wanted}"));
         }
         close = Some(format!("its {part} {shown} is only close to {wanted}"));
     }
     if let Some(why) = close {
-        return (Verdict::Close, why);
+        return (Suitability::Close, why);
     }
 
     let states = |list: &[ConceptId], wanted: &ConceptId| list.iter().any(|stated| same(stated, wanted));
@@ -55,8 +55,8 @@ pub(super) fn judge(policy: &Policy, need: &Need<'_>, signature: &Signature) -> 
         .or_else(|| too_risky(signature, need.risk?))
         .or_else(|| lacks_evidence(signature, &required.conformance));
     match shortfall {
-        Some(why) => (Verdict::Insufficient, why),
-        None => (Verdict::Match, "its action and object are exact, and it states all that is required".into()),
+        Some(why) => (Suitability::Insufficient, why),
+        None => (Suitability::Match, "its action and object are exact, and it states all that is required".into()),
     }
 }
 

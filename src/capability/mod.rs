@@ -7,7 +7,7 @@ mod signature;
 mod tool;
 
 pub use arguments::{exact_json, fill_arguments};
-pub use select::{Need, Selection, Verdict, match_records, match_tools};
+pub use select::{Need, Selection, Suitability, match_records, match_tools};
 pub use signature::{Evidence, Requirement, RequirementError, Signature};
 pub use tool::Tool;
 

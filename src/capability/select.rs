@@ -29,7 +29,8 @@ pub struct Need<'a> {
 /// How a tool stands to a requirement, the nearest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Verdict {
+#[schemars(rename = "Verdict")]
+pub enum Suitability {
     Match,
     /// It would match, but the trust in its record has expired.
     Stale,
@@ -45,7 +46,7 @@ pub enum Verdict {
     Unsigned,
 }
 
-impl Verdict {
+impl Suitability {
     pub fn code(self) -> &'static str {
         match self {
             Self::Match => "match",
@@ -63,7 +64,7 @@ impl Verdict {
 pub struct Considered {
     pub provider: String,
     pub tool: String,
-    pub verdict: Verdict,
+    pub verdict: Suitability,
     pub detail: String,
     /// The signed record that says what it does, as `AUTHORITY#ID`. None if the tool says so itself.
     pub record: Option<String>,
@@ -137,7 +138,7 @@ fn records_by_tool(policy: &Policy) -> BTreeMap<(&str, &str), Signed<'_>> {
 fn by_record(policy: &Policy, need: &Need<'_>, &(authority, record): &(&Authority, &Capability)) -> Considered {
     let signature = Signature::from(record);
     let (verdict, detail) = match (judge(policy, need, &signature), staleness(policy, need, authority)) {
-        ((Verdict::Match, _), Some(why)) => (Verdict::Stale, why),
+        ((Suitability::Match, _), Some(why)) => (Suitability::Stale, why),
         (judged, _) => judged,
     };
     Considered {
@@ -168,7 +169,7 @@ fn by_records(
 }
 
 fn by_declaration(policy: &Policy, need: &Need<'_>, tool: &Tool) -> Considered {
-    let unsigned = |why: String| ((Verdict::Unsigned, why), None);
+    let unsigned = |why: String| ((Suitability::Unsigned, why), None);
     let ((verdict, detail), signature) = match &tool.declared {
         None => unsigned("no signed record says what it does".into()),
         Some(_) if !tool.trusted => unsigned("it declares a signature, but its provider lacks `trustDeclared`".into()),
@@ -180,8 +181,8 @@ fn by_declaration(policy: &Policy, need: &Need<'_>, tool: &Tool) -> Considered {
 
 impl Considered {
     fn void(&mut self, why: String) {
-        if self.verdict <= Verdict::Stale {
-            (self.verdict, self.detail) = (Verdict::Void, why);
+        if self.verdict <= Suitability::Stale {
+            (self.verdict, self.detail) = (Suitability::Void, why);
         }
     }
 }
@@ -190,18 +191,18 @@ impl Selection {
     fn of(need: &Need<'_>, mut considered: Vec<Considered>) -> Self {
         considered.sort_by(|a, b| (a.verdict, &a.provider, &a.tool).cmp(&(b.verdict, &b.provider, &b.tool)));
         // A rival whose record has merely expired is still a rival.
-        let rivals = considered.partition_point(|one| one.verdict <= Verdict::Stale);
+        let rivals = considered.partition_point(|one| one.verdict <= Suitability::Stale);
         let wanted = format!("{} on {}", need.requires.action, need.requires.object);
         let (reason, detail) = match considered.first() {
             Some(_) if rivals > 1 => {
                 let names: Vec<_> = considered[..rivals].iter().take(5).map(Considered::name).collect();
                 (Some(Reason::CapabilityAmbiguous), format!("{rivals} tools do {wanted}: {}", names.join(", ")))
             }
-            Some(one) if one.verdict == Verdict::Match => (None, format!("{} does {wanted}", one.name())),
-            Some(one) if one.verdict <= Verdict::Close => {
+            Some(one) if one.verdict == Suitability::Match => (None, format!("{} does {wanted}", one.name())),
+            Some(one) if one.verdict <= Suitability::Close => {
                 let reason = match one.verdict {
-                    Verdict::Stale => Reason::RegistryStale,
-                    Verdict::Close => Reason::MappingInexact,
+                    Suitability::Stale => Reason::RegistryStale,
+                    Suitability::Close => Reason::MappingInexact,
                     _ => Reason::CapabilityUnsupported,
                 };
                 (Some(reason), format!("no tool does {wanted}; the nearest is {}, but {}", one.name(), one.detail))

@@ -56,7 +56,7 @@ fn select(policy: &Policy, requires: Value, risk: Risk, tools: &[&Tool]) -> Sele
 
 #[test]
 fn each_shortfall_has_its_verdict_and_its_words() {
-    use {Risk::*, Verdict::*};
+    use {Risk::*, Suitability::*};
     let policy = policy(json!([]));
     let (none, keeps, proven) = (json!({}), json!({"excludes": ["urn:erase"]}), json!({"conformance": "urn:p"}));
     let evidence = |profile, result| json!({"conformance": {"profile": profile, "result": result}});

@@ -4,7 +4,7 @@ use super::{Global, Reported};
 use crate::{
     catalog::Kind,
     ids::printable,
-    resolver::{MAX_TEXT, Query, Resolution, Resolver, Verdict},
+    resolver::{MAX_TEXT, Query, Resolution, ResolutionStatus, Resolver},
     store,
 };
 
@@ -52,13 +52,13 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let resolution =
         resolver.resolve(Query { text: &text, kind: args.kind, language: args.language.as_deref(), limit: args.limit });
     global.print(&resolution, describe(&resolution)?)?;
-    if resolution.status == Verdict::Resolved { Ok(()) } else { Err(Reported.into()) }
+    if resolution.status == ResolutionStatus::Resolved { Ok(()) } else { Err(Reported.into()) }
 }
 
 fn describe(resolution: &Resolution) -> Result<String, std::fmt::Error> {
     let mut text = match (&resolution.concept, resolution.status) {
         (Some(concept), _) => return Ok(printable(concept.as_str()).into_owned()),
-        (None, Verdict::AmbiguousExpression) => {
+        (None, ResolutionStatus::AmbiguousExpression) => {
             "ambiguous_expression: several concepts have this name. Try --kind or --language.".to_owned()
         }
         (None, _) => "unknown_expression: no concept has this name.".to_owned(),

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     catalog::EventRelation,
     event::CLAIM,
-    expr::{AtFaceValue, Field, Fields, Verdict, shown},
+    expr::{AtFaceValue, ConditionResult, Field, Fields, shown},
     ids::{Finding, Pattern, Reason, excerpt},
     policy::{ConceptNode, Rule, RuleKind},
     schema::{Allowed, Trouble},
@@ -205,8 +205,8 @@ impl<'a> Trial<'_, '_, 'a> {
             let (fields, mut wanted) = (self.reading(&rule.allowed), None);
             for condition in rule.record().conditions.iter() {
                 match condition.judge_in(&AtFaceValue(&fields)) {
-                    Ok(Verdict::Holds) | Err(Trouble::Unreadable(_)) => {}
-                    Ok(Verdict::Unjudged | Verdict::Missing) if is_unmentioned(&condition.field) => {
+                    Ok(ConditionResult::Holds) | Err(Trouble::Unreadable(_)) => {}
+                    Ok(ConditionResult::Unjudged | ConditionResult::Missing) if is_unmentioned(&condition.field) => {
                         wanted = wanted.or(Some(&condition.field))
                     }
                     Ok(_) => continue 'rules,

@@ -9,7 +9,7 @@ use super::{
     trial::Trial,
 };
 use crate::{
-    expr::{AtFaceValue, Verdict},
+    expr::{AtFaceValue, ConditionResult},
     ids::{Finding, Outcome, Reason, excerpt, sentence},
     policy::{HoldOrSkip, Reach, Route},
     record::held::Progress,
@@ -177,13 +177,13 @@ impl<'a> Trial<'_, '_, 'a> {
                 let (wanted, state) = (condition.to_string(), state_of(&fields, &condition.field));
                 let cause = format!("Route `{name}` wants `{}`, and that is {state}", excerpt(&wanted));
                 return Ok(match verdict {
-                    Verdict::Unjudged => Answer::by(route.absent, Reason::FilterFieldMissing.because(cause)),
+                    ConditionResult::Unjudged => Answer::by(route.absent, Reason::FilterFieldMissing.because(cause)),
                     _ => Answer::Skips(Reason::Filtered.because(cause)),
                 });
             }
             Err(Trouble::Unreadable(unreadable)) => {
                 let reason = match route.filter.objection(&AtFaceValue(&fields)) {
-                    Ok(Some((Verdict::Unjudged, _))) => Reason::FilterFieldMissing,
+                    Ok(Some((ConditionResult::Unjudged, _))) => Reason::FilterFieldMissing,
                     _ => Reason::PayloadUnreadable,
                 };
                 let cause = format!("Route `{name}` cannot judge its `where`. {}", unreadable.cause);

@@ -43,9 +43,9 @@ pub enum Test {
     Not(Vec<Test>),
 }
 
-/// From best to worst, so that the verdict of several tests is the greatest of theirs.
+/// From best to worst, so that the result of several tests is the greatest of theirs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Verdict {
+pub enum ConditionResult {
     Holds,
     /// The field is absent or of another JSON type, so the test cannot say.
     Unjudged,
@@ -68,12 +68,12 @@ pub struct Conditions(Vec<Condition>);
 
 impl Test {
     /// `is_text` lets text that spells a number be compared as one.
-    fn judge(&self, value: Option<&Value<'_>>, is_text: bool) -> Verdict {
+    fn judge(&self, value: Option<&Value<'_>>, is_text: bool) -> ConditionResult {
         let Some(value) = value else {
             return match self {
-                Self::Exists(false) => Verdict::Holds,
-                Self::Exists(true) => Verdict::Missing,
-                _ => Verdict::Unjudged,
+                Self::Exists(false) => ConditionResult::Holds,
+                Self::Exists(true) => ConditionResult::Missing,
+                _ => ConditionResult::Unjudged,
             };
         };
         let holds = match self {
@@ -89,11 +89,14 @@ impl Test {
             .map(|number| number.cmp(bound))
             .map(|found| found == *order || *or_equal && found.is_eq()),
             Self::Not(tests) => match judge_all(tests, Some(value), is_text) {
-                Verdict::Unjudged => None,
-                verdict => Some(verdict != Verdict::Holds),
+                ConditionResult::Unjudged => None,
+                result => Some(result != ConditionResult::Holds),
             },
         };
-        holds.map_or(Verdict::Unjudged, |holds| if holds { Verdict::Holds } else { Verdict::Fails })
+        holds.map_or(
+            ConditionResult::Unjudged,
+            |holds| if holds { ConditionResult::Holds } else { ConditionResult::Fails },
+        )
     }
 }
 
@@ -109,17 +112,17 @@ fn is_one_of(value: &Value<'_>, literals: &[Literal]) -> Option<bool> {
     literals.iter().any(same_type).then(|| literals.contains(&value))
 }
 
-fn judge_all(tests: &[Test], value: Option<&Value<'_>>, is_text: bool) -> Verdict {
-    tests.iter().map(|test| test.judge(value, is_text)).max().unwrap_or(Verdict::Holds)
+fn judge_all(tests: &[Test], value: Option<&Value<'_>>, is_text: bool) -> ConditionResult {
+    tests.iter().map(|test| test.judge(value, is_text)).max().unwrap_or(ConditionResult::Holds)
 }
 
 impl Condition {
-    pub fn judge(&self, value: Option<&Value<'_>>) -> Verdict {
+    pub fn judge(&self, value: Option<&Value<'_>>) -> ConditionResult {
         judge_all(&self.tests, value, self.field.is_text())
     }
 
     #[inline]
-    pub fn judge_in(&self, fields: &dyn Fields) -> Result<Verdict, Trouble> {
+    pub fn judge_in(&self, fields: &dyn Fields) -> Result<ConditionResult, Trouble> {
         match fields.get(&self.field) {
             Ok(Some(value)) if matches!(&self.field, Field::Data(path) if path.0.is_empty()) => {
                 self.judge_payload(&value)
@@ -138,19 +141,19 @@ impl Condition {
     }
 
     /// Bytes that were not decoded can be told by their base64, but might say anything.
-    fn judge_payload(&self, value: &Value<'_>) -> Result<Verdict, Trouble> {
+    fn judge_payload(&self, value: &Value<'_>) -> Result<ConditionResult, Trouble> {
         let is_undecoded = match value {
             Value::Text(text) => plain_text(text.as_bytes()).is_none(),
             other => matches!(other, Value::Bytes(_)),
         };
-        let verdict = self.judge(Some(value));
+        let result = self.judge(Some(value));
         let is_certain = |test: &Test| match test {
             Test::Exists(_) => true,
             Test::Not(_) => false,
-            _ => verdict == Verdict::Holds,
+            _ => result == ConditionResult::Holds,
         };
         if !is_undecoded || self.tests.iter().all(is_certain) {
-            return Ok(verdict);
+            return Ok(result);
         }
         let cause = "`data` cannot be compared, as it is bytes that were not decoded".to_owned();
         Err(Obstacle::NoText { is_utf8: matches!(value, Value::Text(_)) }.because(cause))
@@ -280,7 +283,7 @@ impl Conditions {
         let mut unreadable = None;
         for condition in self.iter() {
             match condition.judge_in(fields) {
-                Ok(Verdict::Holds) => {}
+                Ok(ConditionResult::Holds) => {}
                 Ok(_) => return Ok(false),
                 Err(trouble @ Trouble::Unreadable(_)) => unreadable = unreadable.or(Some(trouble)),
                 Err(trouble) => return Err(trouble),
@@ -289,22 +292,22 @@ impl Conditions {
         unreadable.map_or(Ok(true), Err)
     }
 
-    /// The worst verdict and the first condition to give it; none if all hold. An unreadable field is trouble unless
+    /// The worst result and the first condition to give it; none if all hold. An unreadable field is trouble unless
     /// another condition declines the event.
-    pub fn objection(&self, fields: &dyn Fields) -> Result<Option<(Verdict, &Condition)>, Trouble> {
+    pub fn objection(&self, fields: &dyn Fields) -> Result<Option<(ConditionResult, &Condition)>, Trouble> {
         let (mut worst, mut unreadable) = (None, None);
         for condition in self.iter() {
             match condition.judge_in(fields) {
-                Ok(Verdict::Fails) => return Ok(Some((Verdict::Fails, condition))),
-                Ok(verdict) if verdict > worst.map_or(Verdict::Holds, |(verdict, _)| verdict) => {
-                    worst = Some((verdict, condition));
+                Ok(ConditionResult::Fails) => return Ok(Some((ConditionResult::Fails, condition))),
+                Ok(result) if result > worst.map_or(ConditionResult::Holds, |(result, _)| result) => {
+                    worst = Some((result, condition));
                 }
                 Ok(_) => {}
                 Err(trouble @ Trouble::Unreadable(_)) => unreadable = unreadable.or(Some(trouble)),
                 Err(trouble) => return Err(trouble),
             }
         }
-        unreadable.filter(|_| !matches!(worst, Some((Verdict::Missing, _)))).map_or(Ok(worst), Err)
+        unreadable.filter(|_| !matches!(worst, Some((ConditionResult::Missing, _)))).map_or(Ok(worst), Err)
     }
 }
 

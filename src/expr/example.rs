@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use flate2::{Compression, write::GzEncoder};
 use serde_json::{Value as Json, json};
 
-use super::{Condition, Test, Verdict, push_json};
+use super::{Condition, ConditionResult, Test, push_json};
 use crate::schema::{Layer, Path, Step, Value, json_value};
 
 #[derive(Default)]
@@ -73,8 +73,9 @@ impl<'c> Example<'c> {
     fn is_met(&self, json: &Json, counts: impl Fn(&Wanted<'_>) -> bool) -> bool {
         let text = json.to_string();
         self.0.iter().filter(|wanted| counts(wanted)).all(|Wanted { path, conditions, .. }| {
-            json_value(&text, path)
-                .is_ok_and(|value| conditions.iter().all(|condition| condition.judge(value.as_ref()) == Verdict::Holds))
+            json_value(&text, path).is_ok_and(|value| {
+                conditions.iter().all(|condition| condition.judge(value.as_ref()) == ConditionResult::Holds)
+            })
         })
     }
 

@@ -19,7 +19,7 @@ mod tests;
 mod time_tests;
 
 pub use binding::{BindError, Binding};
-pub use condition::{Condition, Conditions, Literal, Test, Verdict};
+pub use condition::{Condition, ConditionResult, Conditions, Literal, Test};
 pub use convert::{PropertyType, push_json, shown, text_of};
 pub use field::Field;
 pub use overlap::overlaps;

@@ -24,9 +24,9 @@ fn conditions(written: Json) -> Conditions {
     serde_json::from_value(written).unwrap()
 }
 
-fn verdict(conditions: &Conditions, record: &OwnedRecord) -> Verdict {
+fn verdict(conditions: &Conditions, record: &OwnedRecord) -> ConditionResult {
     let event = Event::read(&record.view()).unwrap();
-    conditions.objection(&EventFields(&event)).unwrap().map_or(Verdict::Holds, |(verdict, _)| verdict)
+    conditions.objection(&EventFields(&event)).unwrap().map_or(ConditionResult::Holds, |(verdict, _)| verdict)
 }
 
 pub(super) fn bound(binding: Json, property_type: PropertyType, data: &str) -> Result<Option<String>, Invalid> {
@@ -44,18 +44,18 @@ pub(super) fn bound(binding: Json, property_type: PropertyType, data: &str) -> R
 fn payload_values_compare_by_type_and_attributes_as_text() {
     let event = record(&json!({"count": 5}), r#"{"n":1.0,"big":9007199254740993,"s":"true","nil":null}"#);
     for (written, expected) in [
-        (json!({"data.n": 1}), Verdict::Holds),
-        (json!({"data.n": "1.0"}), Verdict::Unjudged),
-        (json!({"data.big": {"gt": 9007199254740992u64}}), Verdict::Holds),
-        (json!({"data.s": true}), Verdict::Unjudged),
-        (json!({"data.s": {"not": true}}), Verdict::Unjudged),
-        (json!({"data.s": {"not": {"prefix": ["x", "tr"]}}}), Verdict::Fails),
-        (json!({"data.nil": {"not": "x"}}), Verdict::Unjudged),
-        (json!({"data.nil": {"exists": false}}), Verdict::Holds),
-        (json!({"data.nil": {"exists": true}}), Verdict::Missing),
-        (json!({"data.nil": 1, "data.s": "false"}), Verdict::Fails),
-        (json!({"count": [4, "5"], "kafka.topic": {"suffix": "n"}}), Verdict::Holds),
-        (json!({"count": {"gte": 5, "lt": 5.5}}), Verdict::Holds),
+        (json!({"data.n": 1}), ConditionResult::Holds),
+        (json!({"data.n": "1.0"}), ConditionResult::Unjudged),
+        (json!({"data.big": {"gt": 9007199254740992u64}}), ConditionResult::Holds),
+        (json!({"data.s": true}), ConditionResult::Unjudged),
+        (json!({"data.s": {"not": true}}), ConditionResult::Unjudged),
+        (json!({"data.s": {"not": {"prefix": ["x", "tr"]}}}), ConditionResult::Fails),
+        (json!({"data.nil": {"not": "x"}}), ConditionResult::Unjudged),
+        (json!({"data.nil": {"exists": false}}), ConditionResult::Holds),
+        (json!({"data.nil": {"exists": true}}), ConditionResult::Missing),
+        (json!({"data.nil": 1, "data.s": "false"}), ConditionResult::Fails),
+        (json!({"count": [4, "5"], "kafka.topic": {"suffix": "n"}}), ConditionResult::Holds),
+        (json!({"count": {"gte": 5, "lt": 5.5}}), ConditionResult::Holds),
     ] {
         assert_eq!(verdict(&conditions(written.clone()), &event), expected, "{written}");
     }
@@ -221,7 +221,7 @@ fn meet_somewhere(pair: [&Conditions; 2]) -> bool {
     let all_hold = |envelope: bool, value: &dyn Fn(&Field) -> Result<Option<Value<'static>>, Trouble>| {
         let mut asked =
             pair.iter().flat_map(|conditions| conditions.iter()).filter(|one| one.field.is_envelope() == envelope);
-        asked.all(|one| value(&one.field).is_ok_and(|value| one.judge(value.as_ref()) == Verdict::Holds))
+        asked.all(|one| value(&one.field).is_ok_and(|value| one.judge(value.as_ref()) == ConditionResult::Holds))
     };
     let in_payload = |payload: &str, field: &Field| match field {
         Field::Data(path) => json_value(payload, path).map(|value| value.map(Value::into_owned)),
@@ -239,7 +239,7 @@ proptest! {
         let found = overlaps(&all.iter().collect::<Vec<_>>(), usize::MAX);
         for overlap in &found {
             let witness = from_kcat(overlap.witness.as_object().unwrap()).unwrap();
-            prop_assert_eq!([verdict(&all[overlap.first], &witness), verdict(&all[overlap.second], &witness)], [Verdict::Holds; 2]);
+            prop_assert_eq!([verdict(&all[overlap.first], &witness), verdict(&all[overlap.second], &witness)], [ConditionResult::Holds; 2]);
         }
         let pairs = (0..all.len()).flat_map(|first| (first + 1..all.len()).map(move |second| (first, second)));
         let expected: Vec<_> = pairs.filter(|(first, second)| meet_somewhere([&all[*first], &all[*second]])).collect();

@@ -6,7 +6,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value as Json, json};
 
-use super::{Condition, Conditions, Field, Literal, Test, Verdict, decimal::Decimal, example::Example, text_of};
+use super::{
+    Condition, ConditionResult, Conditions, Field, Literal, Test, decimal::Decimal, example::Example, text_of,
+};
 use crate::schema::Value;
 
 /// A record in `kcat -J` form that meets them all.
@@ -19,8 +21,9 @@ pub(super) fn find(all: &[&Conditions]) -> Option<Json> {
     let mut record = json!({"topic": "example", "key": null, "headers": []});
     let (mut in_payload, mut in_key) = (Example::default(), Example::default());
     for (field, conditions) in &by_field {
-        let holds =
-            |value: Option<&Value<'_>>| conditions.iter().all(|condition| condition.judge(value) == Verdict::Holds);
+        let holds = |value: Option<&Value<'_>>| {
+            conditions.iter().all(|condition| condition.judge(value) == ConditionResult::Holds)
+        };
         let is_required =
             matches!(field, Field::Topic) || matches!(field, Field::Attribute(name) if event.get(name).is_some());
         let example = match field {

@@ -81,7 +81,7 @@ pub struct Query<'a> {
 #[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Resolution {
-    pub status: Verdict,
+    pub status: ResolutionStatus,
     /// Null unless the status is `resolved`.
     pub concept: Option<ConceptId>,
     pub matched_by: Option<MatchedBy>,
@@ -93,7 +93,8 @@ pub struct Resolution {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Verdict {
+#[schemars(rename = "Verdict")]
+pub enum ResolutionStatus {
     Resolved,
     UnknownExpression,
     AmbiguousExpression,
@@ -180,9 +181,9 @@ impl Resolver {
         let abstain =
             |status, candidates| Resolution { status, concept: None, matched_by: None, language: None, candidates };
         match hits[..] {
-            [] => abstain(Verdict::UnknownExpression, self.rank(query.text, query.kind, query.limit)),
+            [] => abstain(ResolutionStatus::UnknownExpression, self.rank(query.text, query.kind, query.limit)),
             [(concept, by, language)] => Resolution {
-                status: Verdict::Resolved,
+                status: ResolutionStatus::Resolved,
                 concept: Some(concept.clone()),
                 matched_by: Some(by),
                 language: language.map(str::to_owned),
@@ -191,7 +192,7 @@ impl Resolver {
             _ => {
                 let candidates =
                     hits.iter().take(query.limit).map(|hit| self.candidate(hit.0.clone(), 1.0, query.text));
-                abstain(Verdict::AmbiguousExpression, candidates.collect())
+                abstain(ResolutionStatus::AmbiguousExpression, candidates.collect())
             }
         }
     }

@@ -59,7 +59,10 @@ fn a_near_miss_is_only_a_candidate() {
 #[test]
 fn a_shared_name_is_ambiguous_until_kind_or_language_settles_it() {
     let answer = Resolver::new(&concepts()).resolve(query("fin"));
-    assert_eq!((answer.status, answer.concept, answer.candidates.len()), (Verdict::AmbiguousExpression, None, 2));
+    assert_eq!(
+        (answer.status, answer.concept, answer.candidates.len()),
+        (ResolutionStatus::AmbiguousExpression, None, 2)
+    );
     assert_eq!(result(Query { kind: Some(Kind::Entity), ..query("fin") }).as_deref(), Some("urn:x:fin"));
     assert_eq!(result(Query { language: Some("FR-ca"), ..query("fin") }).as_deref(), Some("urn:x:close"));
 }

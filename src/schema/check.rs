@@ -23,8 +23,8 @@ pub(super) enum Named<'e> {
     Foreign(&'e str),
 }
 
-/// How the step ended, short of a finding that no `validation` lets through.
-pub(super) enum Verdict<'s> {
+/// How the schema step ended, short of a finding that no `validation` lets through.
+pub(super) enum CheckOutcome<'s> {
     NoSchema,
     /// The schema, and its place in a registry if an entry allowed it.
     Passed(Cow<'s, Arc<Schema>>, Option<(&'s Entry, usize)>),
@@ -38,19 +38,21 @@ impl<'a> Payload<'a> {
             return Ok(Checked { warning: None });
         }
         match self.judge(allowed, validation != Validation::Identity)? {
-            Verdict::NoSchema | Verdict::Passed(..) => Ok(Checked { warning: None }),
-            Verdict::Failed(finding) if validation == Validation::Warn && finding.reason != Reason::EventTooLarge => {
+            CheckOutcome::NoSchema | CheckOutcome::Passed(..) => Ok(Checked { warning: None }),
+            CheckOutcome::Failed(finding)
+                if validation == Validation::Warn && finding.reason != Reason::EventTooLarge =>
+            {
                 Ok(Checked { warning: Some(as_sentence(Reason::SchemaViolation.because(finding.cause))) })
             }
-            Verdict::Failed(finding) => Err(finding.into()),
+            CheckOutcome::Failed(finding) => Err(finding.into()),
         }
     }
 
     /// What `check` found, as a clause for `explain`: "it fits lifecycle-value version 1 (Avro)".
     pub fn describe(&self, allowed: &Allowed) -> String {
         match self.judge(allowed, true) {
-            Ok(Verdict::NoSchema) => "it names no schema in a registry, and its mapping asks for none".into(),
-            Ok(Verdict::Passed(schema, entry)) => {
+            Ok(CheckOutcome::NoSchema) => "it names no schema in a registry, and its mapping asks for none".into(),
+            Ok(CheckOutcome::Passed(schema, entry)) => {
                 let listed = entry.and_then(|(entry, registry)| {
                     let subject = entry.subject()?;
                     let version = self.version_among(subject, registry, &schema).ok()??;
@@ -61,21 +63,21 @@ impl<'a> Payload<'a> {
                 let message = message.map(|name| format!(" as {}", excerpt(name)));
                 format!("it fits {}{}{}", listed.unwrap_or_default(), schema.label, message.unwrap_or_default())
             }
-            Ok(Verdict::Failed(finding)) => finding.cause,
+            Ok(CheckOutcome::Failed(finding)) => finding.cause,
             Err(trouble) => trouble.into_cause(),
         }
     }
 
-    fn judge<'s>(&'s self, allowed: &'s Allowed, validate: bool) -> Result<Verdict<'s>, Trouble> {
+    fn judge<'s>(&'s self, allowed: &'s Allowed, validate: bool) -> Result<CheckOutcome<'s>, Trouble> {
         if let Some(event) = self.framed_event()
-            && let Some(verdict) = self.judge_envelope(event, allowed, validate)?
+            && let Some(outcome) = self.judge_envelope(event, allowed, validate)?
         {
-            return Ok(verdict);
+            return Ok(outcome);
         }
         self.judge_data(allowed, validate)
     }
 
-    pub(super) fn judge_data<'s>(&'s self, allowed: &'s Allowed, validate: bool) -> Result<Verdict<'s>, Trouble> {
+    pub(super) fn judge_data<'s>(&'s self, allowed: &'s Allowed, validate: bool) -> Result<CheckOutcome<'s>, Trouble> {
         let named = self.named(allowed);
         let carried = self.carried()?;
         let is_marked = match carried.mark {
@@ -90,7 +92,9 @@ impl<'a> Payload<'a> {
             // The fingerprint was found among the allowed schemas.
             check_foreign(&named, allowed)?;
             let checked = if validate { reading.check(carried.bytes(), schema) } else { Ok(()) };
-            return Ok(checked.map_or_else(Verdict::Failed, |()| Verdict::Passed(Cow::Borrowed(schema), None)));
+            return Ok(
+                checked.map_or_else(CheckOutcome::Failed, |()| CheckOutcome::Passed(Cow::Borrowed(schema), None))
+            );
         }
         let is_framed = self.is_framed(allowed)? && (self.registry.is_some() || !allowed.is_empty());
         let (schema, registry) = match (&carried.frame, &named) {
@@ -105,8 +109,8 @@ impl<'a> Payload<'a> {
                 (schema, wanted.registry)
             }
             (_, Named::Registered(wanted)) => (Cow::Owned(self.schema(wanted)?), wanted.registry),
-            _ if allowed.is_empty() => return Ok(Verdict::NoSchema),
-            (_, Named::Listed(_)) if !validate => return Ok(Verdict::NoSchema),
+            _ if allowed.is_empty() => return Ok(CheckOutcome::NoSchema),
+            (_, Named::Listed(_)) if !validate => return Ok(CheckOutcome::NoSchema),
             _ => return self.judge_by_fit(allowed, &named),
         };
         let reading = &self.decoded(allowed)?.reading;
@@ -115,21 +119,21 @@ impl<'a> Payload<'a> {
             return Err(not_allowed(&schema, reading.message(), allowed).into());
         }
         match if validate { reading.check(carried.bytes(), &schema) } else { Ok(()) } {
-            Ok(()) => Ok(Verdict::Passed(schema, entry.map(|entry| (entry, registry)))),
-            Err(finding) => Ok(Verdict::Failed(finding)),
+            Ok(()) => Ok(CheckOutcome::Passed(schema, entry.map(|entry| (entry, registry)))),
+            Err(finding) => Ok(CheckOutcome::Failed(finding)),
         }
     }
 
     /// For a payload that names no schema of a registry.
-    fn judge_by_fit<'s>(&'s self, allowed: &'s Allowed, named: &Named<'_>) -> Result<Verdict<'s>, Trouble> {
+    fn judge_by_fit<'s>(&'s self, allowed: &'s Allowed, named: &Named<'_>) -> Result<CheckOutcome<'s>, Trouble> {
         let fit = self.decoded(allowed).and_then(|decoded| self.fit(allowed, named, Some(&decoded.reading)));
         match fit {
-            Ok((schema, _)) => Ok(Verdict::Passed(schema, None)),
+            Ok((schema, _)) => Ok(CheckOutcome::Passed(schema, None)),
             Err(Trouble::Found(finding))
                 if matches!(finding.reason, Reason::SchemaViolation | Reason::SchemaNotAllowed)
                     && !matches!(named, Named::Foreign(_)) =>
             {
-                Ok(Verdict::Failed(finding))
+                Ok(CheckOutcome::Failed(finding))
             }
             Err(trouble) => Err(trouble),
         }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use super::{
     Allowed, Carrier, Entry, Payload, Schema, SchemaRef, Trouble,
-    check::{Named, Verdict, not_allowed},
+    check::{CheckOutcome, Named, not_allowed},
     framing::{Mark, read_frame},
     marked::framed_by_glue,
     reading::Reading,
@@ -31,7 +31,7 @@ impl<'a> Payload<'a> {
         event: &Event<'_>,
         allowed: &'s Allowed,
         validate: bool,
-    ) -> Result<Option<Verdict<'s>>, Trouble> {
+    ) -> Result<Option<CheckOutcome<'s>>, Trouble> {
         let Some((schema, wanted)) = self.envelope_schema(event, allowed)? else { return Ok(None) };
         let named = self.named(allowed);
         let names_another = match self.cross_check(&schema, &wanted, &named, allowed) {
@@ -57,9 +57,10 @@ impl<'a> Payload<'a> {
             if data_is_judged {
                 self.judge_data(allowed, validate)?;
             }
-            return Ok(Some(Verdict::Failed(finding)));
+            return Ok(Some(CheckOutcome::Failed(finding)));
         }
-        Ok((!data_is_judged).then(|| Verdict::Passed(Cow::Owned(schema), entry.map(|entry| (entry, wanted.registry)))))
+        Ok((!data_is_judged)
+            .then(|| CheckOutcome::Passed(Cow::Owned(schema), entry.map(|entry| (entry, wanted.registry)))))
     }
 
     /// Whether a copy that keeps the event's frame breaks the frame's schema, though the event itself does not.

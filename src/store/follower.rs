@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{
     blocking,
-    report::{FileKind, Verdict},
+    report::{FileKind, FileOutcome},
     source::Source,
 };
 use crate::{
@@ -56,9 +56,9 @@ impl Follower {
         Ok(followers)
     }
 
-    /// Looks once. It gives a verdict for each file that is news, and changes `accepted` by those that pass.
-    pub async fn look(&mut self, accepted: &mut Accepted, timeout: Duration) -> Vec<Verdict> {
-        let mut verdicts = Vec::new();
+    /// Looks once. It gives an outcome for each file that is news, and changes `accepted` by those that pass.
+    pub async fn look(&mut self, accepted: &mut Accepted, timeout: Duration) -> Vec<FileOutcome> {
+        let mut outcomes = Vec::new();
         if let Some(delta) = &mut self.delta
             && let Some(news) = delta.news(timeout, None).await
         {
@@ -68,38 +68,43 @@ impl Follower {
                 Err(refusal) if refusal.cause == Cause::Unreadable => {
                     let source = delta.location.to_string();
                     tracing::info!(authority = accepted.id, source, "there is no delta: {}", refusal.detail);
-                    verdicts.push(Verdict::new(accepted, FileKind::Delta, source, Ok(false)));
+                    outcomes.push(FileOutcome::new(accepted, FileKind::Delta, source, Ok(false)));
                 }
-                news => verdicts.extend(self.offer_delta(accepted, news).await),
+                news => outcomes.extend(self.offer_delta(accepted, news).await),
             }
-            if verdicts.iter().any(Verdict::is_change) {
-                return verdicts;
+            if outcomes.iter().any(FileOutcome::is_change) {
+                return outcomes;
             }
         }
         if let Some(news) = self.source.news(timeout, self.rebuilt.as_ref()).await {
-            let verdict = offer(accepted, self.kind, &self.source, news).await;
-            let is_change = verdict.is_change();
-            verdicts.push(verdict);
+            let outcome = offer(accepted, self.kind, &self.source, news).await;
+            let is_change = outcome.is_change();
+            outcomes.push(outcome);
             if is_change {
                 self.rebuilt = None;
                 if let Some(delta) = self.last_delta.clone() {
-                    verdicts.extend(self.offer_delta(accepted, Ok(delta)).await.filter(Verdict::is_change));
+                    outcomes.extend(self.offer_delta(accepted, Ok(delta)).await.filter(FileOutcome::is_change));
                 }
             }
         }
-        verdicts
+        outcomes
     }
 
-    async fn offer_delta(&mut self, accepted: &mut Accepted, news: Result<Arc<[u8]>, Refusal>) -> Option<Verdict> {
-        let verdict = offer(accepted, FileKind::Delta, self.delta.as_ref()?, news).await;
-        if verdict.is_change() {
+    async fn offer_delta(&mut self, accepted: &mut Accepted, news: Result<Arc<[u8]>, Refusal>) -> Option<FileOutcome> {
+        let outcome = offer(accepted, FileKind::Delta, self.delta.as_ref()?, news).await;
+        if outcome.is_change() {
             self.rebuilt = Some(accepted.snapshot.as_ref()?.file.clone());
         }
-        Some(verdict)
+        Some(outcome)
     }
 }
 
-async fn offer(accepted: &mut Accepted, kind: FileKind, source: &Source, news: Result<Arc<[u8]>, Refusal>) -> Verdict {
+async fn offer(
+    accepted: &mut Accepted,
+    kind: FileKind,
+    source: &Source,
+    news: Result<Arc<[u8]>, Refusal>,
+) -> FileOutcome {
     let mut trial = accepted.clone();
     let result;
     (result, *accepted) = blocking(move || {
@@ -112,5 +117,5 @@ async fn offer(accepted: &mut Accepted, kind: FileKind, source: &Source, news: R
         (result, trial)
     })
     .await;
-    Verdict::new(accepted, kind, source.location.to_string(), result)
+    FileOutcome::new(accepted, kind, source.location.to_string(), result)
 }

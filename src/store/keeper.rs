@@ -7,7 +7,7 @@ use arc_swap::ArcSwap;
 use super::{
     InForce, Live,
     load::Candidate,
-    report::{ExpiryWatch, FileKind, Verdict, forget_metrics, needed},
+    report::{ExpiryWatch, FileKind, FileOutcome, forget_metrics, needed},
     state::StateFolder,
 };
 use crate::{
@@ -38,16 +38,16 @@ impl Keeper {
         let state = StateFolder(candidate.config.state_dir.0.clone());
         for (authority, accepted) in candidate.config.authorities.iter().zip(&candidate.after) {
             for kind in needed(authority) {
-                if candidate.verdicts.iter().any(|verdict| changed(verdict) == Some((accepted.id.clone(), kind))) {
+                if candidate.outcomes.iter().any(|outcome| changed(outcome) == Some((accepted.id.clone(), kind))) {
                     state.keep(accepted, kind)?;
                 } else {
                     // The audit topic says what each start rests on.
-                    candidate.verdicts.push(Verdict::new(accepted, kind, "the state folder".into(), Ok(true)));
-                    candidate.verdicts.rotate_right(1);
+                    candidate.outcomes.push(FileOutcome::new(accepted, kind, "the state folder".into(), Ok(true)));
+                    candidate.outcomes.rotate_right(1);
                 }
             }
         }
-        candidate.verdicts.iter().for_each(|verdict| verdict.report(&auditor));
+        candidate.outcomes.iter().for_each(|outcome| outcome.report(&auditor));
         let mut keeper = Self {
             live: Arc::new(ArcSwap::from_pointee(InForce { config: candidate.config, policy, generation: 0 })),
             accepted: candidate.after,
@@ -70,38 +70,38 @@ impl Keeper {
     }
 
     /// Takes a follower's findings.
-    pub fn take(&mut self, authority: usize, kind: FileKind, accepted: Accepted, verdicts: Vec<Verdict>) {
-        if !verdicts.iter().any(Verdict::is_change) {
-            return verdicts.iter().for_each(|verdict| verdict.report(&self.auditor));
+    pub fn take(&mut self, authority: usize, kind: FileKind, accepted: Accepted, outcomes: Vec<FileOutcome>) {
+        if !outcomes.iter().any(FileOutcome::is_change) {
+            return outcomes.iter().for_each(|outcome| outcome.report(&self.auditor));
         }
         let mut candidate = Candidate::unchanged(self.config(), self.accepted.clone());
-        candidate.take(authority, kind, accepted, verdicts);
+        candidate.take(authority, kind, accepted, outcomes);
         let error = match candidate.compile() {
-            Ok(policy) if candidate.verdicts.iter().any(Verdict::is_change) => return self.swap(candidate, policy),
+            Ok(policy) if candidate.outcomes.iter().any(FileOutcome::is_change) => return self.swap(candidate, policy),
             other => other.err(),
         };
-        for verdict in &mut candidate.verdicts {
-            if let Some(error) = error.as_ref().filter(|_| verdict.is_change()) {
-                verdict.result = Err(Cause::Unusable.because(format!("it cannot be put to use: {error}")));
+        for outcome in &mut candidate.outcomes {
+            if let Some(error) = error.as_ref().filter(|_| outcome.is_change()) {
+                outcome.result = Err(Cause::Unusable.because(format!("it cannot be put to use: {error}")));
             }
-            verdict.report(&self.auditor);
+            outcome.report(&self.auditor);
         }
     }
 
     pub fn swap(&mut self, candidate: Candidate, policy: Policy) {
-        let Candidate { config, after, verdicts, .. } = candidate;
+        let Candidate { config, after, outcomes, .. } = candidate;
         let old = self.live.load_full();
         for gone in old.config.authorities.iter().filter(|old| !config.authorities.iter().any(|new| new.id == old.id)) {
             forget_metrics(&gone.id);
         }
         self.accepted = after;
         // Kept first, so that a crash cannot undo what has already routed an event.
-        self.unsaved.extend(verdicts.iter().filter_map(changed));
+        self.unsaved.extend(outcomes.iter().filter_map(changed));
         self.save();
         self.live.store(Arc::new(InForce { config, policy, generation: old.generation + 1 }));
         self.retired.push(old);
         self.tend();
-        verdicts.iter().for_each(|verdict| verdict.report(&self.auditor));
+        outcomes.iter().for_each(|outcome| outcome.report(&self.auditor));
         self.log_new_warnings();
     }
 
@@ -140,8 +140,8 @@ impl Keeper {
     }
 }
 
-/// The file of the state folder that a verdict changes.
-fn changed(verdict: &Verdict) -> Option<(String, FileKind)> {
-    let kind = if verdict.kind == FileKind::Delta { FileKind::Snapshot } else { verdict.kind };
-    verdict.is_change().then(|| (verdict.authority.clone(), kind))
+/// The file of the state folder that an outcome changes.
+fn changed(outcome: &FileOutcome) -> Option<(String, FileKind)> {
+    let kind = if outcome.kind == FileKind::Delta { FileKind::Snapshot } else { outcome.kind };
+    outcome.is_change().then(|| (outcome.authority.clone(), kind))
 }

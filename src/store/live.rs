@@ -10,7 +10,7 @@ use super::{
     keeper::Keeper,
     load::{Candidate, read_keyrings},
     reload::Reloader,
-    report::Verdict,
+    report::FileOutcome,
     state::StateFolder,
 };
 use crate::{catalog::Diagnostic, config::Config, policy::Policy, stop::Stop, telemetry::Auditor};
@@ -29,7 +29,7 @@ pub type Live = Arc<ArcSwap<InForce>>;
 /// Fails, saying what to mend, if an authority has nothing verified.
 pub async fn load_once(config: Config) -> anyhow::Result<InForce> {
     let (candidate, policy, _) = load(config).await?;
-    for refused in candidate.verdicts.iter().filter(|verdict| verdict.result.is_err()) {
+    for refused in candidate.outcomes.iter().filter(|outcome| outcome.result.is_err()) {
         refused.report(&Auditor::default());
     }
     Ok(InForce { config: candidate.config, policy, generation: 0 })
@@ -38,7 +38,7 @@ pub async fn load_once(config: Config) -> anyhow::Result<InForce> {
 /// As `load_once`, with what is wrong with the published files, for which the state folder's copies stand in.
 pub async fn examine_config(config: Config) -> anyhow::Result<(InForce, Vec<Diagnostic>)> {
     let (candidate, policy, _) = load(config).await?;
-    let found = candidate.verdicts.iter().filter_map(Verdict::diagnose).collect();
+    let found = candidate.outcomes.iter().filter_map(FileOutcome::diagnose).collect();
     Ok((InForce { config: candidate.config, policy, generation: 0 }, found))
 }
 

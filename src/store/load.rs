@@ -9,7 +9,7 @@ use super::{
     blocking,
     follower::Follower,
     keys::read_keyring,
-    report::{FileKind, Verdict, edition, needed},
+    report::{FileKind, FileOutcome, edition, needed},
     state::StateFolder,
 };
 use crate::{
@@ -24,10 +24,10 @@ const PATIENCE: Duration = Duration::from_secs(3);
 /// A config with what would be in force under it.
 pub struct Candidate {
     pub config: Config,
-    /// For each of the config's authorities, what was accepted before these verdicts, and after.
+    /// For each of the config's authorities, what was accepted before these outcomes, and after.
     pub before: Vec<Accepted>,
     pub after: Vec<Accepted>,
-    pub verdicts: Vec<Verdict>,
+    pub outcomes: Vec<FileOutcome>,
     /// A running router goes on without an authority, where a start would fail.
     is_running: bool,
 }
@@ -58,28 +58,28 @@ impl Candidate {
             async move {
                 let can_go_on = is_running || edition(&accepted, follower.kind).is_some();
                 let timeout = if can_go_on { follower.timeout.min(PATIENCE) } else { follower.timeout };
-                let mut verdicts = follower.look(&mut accepted, timeout).await;
-                if verdicts.first().is_some_and(|first| first.kind == FileKind::Delta && first.is_change()) {
+                let mut outcomes = follower.look(&mut accepted, timeout).await;
+                if outcomes.first().is_some_and(|first| first.kind == FileKind::Delta && first.is_change()) {
                     // The whole snapshot may be newer still.
-                    verdicts.extend(follower.look(&mut accepted, timeout).await);
+                    outcomes.extend(follower.look(&mut accepted, timeout).await);
                 }
-                (follower.authority, follower.kind, accepted, verdicts)
+                (follower.authority, follower.kind, accepted, outcomes)
             }
         });
         let looks = join_all(looks).await;
         let mut candidate = Self { is_running, ..Self::unchanged(config, before) };
-        for (authority, kind, accepted, verdicts) in looks {
-            candidate.take(authority, kind, accepted, verdicts);
+        for (authority, kind, accepted, outcomes) in looks {
+            candidate.take(authority, kind, accepted, outcomes);
         }
         Ok(candidate)
     }
 
     pub fn unchanged(config: Config, before: Vec<Accepted>) -> Self {
-        Self { config, after: before.clone(), before, verdicts: Vec::new(), is_running: true }
+        Self { config, after: before.clone(), before, outcomes: Vec::new(), is_running: true }
     }
 
     /// Takes from `accepted` only the part that a follower of this kind looks after.
-    pub fn take(&mut self, authority: usize, kind: FileKind, mut accepted: Accepted, verdicts: Vec<Verdict>) {
+    pub fn take(&mut self, authority: usize, kind: FileKind, mut accepted: Accepted, outcomes: Vec<FileOutcome>) {
         let slot = &mut self.after[authority];
         if kind == FileKind::Revocations {
             accepted.snapshot = slot.snapshot.take();
@@ -87,7 +87,7 @@ impl Candidate {
         } else {
             slot.snapshot = accepted.snapshot;
         }
-        self.verdicts.extend(verdicts);
+        self.outcomes.extend(outcomes);
     }
 
     /// Fails if an authority has nothing verified, saying why.
@@ -95,13 +95,13 @@ impl Candidate {
         let mut faults = Vec::new();
         for (authority, accepted) in self.config.authorities.iter().zip(&self.after) {
             for kind in needed(authority).filter(|kind| edition(accepted, *kind).is_none()) {
-                let of_file = |verdict: &&Verdict| verdict.authority == authority.id && verdict.kind == kind;
-                let why = self.verdicts.iter().filter(of_file).find_map(|verdict| {
-                    let refusal = verdict.result.as_ref().err()?;
+                let of_file = |outcome: &&FileOutcome| outcome.authority == authority.id && outcome.kind == kind;
+                let why = self.outcomes.iter().filter(of_file).find_map(|outcome| {
+                    let refusal = outcome.result.as_ref().err()?;
                     let command = if kind == FileKind::Snapshot { "sign" } else { "revoke" };
-                    let hint = (refusal.cause == Cause::Unreadable && !verdict.source.contains("://"))
+                    let hint = (refusal.cause == Cause::Unreadable && !outcome.source.contains("://"))
                         .then(|| format!("; `semroute {command}` writes one"));
-                    Some(format!(": {}: {refusal}{}", verdict.source, hint.unwrap_or_default()))
+                    Some(format!(": {}: {refusal}{}", outcome.source, hint.unwrap_or_default()))
                 });
                 faults.push(format!("{} has no verified {}{}", authority.id, kind.noun(), why.unwrap_or_default()));
             }
@@ -116,7 +116,7 @@ impl Candidate {
             Ok(policy) => return Ok(policy),
             Err(error) => error,
         };
-        let is_new = |index: &usize| self.verdicts.iter().any(|verdict| brought_snapshot(verdict, &self.after[*index]));
+        let is_new = |index: &usize| self.outcomes.iter().any(|outcome| brought_snapshot(outcome, &self.after[*index]));
         let new: Vec<_> = (0..self.after.len()).filter(is_new).collect();
         let all_together = (new.len() > 1).then_some(&new[..]);
         for suspects in new.chunks(1).chain(all_together) {
@@ -129,9 +129,9 @@ impl Candidate {
                 // The start fails either way, and `error` says best why.
                 continue;
             }
-            for verdict in &mut self.verdicts {
-                if suspects.iter().any(|index| brought_snapshot(verdict, &without[*index])) {
-                    verdict.result = Err(Cause::Unusable.because(format!("it cannot be put to use: {error}")));
+            for outcome in &mut self.outcomes {
+                if suspects.iter().any(|index| brought_snapshot(outcome, &without[*index])) {
+                    outcome.result = Err(Cause::Unusable.because(format!("it cannot be put to use: {error}")));
                 }
             }
             self.after = without;
@@ -148,6 +148,6 @@ impl Candidate {
     }
 }
 
-fn brought_snapshot(verdict: &Verdict, of: &Accepted) -> bool {
-    verdict.is_change() && verdict.kind != FileKind::Revocations && verdict.authority == of.id
+fn brought_snapshot(outcome: &FileOutcome, of: &Accepted) -> bool {
+    outcome.is_change() && outcome.kind != FileKind::Revocations && outcome.authority == of.id
 }

@@ -81,11 +81,11 @@ impl Reloader {
                         // Or it would keep a replaced snapshot in memory.
                         accepted.snapshot = None;
                     }
-                    let verdicts = follower.look(&mut accepted, follower.timeout).await;
-                    if !verdicts.is_empty() {
+                    let outcomes = follower.look(&mut accepted, follower.timeout).await;
+                    if !outcomes.is_empty() {
                         let taken = keeper.with(move |keeper| {
                             (keeper.epoch == epoch).then(|| {
-                                keeper.take(authority, kind, accepted, verdicts);
+                                keeper.take(authority, kind, accepted, outcomes);
                                 keeper.accepted[authority].clone()
                             })
                         });

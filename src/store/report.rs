@@ -38,7 +38,7 @@ impl FileKind {
 
 /// What became of one file.
 #[derive(Clone, Debug)]
-pub struct Verdict {
+pub struct FileOutcome {
     pub authority: String,
     pub kind: FileKind,
     pub source: String,
@@ -46,7 +46,7 @@ pub struct Verdict {
     pub result: Result<Option<Value>, Refusal>,
 }
 
-impl Verdict {
+impl FileOutcome {
     pub fn new(accepted: &Accepted, kind: FileKind, source: String, result: Result<bool, Refusal>) -> Self {
         let result = result.map(|is_change| is_change.then(|| facts(accepted, kind)).flatten());
         Self { authority: accepted.id.clone(), kind, source, result }

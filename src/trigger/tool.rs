@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::job::Job;
 use crate::{
-    capability::{Need, Signature, Tool, Verdict, exact_json, fill_arguments, match_records, match_tools},
+    capability::{Need, Signature, Suitability, Tool, exact_json, fill_arguments, match_records, match_tools},
     config::{CapabilityConfig, Config, TriggerConfig},
     context::Context,
     ids::{Digest, Reason, excerpt},
@@ -107,7 +107,7 @@ impl ToolTarget {
         let mut asked = Vec::new();
         for provider in &self.providers {
             let has_record =
-                signed.iter().any(|one| one.verdict <= Verdict::Stale && one.provider == provider.config.name);
+                signed.iter().any(|one| one.verdict <= Suitability::Stale && one.provider == provider.config.name);
             if has_record || provider.config.trust_declared && !is_down_without_a_match(provider, policy, need) {
                 asked.push((provider, has_record));
             } else if provider.config.trust_declared {
@@ -184,6 +184,6 @@ impl ToolTarget {
 fn is_down_without_a_match(provider: &Provider, policy: &Policy, need: &Need<'_>) -> bool {
     provider.listed_before_failing().is_some_and(|listing| {
         let selection = match_tools(policy, need, &[], &listing.tools.iter().collect::<Vec<_>>());
-        selection.considered.first().is_none_or(|nearest| nearest.verdict > Verdict::Stale)
+        selection.considered.first().is_none_or(|nearest| nearest.verdict > Suitability::Stale)
     })
 }

@@ -132,7 +132,7 @@ proptest! {
         for rule in policy.rules() {
             let verdict = rule.record().conditions.objection(&fields).unwrap().map(|(verdict, _)| verdict);
             prop_assert!(verdict.is_some() || strict.rules.contains(&(rule.index as u32)));
-            prop_assert!(verdict == Some(crate::expr::Verdict::Fails) || lenient.rules.contains(&(rule.index as u32)));
+            prop_assert!(verdict == Some(crate::expr::ConditionResult::Fails) || lenient.rules.contains(&(rule.index as u32)));
             prop_assert!(verdict.is_none() || ![strict.matching, lenient.matching].contains(&Some(rule.index as u32)));
         }
     }

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     catalog::{Mapping, Relation},
-    expr::{Field, Verdict},
+    expr::{ConditionResult, Field},
     ids::{ConceptId, Pattern},
     policy::{MappingInfo, Policy},
     resolver::Reference,
@@ -106,5 +106,5 @@ fn takes_type(mapping: &Mapping, event_type: &str) -> bool {
         .conditions
         .iter()
         .filter(|condition| matches!(&condition.field, Field::Attribute(name) if name == "type"));
-    on_type.all(|condition| condition.judge(Some(&value)) == Verdict::Holds)
+    on_type.all(|condition| condition.judge(Some(&value)) == ConditionResult::Holds)
 }

@@ -8,7 +8,7 @@ use super::{Answer, ApiError, Call, Operation, page::Limit};
 use crate::{
     catalog::Kind,
     ids::Digest,
-    resolver::{self, Acceptance, MAX_TEXT, MatchedBy, Offer, Query, Reference, Resolution, Verdict},
+    resolver::{self, Acceptance, MAX_TEXT, MatchedBy, Offer, Query, Reference, Resolution, ResolutionStatus},
 };
 
 pub fn operations() -> Vec<Operation> {
@@ -55,7 +55,7 @@ fn resolve(call: &Call, Question { text, kind, language, r, limit }: Question) -
     // Under a digest a number is an alias. Without one it can only be a notation, or else an alias that lacks it.
     let resolution = resolve(&text);
     let Some(alias) =
-        text.trim().parse().ok().filter(|_| r.is_some() || resolution.status == Verdict::UnknownExpression)
+        text.trim().parse().ok().filter(|_| r.is_some() || resolution.status == ResolutionStatus::UnknownExpression)
     else {
         return Ok(resolution);
     };
