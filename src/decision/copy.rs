@@ -6,9 +6,9 @@ use smallvec::SmallVec;
 
 use super::{
     Output,
+    decider::Decider,
     meaning::Match,
     normalize::{Properties, bound, failed},
-    trial::Trial,
 };
 use crate::{
     catalog::EventRelation,
@@ -19,7 +19,7 @@ use crate::{
     schema::{Trouble, names_key_schema},
 };
 
-impl<'a> Trial<'_, '_, 'a> {
+impl<'a> Decider<'_, '_, 'a> {
     pub(super) fn copy(
         &self,
         route: &'a Route,

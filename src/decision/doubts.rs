@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::trial::Trial;
+use super::decider::Decider;
 use crate::{
     expr::AtFaceValue,
     ids::{Finding, Outcome, Reason},
@@ -10,10 +10,11 @@ use crate::{
     schema::{Trouble, Unreadable},
 };
 
+/// Each rule that could not be matched, with the field that was unreadable.
 #[derive(Default)]
-pub(super) struct Doubts<'a>(RefCell<Vec<(&'a Rule, Box<Unreadable>)>>);
+pub(super) struct UndecidedRules<'a>(RefCell<Vec<(&'a Rule, Box<Unreadable>)>>);
 
-impl<'a> Doubts<'a> {
+impl<'a> UndecidedRules<'a> {
     /// Takes a rule in doubt for one that does not match, so that the search can show whether the doubt matters.
     #[inline]
     pub fn set_aside(&self, rule: &'a Rule, matches: Result<bool, Trouble>) -> Result<bool, Trouble> {
@@ -31,7 +32,7 @@ impl<'a> Doubts<'a> {
 
     /// What the search found, unless a rule in doubt could have come first.
     #[inline]
-    pub fn settle(&self, trial: &Trial<'_, '_, 'a>, found: Result<&'a Rule, Trouble>) -> Result<&'a Rule, Trouble> {
+    pub fn settle(&self, decider: &Decider<'_, '_, 'a>, found: Result<&'a Rule, Trouble>) -> Result<&'a Rule, Trouble> {
         if self.0.borrow().is_empty() {
             return found;
         }
@@ -45,7 +46,7 @@ impl<'a> Doubts<'a> {
                 self.first(|rule| rule.kind != RuleKind::Ignore || rule.revoked)
             }
             Err(Trouble::Found(finding)) if finding.reason.outcome() == Outcome::Quarantined => self.first(|rule| {
-                !matches!(rule.record().conditions.hold(&AtFaceValue(&trial.reading(&rule.allowed))), Ok(false))
+                !matches!(rule.record().conditions.hold(&AtFaceValue(&decider.reading(&rule.allowed))), Ok(false))
             }),
             Err(_) => None,
         };

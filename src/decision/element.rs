@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use super::{
     Decision, Identity, Meaning, Options, Output,
+    decider::{Decider, Schemas},
     each::Part,
     limits::{Budget, allocated, cost_of_output, cost_of_route},
-    trial::{Schemas, Trial},
     wrap::{Wrapped, is_plain},
 };
 use crate::{
@@ -63,7 +63,7 @@ impl<'a> Wrapped<'a> {
         };
         let payload = schemas.payload(Carrier::Event(&event)).of(&self.part.record());
         let made =
-            Trial { policy, options, budget, event: &event, payload: &payload, wrapping: Some(wrapping) }.decide()?;
+            Decider { policy, options, budget, event: &event, payload: &payload, wrapping: Some(wrapping) }.decide()?;
         // Each of many elements could unpack to the limit on one event.
         budget.spend(record.element.map_or(0, |_| payload.unpacked_size()));
 

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::{
-    doubts::Doubts,
-    trial::{NO_SCHEMAS, Trial},
+    decider::{Decider, NO_SCHEMAS},
+    doubts::UndecidedRules,
 };
 use crate::{
     catalog::EventRelation,
@@ -32,7 +32,7 @@ struct Candidates<'a> {
     dead_end: Option<&'a Field>,
 }
 
-impl<'a> Trial<'_, '_, 'a> {
+impl<'a> Decider<'_, '_, 'a> {
     fn claim(&self) -> Option<&str> {
         self.event.attribute(CLAIM).filter(|claim| !claim.is_empty())
     }
@@ -44,7 +44,7 @@ impl<'a> Trial<'_, '_, 'a> {
     fn first_match(
         &self,
         rules: impl Iterator<Item = &'a Rule>,
-        doubts: &Doubts<'a>,
+        doubts: &UndecidedRules<'a>,
     ) -> Result<Option<&'a Rule>, Trouble> {
         let matching = |rule| Ok(doubts.set_aside(rule, self.matches(rule))?.then_some(rule));
         rules.map(matching).find_map(Result::transpose).transpose()
@@ -70,12 +70,12 @@ impl<'a> Trial<'_, '_, 'a> {
 
     /// A concept mapping or a `declared` record.
     pub(super) fn find_mapping(&self) -> Result<&'a Rule, Trouble> {
-        let doubts = Doubts::default();
+        let doubts = UndecidedRules::default();
         doubts.settle(self, self.search(&doubts))
     }
 
     /// The order of the questions is the order of precedence.
-    fn search(&self, doubts: &Doubts<'a>) -> Result<&'a Rule, Trouble> {
+    fn search(&self, doubts: &UndecidedRules<'a>) -> Result<&'a Rule, Trouble> {
         if let Some(wrapping) = self.wrapping.filter(|wrapping| !self.is_covered_by(wrapping.authority)) {
             let cause = format!(
                 "Wrapper {} made the event, which lies outside its authority's `types` or `topics`",
@@ -157,7 +157,7 @@ impl<'a> Trial<'_, '_, 'a> {
         &self,
         rules: impl Iterator<Item = &'a Rule>,
         matching: Option<u32>,
-        doubts: &Doubts<'a>,
+        doubts: &UndecidedRules<'a>,
     ) -> Result<Option<&'a Rule>, Trouble> {
         let mut found: Option<&Rule> = None;
         let mut troubles = Vec::new();

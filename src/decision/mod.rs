@@ -1,6 +1,7 @@
 //! The one function: policy + record + now → decision. Routing, `explain`, previews, catalog tests, release and redrive all call it.
 
 mod copy;
+mod decider;
 mod doubts;
 mod each;
 mod element;
@@ -12,7 +13,6 @@ mod renames;
 mod report;
 mod routes;
 mod samples;
-mod trial;
 mod wrap;
 
 #[cfg(test)]
@@ -24,16 +24,16 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use self::{
+    decider::{Decider, Schemas},
     each::Part,
     limits::Budget,
-    trial::{Schemas, Trial},
 };
 pub use self::{limits::MAX_BYTES_MADE, renames::lacking_routes, samples::read_samples};
 use crate::{
     catalog::EventRelation,
     event::{Event, Message},
     ids::{Finding, Outcome, Reason, sentence},
-    policy::{ConceptNode, Intake, Policy, Route},
+    policy::{CompiledInput, ConceptNode, Policy, Route},
     record::{
         OwnedRecord, Record,
         held::{KnownRoute, Progress},
@@ -237,7 +237,7 @@ pub fn decide<'a>(
     match wrap::read(intake, schemas, record, budget) {
         Ok(wrap::Read::Event(event)) => {
             let payload = schemas.payload(Carrier::Event(&event));
-            Trial { policy, options, budget, event: &event, payload: &payload, wrapping: None }
+            Decider { policy, options, budget, event: &event, payload: &payload, wrapping: None }
                 .decide()
                 .map(Decisions::One)
         }
@@ -258,7 +258,7 @@ pub fn decide<'a>(
 /// Calls `visit` with each event of a record (wrapped, if `intake` says so) and its payload, for tools that look inside.
 pub fn with_events(
     policy: &Policy,
-    intake: &Intake,
+    intake: &CompiledInput,
     schemas: &dyn SchemaSource,
     record: &Record<'_>,
     visit: &mut dyn FnMut(&Event<'_>, &Payload<'_>),

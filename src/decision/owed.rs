@@ -4,7 +4,7 @@ use foldhash::HashSet;
 
 use super::{
     Decision,
-    renames::{Today, recognize},
+    renames::{CurrentRoutes, recognize},
 };
 use crate::{
     ids::{Finding, Reason, excerpt},
@@ -23,7 +23,7 @@ pub(super) struct Owed<'o> {
     concept: &'o str,
     reached: HashSet<usize>,
     /// One for each of `earlier.owed`.
-    owed: Vec<Today>,
+    owed: Vec<CurrentRoutes>,
     /// The places of the routes to ask.
     asked: HashSet<usize>,
     /// The event goes to every route that has not had it, and is not owed to one that no longer takes it.
@@ -43,7 +43,7 @@ impl<'o> Owed<'o> {
         let (served_today, owed) =
             recognize(&policy.settings().routes, &|name| policy.route_named(name), earlier, reached);
         let reached: HashSet<_> = reached.iter().copied().collect();
-        let mut asked: HashSet<_> = owed.iter().flat_map(Today::places).copied().collect();
+        let mut asked: HashSet<_> = owed.iter().flat_map(CurrentRoutes::places).copied().collect();
         // A route that is out of reach though it names what it took has lost its way in the catalog, not the config.
         let cut_off = earlier.owed.iter().zip(&owed).find_map(|(known, today)| {
             let names_it = |place: usize| match &known.takes {
@@ -55,8 +55,8 @@ impl<'o> Owed<'o> {
         let means_another = cut_off.is_some() || earlier.concept.as_ref().is_some_and(|then| then != concept);
         let is_open = !earlier.owed_only && (means_another || owed.is_empty());
 
-        let mut had_it: HashSet<_> = served_today.iter().flat_map(Today::places).copied().collect();
-        let as_today = |(known, today): (&KnownRoute, &Today)| match today.places() {
+        let mut had_it: HashSet<_> = served_today.iter().flat_map(CurrentRoutes::places).copied().collect();
+        let as_today = |(known, today): (&KnownRoute, &CurrentRoutes)| match today.places() {
             [place] => known_route(policy, *place, known.takes.as_deref()),
             _ => known.clone(),
         };
@@ -87,15 +87,17 @@ impl<'o> Owed<'o> {
         for (known, today) in self.earlier.owed.iter().zip(&self.owed) {
             let name = excerpt(&known.name);
             let finding = match today {
-                Today::Named(place) if self.reached.contains(place) || self.is_open && !is_unproven => continue,
-                Today::Named(_) => Reason::RouteMissing
+                CurrentRoutes::Named(place) if self.reached.contains(place) || self.is_open && !is_unproven => continue,
+                CurrentRoutes::Named(_) => Reason::RouteMissing
                     .because(format!("It is owed to the route `{name}`, which does not take {}", self.concept))
                     .mended_by(REPLAY),
                 // One that skips the event may be no renamed route, but all that an older config has on that topic.
-                Today::Renamed(places) if places.iter().any(|place| self.is_open || answered.contains(place)) => {
+                CurrentRoutes::Renamed(places)
+                    if places.iter().any(|place| self.is_open || answered.contains(place)) =>
+                {
                     continue;
                 }
-                Today::Renamed(_) => Reason::RouteMissing
+                CurrentRoutes::Renamed(_) => Reason::RouteMissing
                     .because(format!("It is owed to the route `{name}`, which this config lacks"))
                     .mended_by(RESTORE),
             };

@@ -8,13 +8,13 @@ use crate::{
 };
 
 /// The places among `Settings::routes` of what a remembered route is today.
-pub(super) enum Today {
+pub(super) enum CurrentRoutes {
     Named(usize),
     /// The routes that write to its topic in its stead. None do if it has been deleted.
     Renamed(Vec<usize>),
 }
 
-impl Today {
+impl CurrentRoutes {
     pub fn places(&self) -> &[usize] {
         match self {
             Self::Named(place) => std::slice::from_ref(place),
@@ -36,7 +36,7 @@ pub(super) fn recognize(
     named: &dyn Fn(&str) -> Option<usize>,
     progress: &Progress,
     reached: &[usize],
-) -> (Vec<Today>, Vec<Today>) {
+) -> (Vec<CurrentRoutes>, Vec<CurrentRoutes>) {
     let writes_as = |place: usize, known: &KnownRoute| known.topic.as_ref() == Some(&routes[place].topic);
     let all = || progress.served.iter().chain(&progress.owed);
     let by_name = |known: &KnownRoute| {
@@ -51,16 +51,16 @@ pub(super) fn recognize(
     let mut taken: HashSet<usize> = all().filter_map(by_name).collect();
     let find = |known: &KnownRoute, taken: &HashSet<usize>| {
         if let Some(place) = by_name(known) {
-            return Today::Named(place);
+            return CurrentRoutes::Named(place);
         }
         // Routes of other concepts often share a topic, and are no renamed route.
         let is_free = |place: &usize| writes_as(*place, known) && !taken.contains(place);
         let takes_the_same = |place: &usize| known.takes.as_ref().is_some_and(|concept| routes[*place].names(concept));
         let alike: Vec<_> = (0..routes.len()).filter(is_free).filter(takes_the_same).collect();
-        Today::Renamed(if alike.is_empty() { reached.iter().copied().filter(is_free).collect() } else { alike })
+        CurrentRoutes::Renamed(if alike.is_empty() { reached.iter().copied().filter(is_free).collect() } else { alike })
     };
     // A route that could be either counts as served, which leaves the entry held and repeats nothing.
     let served: Vec<_> = progress.served.iter().map(|known| find(known, &taken)).collect();
-    taken.extend(served.iter().flat_map(Today::places));
+    taken.extend(served.iter().flat_map(CurrentRoutes::places));
     (served, progress.owed.iter().map(|known| find(known, &taken)).collect())
 }

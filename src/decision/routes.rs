@@ -2,11 +2,11 @@
 
 use super::{
     Decision, Output, Step,
+    decider::Decider,
     limits::{check_copy_headers, cost_of_output},
     meaning::{Match, state_of},
     normalize::Properties,
     owed::{Owed, known_route},
-    trial::Trial,
 };
 use crate::{
     expr::{AtFaceValue, ConditionResult},
@@ -29,7 +29,7 @@ impl<'a> Answer<'a> {
     }
 }
 
-impl<'a> Trial<'_, '_, 'a> {
+impl<'a> Decider<'_, '_, 'a> {
     /// Fails with trouble in the payload, which is the whole event's and not one route's.
     pub(super) fn ask_routes(&self, found: &Match<'a>, decision: &mut Decision<'a>) -> Result<(), Trouble> {
         let (routes, concept) = (&self.policy.settings().routes, found.concept.id.as_str());

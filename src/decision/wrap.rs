@@ -3,16 +3,16 @@
 use serde_json::value::RawValue;
 
 use super::{
+    decider::{NO_SCHEMAS, Schemas},
     each::{Part, Split, split},
     limits::{Budget, allocated},
     meaning::unverified,
-    trial::{NO_SCHEMAS, Schemas},
 };
 use crate::{
     event::{self, Event, MAX_NESTING},
     expr::{BindError, Binding, PropertyType, Reading, is_rfc_3339, text_of},
     ids::{Finding, Reason, sentence, without_bom},
-    policy::{Intake, Unverified, Wrapping},
+    policy::{CompiledInput, Unverified, Wrapping},
     record::{Header, Record},
     schema::{Carrier, NAME_NOTE, Obstacle, SUBJECT_NOTE, Trouble, Value, layers_in, names_schema},
 };
@@ -31,7 +31,7 @@ pub(super) struct Wrapped<'a> {
 /// A record that is a CloudEvent already needs no wrapper, so one topic may carry both.
 #[inline]
 pub(super) fn read<'a>(
-    intake: &'a Intake,
+    intake: &'a CompiledInput,
     schemas: Schemas<'_>,
     record: &Record<'a>,
     budget: &Budget,

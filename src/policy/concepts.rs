@@ -7,7 +7,7 @@ use std::{
 
 use foldhash::HashMap;
 
-use super::{CompileError, ConceptPath, Reach, Standing};
+use super::{AuthorityTrust, CompileError, ConceptPath, Reach};
 use crate::{
     catalog::{Concept, LinkRelation, Status},
     expr::{Binding, Field},
@@ -87,7 +87,7 @@ impl ConceptNode {
 impl Concepts {
     pub fn compile(
         authorities: &[Authority],
-        standings: &[Standing],
+        standings: &[AuthorityTrust],
         files: &mut [SchemaFiles<'_>],
     ) -> Result<Self, CompileError> {
         let snapshots =

@@ -2,17 +2,17 @@
 
 use foldhash::HashMap;
 
-use super::{CompileError, Input, Settings, Standing};
+use super::{AuthorityTrust, CompileError, Input, Settings};
 use crate::{catalog::Wrapper, expr::Field, ids::closest, schema::Path, trust::Authority};
 
 pub(super) struct Inputs {
-    intakes: Vec<Intake>,
+    intakes: Vec<CompiledInput>,
     by_topic: HashMap<String, usize>,
     /// For a topic that is no input, as in `explain`.
-    default: Intake,
+    default: CompiledInput,
 }
 
-pub struct Intake {
+pub struct CompiledInput {
     pub registry: Option<usize>,
     pub wrapping: Option<Result<Wrapping, Unverified>>,
 }
@@ -37,10 +37,10 @@ impl Inputs {
     pub fn compile(
         settings: &Settings,
         authorities: &[Authority],
-        standings: &[Standing],
+        standings: &[AuthorityTrust],
     ) -> Result<Self, CompileError> {
         let intake = |input: &Input| {
-            Ok(Intake {
+            Ok(CompiledInput {
                 registry: settings.registries.for_input(input.schema_registry.as_deref()),
                 wrapping: input
                     .wrap
@@ -63,7 +63,7 @@ impl Inputs {
     }
 
     /// An input that names the topic outranks a pattern.
-    pub fn of(&self, topic: &str, settings: &Settings) -> &Intake {
+    pub fn of(&self, topic: &str, settings: &Settings) -> &CompiledInput {
         let place =
             self.by_topic.get(topic).copied().or_else(|| settings.inputs.iter().position(|input| input.reads(topic)));
         place.map_or(&self.default, |place| &self.intakes[place])
@@ -74,7 +74,7 @@ fn wrapping(
     wanted: &str,
     input: &Input,
     authorities: &[Authority],
-    standings: &[Standing],
+    standings: &[AuthorityTrust],
 ) -> Result<Result<Wrapping, Unverified>, CompileError> {
     let all = || {
         let snapshots = authorities.iter().enumerate().filter_map(|(place, one)| Some((place, one.snapshot.as_ref()?)));

@@ -18,12 +18,12 @@ pub use self::{
     concepts::ConceptNode,
     error::CompileError,
     index::Index,
-    inputs::{Intake, Unverified, Wrapping},
+    inputs::{CompiledInput, Unverified, Wrapping},
     paths::{Closeness, ConceptPath, Reach},
     revoked::{ids_in, revoked_in},
     rules::{Rule, RuleKind},
     settings::{Accept, HoldOrSkip, Input, OutputMode, OutputPayload, OutputTimestamp, Risk, Route, Settings},
-    standing::Standing,
+    standing::AuthorityTrust,
 };
 use self::{concepts::Concepts, inputs::Inputs};
 use crate::{
@@ -36,7 +36,7 @@ use crate::{
 pub struct Policy {
     authorities: Vec<Authority>,
     /// One for each authority.
-    standings: Vec<Standing>,
+    standings: Vec<AuthorityTrust>,
     settings: Settings,
     concepts: Concepts,
     rules: Vec<Rule>,
@@ -63,7 +63,7 @@ pub struct MappingInfo<'p> {
 impl Policy {
     pub fn compile(authorities: Vec<Authority>, settings: Settings) -> Result<Self, CompileError> {
         let standings: Vec<_> =
-            authorities.iter().map(|authority| Standing::new(authority, settings.stale_for)).collect();
+            authorities.iter().map(|authority| AuthorityTrust::new(authority, settings.stale_for)).collect();
         let no_files = Default::default();
         let texts =
             authorities.iter().map(|one| one.snapshot.as_ref().map_or(&no_files, |snapshot| &snapshot.content.schemas));
@@ -107,7 +107,7 @@ impl Policy {
         &self.authorities
     }
 
-    pub fn standing(&self, authority: usize) -> &Standing {
+    pub fn standing(&self, authority: usize) -> &AuthorityTrust {
         &self.standings[authority]
     }
 
@@ -135,7 +135,7 @@ impl Policy {
     }
 
     /// How the records of a topic are taken in.
-    pub fn intake(&self, topic: &str) -> &Intake {
+    pub fn intake(&self, topic: &str) -> &CompiledInput {
         self.inputs.of(topic, &self.settings)
     }
 

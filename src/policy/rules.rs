@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CompileError, Standing, concepts::Concepts};
+use super::{AuthorityTrust, CompileError, concepts::Concepts};
 use crate::{
     catalog::{Effect, Mapping, Relation},
     ids::Pattern,
@@ -56,7 +56,7 @@ impl Rule {
 
 pub(super) fn compile(
     authorities: &[Authority],
-    standings: &[Standing],
+    standings: &[AuthorityTrust],
     concepts: &mut Concepts,
     files: &mut [SchemaFiles<'_>],
 ) -> Result<Vec<Rule>, CompileError> {

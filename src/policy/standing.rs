@@ -1,4 +1,4 @@
-//! What an authority's word is worth: for which events, until when, and what it has taken back.
+//! How far an authority is trusted: for which events, until when, and which records it has revoked.
 
 use std::sync::Arc;
 
@@ -10,9 +10,9 @@ use crate::{
     trust::{Authority, Revocations},
 };
 
-pub struct Standing {
+pub struct AuthorityTrust {
     id: String,
-    /// Of its snapshot, as `semanticsnapshot` gives it.
+    /// The digest of the authority's snapshot, as `semanticsnapshot` gives it.
     pub digest: String,
     types: Vec<Pattern>,
     topics: Vec<Pattern>,
@@ -21,7 +21,7 @@ pub struct Standing {
     revocations: Option<Arc<Revocations>>,
 }
 
-impl Standing {
+impl AuthorityTrust {
     pub(super) fn new(authority: &Authority, stale_for: SignedDuration) -> Self {
         let manifest = authority.snapshot.as_ref().map(|snapshot| &snapshot.manifest);
         let expires_at = manifest.map_or(Timestamp::MIN, |manifest| manifest.expires_at);

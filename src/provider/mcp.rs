@@ -68,7 +68,7 @@ impl Server {
         };
         *self.session.lock().unwrap() = Some(session.clone());
         // After a failure or a time-out, the server may come back in another revision, or need starting again.
-        let mut unless_listed = Forget(Some(&self.session));
+        let mut unless_listed = DropSessionGuard(Some(&self.session));
         let tools = list_pages(&session).await?;
         unless_listed.0 = None;
         Ok(tools)
@@ -149,9 +149,9 @@ impl Server {
     }
 }
 
-struct Forget<'a>(Option<&'a Mutex<Option<Arc<Session>>>>);
+struct DropSessionGuard<'a>(Option<&'a Mutex<Option<Arc<Session>>>>);
 
-impl Drop for Forget<'_> {
+impl Drop for DropSessionGuard<'_> {
     fn drop(&mut self) {
         if let Some(session) = self.0 {
             session.lock().unwrap().take();

@@ -29,9 +29,9 @@ pub struct Payload<'a> {
     /// For an element under `each`, its headers.
     pub(super) notes: &'a [Header<'a>],
     carried: OnceCell<Result<Carried<'a>, Finding>>,
-    /// As the event alone has it read.
+    /// The decoding that needs no mapping's `allowedSchemas`.
     plain: OnceCell<Result<Decoded<'a>, Trouble>>,
-    guided: OnceCell<Box<Guided<'a>>>,
+    cached: OnceCell<Box<DecodingCache<'a>>>,
 }
 
 /// The payload out of its envelope.
@@ -49,11 +49,11 @@ pub(super) struct Decoded<'a> {
     layers: Layers,
 }
 
-/// The payload as one mapping's schemas have it read, and as the next one's.
-struct Guided<'a> {
+/// A linked cache of decodings, one for each `allowedSchemas` set.
+struct DecodingCache<'a> {
     allowed: Allowed,
     decoded: Result<Decoded<'a>, Trouble>,
-    next: OnceCell<Box<Guided<'a>>>,
+    next: OnceCell<Box<DecodingCache<'a>>>,
 }
 
 impl<'a> Payload<'a> {
@@ -64,8 +64,8 @@ impl<'a> Payload<'a> {
         registry: Option<usize>,
         source: &'a dyn SchemaSource,
     ) -> Self {
-        let (carried, plain, guided) = Default::default();
-        Self { carrier, registries, registry, source, notes: &[], carried, plain, guided }
+        let (carried, plain, cached) = Default::default();
+        Self { carrier, registries, registry, source, notes: &[], carried, plain, cached }
     }
 
     /// The value at a path. `allowed` is the asking mapping's, and matters only where it `decodes`.
@@ -91,10 +91,10 @@ impl<'a> Payload<'a> {
         key_value(record, path, self.registries, self.registry, self.source)
     }
 
-    /// How many bytes `[json]`, `[base64]` and `[gzip]` steps have made of it.
+    /// How many bytes `[json]`, `[base64]` and `[gzip]` steps have made of the payload.
     pub fn unpacked_size(&self) -> usize {
-        let guided = std::iter::successors(self.guided.get(), |guided| guided.next.get());
-        let all = self.plain.get().into_iter().chain(guided.map(|guided| &guided.decoded));
+        let cached = std::iter::successors(self.cached.get(), |cached| cached.next.get());
+        let all = self.plain.get().into_iter().chain(cached.map(|cached| &cached.decoded));
         all.flatten().map(|decoded| decoded.layers.size()).sum()
     }
 
@@ -174,15 +174,19 @@ impl<'a> Payload<'a> {
                 return plain.as_ref().map_err(Trouble::clone);
             }
         }
-        let mut cell = &self.guided;
+        let mut cell = &self.cached;
         loop {
-            let guided = cell.get_or_init(|| {
-                Box::new(Guided { allowed: allowed.clone(), decoded: self.decode(allowed), next: OnceCell::new() })
+            let cached = cell.get_or_init(|| {
+                Box::new(DecodingCache {
+                    allowed: allowed.clone(),
+                    decoded: self.decode(allowed),
+                    next: OnceCell::new(),
+                })
             });
-            if guided.allowed.is(allowed) {
-                return guided.decoded.as_ref().map_err(Trouble::clone);
+            if cached.allowed.is(allowed) {
+                return cached.decoded.as_ref().map_err(Trouble::clone);
             }
-            cell = &guided.next;
+            cell = &cached.next;
         }
     }
 

@@ -6,9 +6,9 @@ use arc_swap::ArcSwap;
 
 use super::{
     blocking,
-    follower::Follower,
-    keeper::Keeper,
+    file_poller::FilePoller,
     load::{Candidate, read_keyrings},
+    policy_publisher::PolicyPublisher,
     reload::Reloader,
     report::FileOutcome,
     state::StateFolder,
@@ -45,28 +45,28 @@ pub async fn examine_config(config: Config) -> anyhow::Result<(InForce, Vec<Diag
 /// For the service: loads as above, keeps accepted files in the state folder, and reloads in a task until `stop`.
 pub async fn keep_current(config: Config, auditor: Auditor, stop: Stop) -> anyhow::Result<Live> {
     StateFolder(config.state_dir.0.clone()).check_writable()?;
-    let (candidate, policy, followers) = load(config).await?;
-    let keeper = blocking(|| Keeper::start(candidate, policy, auditor)).await?;
-    let live = keeper.live.clone();
+    let (candidate, policy, pollers) = load(config).await?;
+    let publisher = blocking(|| PolicyPublisher::start(candidate, policy, auditor)).await?;
+    let live = publisher.live.clone();
     tokio::spawn(async move {
         let _guard = stop.on_panic("the task that reloads trust and the config");
         tokio::select! {
             () = stop.raised() => {}
-            () = Reloader::new(keeper).run(followers) => {}
+            () = Reloader::new(publisher).run(pollers) => {}
         }
     });
     Ok(live)
 }
 
-async fn load(config: Config) -> anyhow::Result<(Candidate, Policy, Vec<Follower>)> {
-    let (keyrings, mut followers) = (read_keyrings(&config)?, Follower::all(&config.authorities)?);
-    let mut candidate = Candidate::gather(config, keyrings, &mut followers, None).await?;
+async fn load(config: Config) -> anyhow::Result<(Candidate, Policy, Vec<FilePoller>)> {
+    let (keyrings, mut pollers) = (read_keyrings(&config)?, FilePoller::all(&config.authorities)?);
+    let mut candidate = Candidate::gather(config, keyrings, &mut pollers, None).await?;
     candidate.require_all()?;
     blocking(move || {
         let policy = candidate.compile()?;
         // Compiling may have refused a snapshot.
         candidate.require_all()?;
-        Ok((candidate, policy, followers))
+        Ok((candidate, policy, pollers))
     })
     .await
 }

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 
 use super::{
     blocking,
-    follower::Follower,
+    file_poller::FilePoller,
     keys::read_keyring,
     report::{FileKind, FileOutcome, edition, needed},
     state::StateFolder,
@@ -18,8 +18,8 @@ use crate::{
     trust::{Accepted, Cause, Keyring},
 };
 
-/// How long a first download may hold things up where they can go on without it.
-const PATIENCE: Duration = Duration::from_secs(3);
+/// The timeout of a first download, where the router can go on without that file.
+const SHORT_DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A config with what would be in force under it.
 pub struct Candidate {
@@ -41,7 +41,7 @@ impl Candidate {
     pub async fn gather(
         config: Config,
         keyrings: Vec<Keyring>,
-        followers: &mut [Follower],
+        pollers: &mut [FilePoller],
         held: Option<Vec<Accepted>>,
     ) -> anyhow::Result<Self> {
         let is_running = held.is_some();
@@ -53,22 +53,22 @@ impl Candidate {
             before.collect::<anyhow::Result<Vec<_>>>().map(|before| (config, before))
         })
         .await?;
-        let looks = followers.iter_mut().map(|follower| {
-            let mut accepted = before[follower.authority].clone();
+        let polls = pollers.iter_mut().map(|poller| {
+            let mut accepted = before[poller.authority].clone();
             async move {
-                let can_go_on = is_running || edition(&accepted, follower.kind).is_some();
-                let timeout = if can_go_on { follower.timeout.min(PATIENCE) } else { follower.timeout };
-                let mut outcomes = follower.look(&mut accepted, timeout).await;
+                let can_go_on = is_running || edition(&accepted, poller.kind).is_some();
+                let timeout = if can_go_on { poller.timeout.min(SHORT_DOWNLOAD_TIMEOUT) } else { poller.timeout };
+                let mut outcomes = poller.poll(&mut accepted, timeout).await;
                 if outcomes.first().is_some_and(|first| first.kind == FileKind::Delta && first.is_change()) {
                     // The whole snapshot may be newer still.
-                    outcomes.extend(follower.look(&mut accepted, timeout).await);
+                    outcomes.extend(poller.poll(&mut accepted, timeout).await);
                 }
-                (follower.authority, follower.kind, accepted, outcomes)
+                (poller.authority, poller.kind, accepted, outcomes)
             }
         });
-        let looks = join_all(looks).await;
+        let polls = join_all(polls).await;
         let mut candidate = Self { is_running, ..Self::unchanged(config, before) };
-        for (authority, kind, accepted, outcomes) in looks {
+        for (authority, kind, accepted, outcomes) in polls {
             candidate.take(authority, kind, accepted, outcomes);
         }
         Ok(candidate)
@@ -78,7 +78,7 @@ impl Candidate {
         Self { config, after: before.clone(), before, outcomes: Vec::new(), is_running: true }
     }
 
-    /// Takes from `accepted` only the part that a follower of this kind looks after.
+    /// Takes from `accepted` only the part that a poller of this kind polls after.
     pub fn take(&mut self, authority: usize, kind: FileKind, mut accepted: Accepted, outcomes: Vec<FileOutcome>) {
         let slot = &mut self.after[authority];
         if kind == FileKind::Revocations {

@@ -2,13 +2,13 @@
 
 mod catalog;
 mod config_watch;
+mod file_poller;
 mod files;
-mod follower;
-mod keeper;
 mod keys;
 mod live;
 mod load;
 mod pack;
+mod policy_publisher;
 mod reload;
 mod report;
 mod revoked;

@@ -11,9 +11,9 @@ use tokio::task::JoinSet;
 use super::{
     Live, blocking,
     config_watch::{ConfigWatch, reloadable_keys_differ},
-    follower::Follower,
-    keeper::Keeper,
+    file_poller::FilePoller,
     load::Candidate,
+    policy_publisher::PolicyPublisher,
     report::FileKind,
 };
 use crate::{
@@ -25,38 +25,38 @@ use crate::{
 const CONFIG_INTERVAL: Duration = Duration::from_secs(1);
 
 #[derive(Clone)]
-struct Shared(Arc<Mutex<Keeper>>);
+struct SharedPublisher(Arc<Mutex<PolicyPublisher>>);
 
-impl Shared {
-    async fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Keeper) -> T + Send + 'static) -> T {
-        let keeper = self.0.clone();
-        blocking(move || work(&mut keeper.lock().unwrap_or_else(PoisonError::into_inner))).await
+impl SharedPublisher {
+    async fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut PolicyPublisher) -> T + Send + 'static) -> T {
+        let publisher = self.0.clone();
+        blocking(move || work(&mut publisher.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
 }
 
 pub struct Reloader {
-    keeper: Shared,
+    publisher: SharedPublisher,
     live: Live,
     auditor: Auditor,
-    /// Dropping it ends them.
-    followers: JoinSet<()>,
+    /// Dropping the set ends the pollers.
+    pollers: JoinSet<()>,
     last_error: Option<String>,
 }
 
 impl Reloader {
-    pub fn new(keeper: Keeper) -> Self {
-        let (live, auditor) = (keeper.live.clone(), keeper.auditor.clone());
-        let keeper = Shared(Arc::new(Mutex::new(keeper)));
-        Self { keeper, live, auditor, followers: JoinSet::new(), last_error: None }
+    pub fn new(publisher: PolicyPublisher) -> Self {
+        let (live, auditor) = (publisher.live.clone(), publisher.auditor.clone());
+        let publisher = SharedPublisher(Arc::new(Mutex::new(publisher)));
+        Self { publisher, live, auditor, pollers: JoinSet::new(), last_error: None }
     }
 
-    pub async fn run(mut self, followers: Vec<Follower>) {
-        self.follow(followers).await;
+    pub async fn run(mut self, pollers: Vec<FilePoller>) {
+        self.start_pollers(pollers).await;
         let mut watch = ConfigWatch::new(self.live.load().config.clone());
         loop {
             tokio::time::sleep(CONFIG_INTERVAL).await;
-            resume_any_panic(&mut self.followers);
-            self.keeper.with(Keeper::tend).await;
+            resume_any_panic(&mut self.pollers);
+            self.publisher.with(PolicyPublisher::tend).await;
             let (live, edit);
             live = self.live.load_full();
             (edit, watch) = blocking(move || (watch.look(&live.config), watch)).await;
@@ -69,24 +69,24 @@ impl Reloader {
         }
     }
 
-    async fn follow(&mut self, followers: Vec<Follower>) {
-        let (epoch, accepted) = self.keeper.with(|keeper| (keeper.epoch, keeper.accepted.clone())).await;
-        for mut follower in followers {
-            let (keeper, mut accepted) = (self.keeper.clone(), accepted[follower.authority].clone());
-            let (authority, kind) = (follower.authority, follower.kind);
-            self.followers.spawn(async move {
+    async fn start_pollers(&mut self, pollers: Vec<FilePoller>) {
+        let (epoch, accepted) = self.publisher.with(|publisher| (publisher.epoch, publisher.accepted.clone())).await;
+        for mut poller in pollers {
+            let (publisher, mut accepted) = (self.publisher.clone(), accepted[poller.authority].clone());
+            let (authority, kind) = (poller.authority, poller.kind);
+            self.pollers.spawn(async move {
                 loop {
-                    let next = tokio::time::Instant::now() + follower.refresh;
+                    let next = tokio::time::Instant::now() + poller.refresh;
                     if kind == FileKind::Revocations {
-                        // Or it would keep a replaced snapshot in memory.
+                        // Or this poller would keep a replaced snapshot in memory.
                         accepted.snapshot = None;
                     }
-                    let outcomes = follower.look(&mut accepted, follower.timeout).await;
+                    let outcomes = poller.poll(&mut accepted, poller.timeout).await;
                     if !outcomes.is_empty() {
-                        let taken = keeper.with(move |keeper| {
-                            (keeper.epoch == epoch).then(|| {
-                                keeper.take(authority, kind, accepted, outcomes);
-                                keeper.accepted[authority].clone()
+                        let taken = publisher.with(move |publisher| {
+                            (publisher.epoch == epoch).then(|| {
+                                publisher.take(authority, kind, accepted, outcomes);
+                                publisher.accepted[authority].clone()
                             })
                         });
                         let Some(in_force) = taken.await else { return };
@@ -102,30 +102,30 @@ impl Reloader {
     async fn reconfigure(&mut self, config: Config, keyrings: Vec<Keyring>) -> anyhow::Result<bool> {
         let running = self.live.load().config.clone();
         let in_force: Vec<_> =
-            self.keeper.with(|keeper| keeper.accepted.iter().map(|each| each.keyring.clone()).collect()).await;
+            self.publisher.with(|publisher| publisher.accepted.iter().map(|each| each.keyring.clone()).collect()).await;
         if config.authorities == running.authorities && keyrings == in_force {
             if !reloadable_keys_differ(&config, &running) {
                 return Ok(false);
             }
             return self
-                .keeper
-                .with(|keeper| swap(Candidate::unchanged(config, keeper.accepted.clone()), keeper))
+                .publisher
+                .with(|publisher| swap(Candidate::unchanged(config, publisher.accepted.clone()), publisher))
                 .await;
         }
 
         // The published files are read under the new keys before the swap, so that a rotation leaves no gap.
-        let (mut followers, old_followers) =
-            (Follower::all(&config.authorities)?, Follower::all(&running.authorities)?);
-        self.followers = JoinSet::new();
-        let held = self.keeper.with(|keeper| {
-            keeper.epoch += 1;
-            keeper.accepted.clone()
+        let (mut pollers, old_pollers) =
+            (FilePoller::all(&config.authorities)?, FilePoller::all(&running.authorities)?);
+        self.pollers = JoinSet::new();
+        let held = self.publisher.with(|publisher| {
+            publisher.epoch += 1;
+            publisher.accepted.clone()
         });
-        let result = match Candidate::gather(config, keyrings, &mut followers, Some(held.await)).await {
-            Ok(candidate) => self.keeper.with(|keeper| swap(candidate, keeper)).await,
+        let result = match Candidate::gather(config, keyrings, &mut pollers, Some(held.await)).await {
+            Ok(candidate) => self.publisher.with(|publisher| swap(candidate, publisher)).await,
             Err(error) => Err(error),
         };
-        self.follow(if result.is_ok() { followers } else { old_followers }).await;
+        self.start_pollers(if result.is_ok() { pollers } else { old_pollers }).await;
         result
     }
 
@@ -152,18 +152,18 @@ impl Reloader {
     }
 }
 
-/// Without its follower, a file's next version would never be put in force, and a revocation would go unheeded.
-fn resume_any_panic(followers: &mut JoinSet<()>) {
-    while let Some(ended) = followers.try_join_next() {
+/// Without its poller, a file's next version would never be put in force, and a revocation would go unheeded.
+fn resume_any_panic(pollers: &mut JoinSet<()>) {
+    while let Some(ended) = pollers.try_join_next() {
         if let Err(Ok(panic)) = ended.map_err(tokio::task::JoinError::try_into_panic) {
             std::panic::resume_unwind(panic);
         }
     }
 }
 
-fn swap(mut candidate: Candidate, keeper: &mut Keeper) -> anyhow::Result<bool> {
+fn swap(mut candidate: Candidate, publisher: &mut PolicyPublisher) -> anyhow::Result<bool> {
     let policy = candidate.compile()?;
-    keeper.swap(candidate, policy);
+    publisher.swap(candidate, policy);
     Ok(true)
 }
 
@@ -172,14 +172,14 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    #[should_panic(expected = "in a follower")]
-    async fn a_followers_panic_becomes_the_reloaders() {
-        let mut followers = JoinSet::new();
-        followers.spawn(async {});
-        let panicking = followers.spawn(async { panic!("in a follower") });
+    #[should_panic(expected = "in a poller")]
+    async fn a_pollers_panic_becomes_the_reloaders() {
+        let mut pollers = JoinSet::new();
+        pollers.spawn(async {});
+        let panicking = pollers.spawn(async { panic!("in a poller") });
         while !panicking.is_finished() {
             tokio::task::yield_now().await;
         }
-        resume_any_panic(&mut followers);
+        resume_any_panic(&mut pollers);
     }
 }

@@ -75,13 +75,14 @@ pub enum NotReady {
     Kafka(String),
 }
 
-struct Board {
+struct StatusBoard {
     readiness: Result<(), NotReady>,
     by_worker: BTreeMap<usize, Vec<PartitionStatus>>,
 }
 
-fn board() -> MutexGuard<'static, Board> {
-    static BOARD: Mutex<Board> = Mutex::new(Board { readiness: Err(NotReady::Starting), by_worker: BTreeMap::new() });
+fn board() -> MutexGuard<'static, StatusBoard> {
+    static BOARD: Mutex<StatusBoard> =
+        Mutex::new(StatusBoard { readiness: Err(NotReady::Starting), by_worker: BTreeMap::new() });
     BOARD.lock().expect("no panic holds it")
 }
 

@@ -14,7 +14,7 @@ use crate::{
     event::{attribute_name, header_text},
     expr::PropertyType,
     ids::without_bom,
-    policy::{Intake, Policy, Wrapping},
+    policy::{CompiledInput, Policy, Wrapping},
     record::Record,
     schema::{Allowed, Carrier, Path, Payload, SchemaSource, Step},
 };
@@ -250,13 +250,13 @@ impl Seen {
 
 impl WrapperDraft {
     /// What its topic's input would be with this wrapper.
-    pub fn intake(&self, policy: &Policy) -> Intake {
+    pub fn intake(&self, policy: &Policy) -> CompiledInput {
         let attributes: Map<_, _> = self.attributes.iter().map(|(name, one)| ((*name).into(), one.clone())).collect();
         let record: Wrapper =
             serde_json::from_value(json!({"id": self.id, "attributes": attributes})).expect("its bindings are fields");
         let each = self.each.clone();
         let wrapping = Wrapping { authority: 0, record, name: self.id.clone(), each, revoked: false };
-        Intake { registry: policy.intake(&self.topic).registry, wrapping: Some(Ok(wrapping)) }
+        CompiledInput { registry: policy.intake(&self.topic).registry, wrapping: Some(Ok(wrapping)) }
     }
 
     /// The header that its `type` or `id` is read from, which a test has to give.

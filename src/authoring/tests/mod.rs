@@ -56,12 +56,12 @@ pub fn run_tests(
 ) -> Result<Tally, CompileError> {
     let mut tally = Tally::default();
     // A policy gives each topic one wrapper, so tests that disagree on a topic run under different policies.
-    let mut rounds = vec![Round::default()];
+    let mut rounds = vec![TestBatch::default()];
     for prepared in tests {
         match wrapper_name(prepared.test.record.wrap.as_deref(), authorities) {
             Ok(wrap) => {
                 if !rounds.iter_mut().any(|round| round.admit(prepared, &wrap)) {
-                    let mut round = Round::default();
+                    let mut round = TestBatch::default();
                     round.admit(prepared, &wrap);
                     rounds.push(round);
                 }
@@ -114,12 +114,12 @@ fn wrapper_name(written: Option<&str>, authorities: &[Authority]) -> Result<Opti
 }
 
 #[derive(Default)]
-struct Round<'t> {
+struct TestBatch<'t> {
     wraps: BTreeMap<&'t str, Option<String>>,
     tests: Vec<&'t Prepared<'t>>,
 }
 
-impl<'t> Round<'t> {
+impl<'t> TestBatch<'t> {
     fn admit(&mut self, prepared: &'t Prepared<'t>, wrap: &Option<String>) -> bool {
         let topics = prepared.records.iter().map(|record| record.topic.as_str());
         if topics.clone().any(|topic| self.wraps.get(topic).is_some_and(|other| other != wrap)) {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::plan::{Counts, Holds, Node, Plan};
+use super::plan::{BytesType, IntegerType, Node, Plan};
 
 /// Comparisons for one schema, and their depth. What is still undecided past either counts as alike.
 const MAX_STEPS: usize = 1 << 22;
@@ -29,7 +29,7 @@ fn is_a_choice(plan: &Plan, branches: &[usize]) -> bool {
 
 /// What a type's values look like as JSON.
 #[derive(Clone, Copy, PartialEq)]
-enum Look<'p> {
+enum JsonShape<'p> {
     Null,
     Boolean,
     Number,
@@ -45,27 +45,27 @@ enum Look<'p> {
     AnyOf(&'p [usize]),
 }
 
-fn look(node: &Node) -> Look<'_> {
+fn look(node: &Node) -> JsonShape<'_> {
     match node {
-        Node::Null => Look::Null,
-        Node::Boolean => Look::Boolean,
+        Node::Null => JsonShape::Null,
+        Node::Boolean => JsonShape::Boolean,
         Node::Int(counts) | Node::Long(counts) => match counts {
-            Counts::Nothing => Look::Number,
-            Counts::Date => Look::Formatted("date"),
-            Counts::TimeOfDay(_) => Look::Formatted("time"),
-            Counts::Instant(_) => Look::Formatted("instant"),
-            Counts::WallClock(_) => Look::Formatted("wall clock"),
+            IntegerType::Nothing => JsonShape::Number,
+            IntegerType::Date => JsonShape::Formatted("date"),
+            IntegerType::TimeOfDay(_) => JsonShape::Formatted("time"),
+            IntegerType::Instant(_) => JsonShape::Formatted("instant"),
+            IntegerType::WallClock(_) => JsonShape::Formatted("wall clock"),
         },
-        Node::String => Look::Text,
-        Node::Bytes(Holds::Bytes) => Look::Base64(None),
-        Node::Fixed(size, Holds::Bytes) => Look::Base64(Some(*size)),
-        Node::Fixed(_, Holds::Uuid) => Look::Formatted("uuid"),
-        Node::Float | Node::Double | Node::Bytes(_) | Node::Fixed(..) => Look::Number,
-        Node::Enum(symbols) => Look::Symbol(symbols),
-        Node::Array(_) => Look::Array,
-        Node::Map(values) => Look::Map(*values),
-        Node::Record(fields) => Look::Record(fields),
-        Node::Union(branches) => Look::AnyOf(branches),
+        Node::String => JsonShape::Text,
+        Node::Bytes(BytesType::Bytes) => JsonShape::Base64(None),
+        Node::Fixed(size, BytesType::Bytes) => JsonShape::Base64(Some(*size)),
+        Node::Fixed(_, BytesType::Uuid) => JsonShape::Formatted("uuid"),
+        Node::Float | Node::Double | Node::Bytes(_) | Node::Fixed(..) => JsonShape::Number,
+        Node::Enum(symbols) => JsonShape::Symbol(symbols),
+        Node::Array(_) => JsonShape::Array,
+        Node::Map(values) => JsonShape::Map(*values),
+        Node::Record(fields) => JsonShape::Record(fields),
+        Node::Union(branches) => JsonShape::AnyOf(branches),
     }
 }
 
@@ -78,7 +78,7 @@ struct Comparison<'p> {
 }
 
 impl<'p> Comparison<'p> {
-    fn look(&self, node: usize) -> Look<'p> {
+    fn look(&self, node: usize) -> JsonShape<'p> {
         look(&self.plan.nodes[node])
     }
 
@@ -90,11 +90,11 @@ impl<'p> Comparison<'p> {
     fn tagged_among(&mut self, branches: &[usize]) -> Vec<usize> {
         let (mut tagged, mut plain): (Vec<_>, Vec<_>) = branches.iter().partition(|own| {
             // A string stays plain, since whatever reads like it gets the name.
-            !matches!(self.look(**own), Look::Null | Look::Text)
+            !matches!(self.look(**own), JsonShape::Null | JsonShape::Text)
                 && branches.iter().any(|other| self.is_exhausted_after(1) || self.are_confused(**own, *other))
         });
         // The object around a tagged branch may in turn read like a map, or like a record of one field.
-        plain.retain(|branch| matches!(self.look(*branch), Look::Map(_) | Look::Record([_])));
+        plain.retain(|branch| matches!(self.look(*branch), JsonShape::Map(_) | JsonShape::Record([_])));
         let mut next = 0;
         while let Some(&branch) = tagged.get(next) {
             tagged
@@ -106,7 +106,8 @@ impl<'p> Comparison<'p> {
 
     /// A number or a time means the same whichever branch carried it, unless both are types with names of their own.
     fn are_confused(&mut self, a: usize, b: usize) -> bool {
-        let speaks_for_itself = |node| matches!(self.look(node), Look::Number | Look::Text | Look::Formatted(_));
+        let speaks_for_itself =
+            |node| matches!(self.look(node), JsonShape::Number | JsonShape::Text | JsonShape::Formatted(_));
         let is_named = |node: usize| matches!(self.plan.nodes[node], Node::Fixed(..));
         let means_the_same = speaks_for_itself(a) && speaks_for_itself(b) && !(is_named(a) && is_named(b));
         a != b && !means_the_same && self.are_alike(a, b)
@@ -115,8 +116,8 @@ impl<'p> Comparison<'p> {
     /// Whether a value of `other` can be `{"NAME": value of branch}`.
     fn reads_as_tag(&mut self, other: usize, branch: usize) -> bool {
         match self.look(other) {
-            Look::Map(inner) => self.are_alike(inner, branch),
-            Look::Record([(name, inner)]) => name == self.plan.type_name(branch) && self.are_alike(*inner, branch),
+            JsonShape::Map(inner) => self.are_alike(inner, branch),
+            JsonShape::Record([(name, inner)]) => name == self.plan.type_name(branch) && self.are_alike(*inner, branch),
             _ => false,
         }
     }
@@ -135,25 +136,29 @@ impl<'p> Comparison<'p> {
     /// None if the pair has no rule in this order.
     fn compare(&mut self, a: usize, b: usize) -> Option<bool> {
         Some(match (self.look(a), self.look(b)) {
-            (Look::AnyOf(branches), _) => {
+            (JsonShape::AnyOf(branches), _) => {
                 let may_tag = is_a_choice(self.plan, branches);
                 branches.iter().any(|branch| self.are_alike(*branch, b) || may_tag && self.reads_as_tag(b, *branch))
             }
-            (Look::Text, Look::Formatted(_) | Look::Base64(_) | Look::Symbol(_)) => true,
-            (Look::Base64(own), Look::Base64(other)) => own.is_none() || other.is_none() || own == other,
-            (Look::Symbol(symbols), Look::Base64(size)) => {
+            (JsonShape::Text, JsonShape::Formatted(_) | JsonShape::Base64(_) | JsonShape::Symbol(_)) => true,
+            (JsonShape::Base64(own), JsonShape::Base64(other)) => own.is_none() || other.is_none() || own == other,
+            (JsonShape::Symbol(symbols), JsonShape::Base64(size)) => {
                 let is_base64 =
                     |length: u64| length.is_multiple_of(4) && size.is_none_or(|size| size == length / 4 * 3);
                 self.is_exhausted_after(symbols.len()) || symbols.iter().any(|symbol| is_base64(symbol.len() as u64))
             }
-            (Look::Symbol(own), Look::Symbol(other)) => {
+            (JsonShape::Symbol(own), JsonShape::Symbol(other)) => {
                 self.is_exhausted_after(own.len() + other.len())
                     || !own.iter().collect::<HashSet<_>>().is_disjoint(&other.iter().collect())
             }
-            (Look::Record(fields), Look::Map(values)) => fields.iter().all(|(_, field)| self.are_alike(*field, values)),
-            (Look::Record(own), Look::Record(other)) => own.len() == other.len() && self.records([a, b], own, other),
+            (JsonShape::Record(fields), JsonShape::Map(values)) => {
+                fields.iter().all(|(_, field)| self.are_alike(*field, values))
+            }
+            (JsonShape::Record(own), JsonShape::Record(other)) => {
+                own.len() == other.len() && self.records([a, b], own, other)
+            }
             // Both can be empty.
-            (Look::Map(_), Look::Map(_)) => true,
+            (JsonShape::Map(_), JsonShape::Map(_)) => true,
             (own, other) => (own == other).then_some(true)?,
         })
     }

@@ -35,13 +35,13 @@ pub struct Plan {
 pub(super) enum Node {
     Null,
     Boolean,
-    Int(Counts),
-    Long(Counts),
+    Int(IntegerType),
+    Long(IntegerType),
     Float,
     Double,
     String,
-    Bytes(Holds),
-    Fixed(u64, Holds),
+    Bytes(BytesType),
+    Fixed(u64, BytesType),
     Enum(Box<[String]>),
     Array(usize),
     Map(usize),
@@ -51,7 +51,7 @@ pub(super) enum Node {
 
 /// The logical type of an integer. Each time has the number of its units in a second.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Counts {
+pub(super) enum IntegerType {
     Nothing,
     Date,
     TimeOfDay(i64),
@@ -61,7 +61,7 @@ pub(super) enum Counts {
 
 /// The logical type of bytes.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Holds {
+pub(super) enum BytesType {
     Bytes,
     Decimal { scale: i64 },
     BigDecimal,
@@ -215,7 +215,7 @@ impl Builder {
             "fixed" => {
                 let size = object.get("size").and_then(Json::as_u64).ok_or_else(|| wrong("size"))?;
                 let is_uuid = size == 16 && logical_type(object) == "uuid";
-                Node::Fixed(size, if is_uuid { Holds::Uuid } else { decimal(object) })
+                Node::Fixed(size, if is_uuid { BytesType::Uuid } else { decimal(object) })
             }
             "enum" => {
                 let symbols = list("symbols")?.iter().map(|symbol| symbol.as_str().map(str::to_owned));
@@ -305,28 +305,28 @@ fn primitive(name: &str, object: &Map<String, Json>) -> Option<Node> {
         ("float", _) => Node::Float,
         ("double", _) => Node::Double,
         ("string", _) => Node::String,
-        ("bytes", "big-decimal") => Node::Bytes(Holds::BigDecimal),
+        ("bytes", "big-decimal") => Node::Bytes(BytesType::BigDecimal),
         ("bytes", _) => Node::Bytes(decimal(object)),
-        ("int", "date") => Node::Int(Counts::Date),
-        ("int", "time-millis") => Node::Int(Counts::TimeOfDay(1000)),
-        ("int", _) => Node::Int(Counts::Nothing),
+        ("int", "date") => Node::Int(IntegerType::Date),
+        ("int", "time-millis") => Node::Int(IntegerType::TimeOfDay(1000)),
+        ("int", _) => Node::Int(IntegerType::Nothing),
         ("long", logical) => Node::Long(match logical {
-            "time-micros" => Counts::TimeOfDay(1_000_000),
-            "timestamp-millis" => Counts::Instant(1000),
-            "timestamp-micros" => Counts::Instant(1_000_000),
-            "timestamp-nanos" => Counts::Instant(1_000_000_000),
-            "local-timestamp-millis" => Counts::WallClock(1000),
-            "local-timestamp-micros" => Counts::WallClock(1_000_000),
-            "local-timestamp-nanos" => Counts::WallClock(1_000_000_000),
-            _ => Counts::Nothing,
+            "time-micros" => IntegerType::TimeOfDay(1_000_000),
+            "timestamp-millis" => IntegerType::Instant(1000),
+            "timestamp-micros" => IntegerType::Instant(1_000_000),
+            "timestamp-nanos" => IntegerType::Instant(1_000_000_000),
+            "local-timestamp-millis" => IntegerType::WallClock(1000),
+            "local-timestamp-micros" => IntegerType::WallClock(1_000_000),
+            "local-timestamp-nanos" => IntegerType::WallClock(1_000_000_000),
+            _ => IntegerType::Nothing,
         }),
         _ => return None,
     })
 }
 
-fn decimal(object: &Map<String, Json>) -> Holds {
+fn decimal(object: &Map<String, Json>) -> BytesType {
     match object.get("scale").map_or(Some(0), Json::as_i64) {
-        Some(scale @ 0..=MAX_SCALE) if logical_type(object) == "decimal" => Holds::Decimal { scale },
-        _ => Holds::Bytes,
+        Some(scale @ 0..=MAX_SCALE) if logical_type(object) == "decimal" => BytesType::Decimal { scale },
+        _ => BytesType::Bytes,
     }
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::{
-    plan::{Counts, Holds, Node, Plan},
+    plan::{BytesType, IntegerType, Node, Plan},
     read::Reader,
 };
 use crate::{
@@ -225,27 +225,29 @@ impl<'a> Cursor<'a> for Place<'a> {
 }
 
 /// None for a plain number, and for one outside its logical type's range.
-fn counted(number: i64, counts: Counts) -> Option<Value<'static>> {
+fn counted(number: i64, counts: IntegerType) -> Option<Value<'static>> {
     let span = |per_second: i64| {
         SignedDuration::new(number / per_second, (number % per_second * (1_000_000_000 / per_second)) as i32)
     };
     let text = match counts {
-        Counts::Nothing => return None,
-        Counts::Instant(per_second) => return scalar::instant(span(per_second)),
-        Counts::WallClock(per_second) => scalar::wall_clock(span(per_second))?.to_string(),
-        Counts::Date => scalar::wall_clock(SignedDuration::from_secs(number.checked_mul(86_400)?))?.date().to_string(),
-        Counts::TimeOfDay(per_second) if !(0..86_400 * per_second).contains(&number) => return None,
-        Counts::TimeOfDay(per_second) => scalar::wall_clock(span(per_second))?.time().to_string(),
+        IntegerType::Nothing => return None,
+        IntegerType::Instant(per_second) => return scalar::instant(span(per_second)),
+        IntegerType::WallClock(per_second) => scalar::wall_clock(span(per_second))?.to_string(),
+        IntegerType::Date => {
+            scalar::wall_clock(SignedDuration::from_secs(number.checked_mul(86_400)?))?.date().to_string()
+        }
+        IntegerType::TimeOfDay(per_second) if !(0..86_400 * per_second).contains(&number) => return None,
+        IntegerType::TimeOfDay(per_second) => scalar::wall_clock(span(per_second))?.time().to_string(),
     };
     Some(Value::Text(text.into()))
 }
 
-fn held<'a>(plan: &Plan, bytes: &'a [u8], holds: Holds) -> Read<Value<'a>> {
+fn held<'a>(plan: &Plan, bytes: &'a [u8], holds: BytesType) -> Read<Value<'a>> {
     let decimal = match holds {
-        Holds::Bytes => return Ok(Value::Bytes(bytes.into())),
-        Holds::Uuid => return Ok(Value::Text(scalar::uuid(&take_array(&mut &*bytes)?).into())),
-        Holds::Decimal { scale } => scalar::decimal(bytes, scale),
-        Holds::BigDecimal => {
+        BytesType::Bytes => return Ok(Value::Bytes(bytes.into())),
+        BytesType::Uuid => return Ok(Value::Text(scalar::uuid(&take_array(&mut &*bytes)?).into())),
+        BytesType::Decimal { scale } => scalar::decimal(bytes, scale),
+        BytesType::BigDecimal => {
             let mut reader = Reader::again(plan, bytes);
             scalar::decimal(reader.bytes()?, reader.long()?)
         }

@@ -1,4 +1,5 @@
-//! Puts changes in force, one at a time. Its methods block, and run off the routing threads.
+//! Compiles each accepted change into a policy and swaps that in, one change at a time. The publisher's methods block,
+//! and run off the routing threads.
 
 use std::{collections::HashSet, sync::Arc};
 
@@ -17,11 +18,11 @@ use crate::{
     trust::{Accepted, Cause},
 };
 
-pub struct Keeper {
+pub struct PolicyPublisher {
     pub live: Live,
     /// One for each authority of the config in force.
     pub accepted: Vec<Accepted>,
-    /// Rises when the followers are replaced, so that a late word from an old one is dropped.
+    /// Rises when the pollers are replaced, so that a late result from an old poller is dropped.
     pub epoch: u64,
     pub auditor: Auditor,
     state: StateFolder,
@@ -33,7 +34,7 @@ pub struct Keeper {
     retired: Vec<Arc<InForce>>,
 }
 
-impl Keeper {
+impl PolicyPublisher {
     pub fn start(mut candidate: Candidate, policy: Policy, auditor: Auditor) -> anyhow::Result<Self> {
         let state = StateFolder(candidate.config.state_dir.0.clone());
         for (authority, accepted) in candidate.config.authorities.iter().zip(&candidate.after) {
@@ -48,7 +49,7 @@ impl Keeper {
             }
         }
         candidate.outcomes.iter().for_each(|outcome| outcome.report(&auditor));
-        let mut keeper = Self {
+        let mut publisher = Self {
             live: Arc::new(ArcSwap::from_pointee(InForce { config: candidate.config, policy, generation: 0 })),
             accepted: candidate.after,
             epoch: 0,
@@ -60,16 +61,16 @@ impl Keeper {
             warnings: HashSet::new(),
             retired: Vec::new(),
         };
-        keeper.log_new_warnings();
-        keeper.tend();
-        Ok(keeper)
+        publisher.log_new_warnings();
+        publisher.tend();
+        Ok(publisher)
     }
 
     pub fn config(&self) -> Config {
         self.live.load().config.clone()
     }
 
-    /// Takes a follower's findings.
+    /// Puts in force what a poller has accepted, and reports each file's outcome.
     pub fn take(&mut self, authority: usize, kind: FileKind, accepted: Accepted, outcomes: Vec<FileOutcome>) {
         if !outcomes.iter().any(FileOutcome::is_change) {
             return outcomes.iter().for_each(|outcome| outcome.report(&self.auditor));
@@ -105,7 +106,7 @@ impl Keeper {
         self.log_new_warnings();
     }
 
-    /// What has to be done now and then, with no change to prompt it.
+    /// Periodic upkeep: retries saving the state folder, watches expiry, and frees replaced policies.
     pub fn tend(&mut self) {
         self.save();
         for (authority, accepted) in self.live.load().config.authorities.iter().zip(&self.accepted) {

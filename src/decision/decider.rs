@@ -13,8 +13,8 @@ use crate::{
 
 pub(super) static NO_SCHEMAS: LazyLock<Allowed> = LazyLock::new(Allowed::default);
 
-/// `'a` is what a decision may borrow: the policy and the record.
-pub(super) struct Trial<'t, 'p, 'a> {
+/// All that deciding one event needs. `'a` is what a decision may borrow: the policy and the record.
+pub(super) struct Decider<'t, 'p, 'a> {
     pub policy: &'a Policy,
     pub options: &'t Options<'a>,
     pub budget: &'t Budget,
@@ -38,7 +38,7 @@ impl<'s> Schemas<'s> {
     }
 }
 
-impl<'t, 'p, 'a> Trial<'t, 'p, 'a> {
+impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
     pub fn reading<'r>(&self, allowed: &'r Allowed) -> Reading<'r, 'p>
     where
         't: 'r,

@@ -1,4 +1,4 @@
-//! Offers what an authority publishes to what was accepted of it.
+//! Polls the files that an authority publishes, and verifies each new one against those accepted before.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,9 +15,9 @@ use crate::{
     trust::{Accepted, Cause, MAX_DELTA_BYTES, MAX_LIST_BYTES, MAX_SNAPSHOT_BYTES, Refusal},
 };
 
-/// Follows an authority's snapshot, or its revocation list. They are apart so that neither waits for the other.
-pub struct Follower {
-    /// Its authority's place in the config.
+/// Polls an authority's snapshot, or its revocation list. Each has its own poller, so neither waits for the other.
+pub struct FilePoller {
+    /// The authority's place in the config.
     pub authority: usize,
     pub kind: FileKind,
     pub refresh: Duration,
@@ -30,14 +30,14 @@ pub struct Follower {
     rebuilt: Option<Arc<[u8]>>,
 }
 
-impl Follower {
+impl FilePoller {
     pub fn all(authorities: &[AuthorityConfig]) -> anyhow::Result<Vec<Self>> {
-        let mut followers = Vec::new();
+        let mut pollers = Vec::new();
         for (index, authority) in authorities.iter().enumerate() {
             let source = |location, limit| {
                 Source::new(location, limit, authority).with_context(|| format!("the authority {}", authority.id))
             };
-            let follower = |kind, source: Source, delta: Option<Source>| Self {
+            let poller = |kind, source: Source, delta: Option<Source>| Self {
                 authority: index,
                 kind,
                 refresh: authority.refresh_of(&source.location),
@@ -48,16 +48,16 @@ impl Follower {
                 rebuilt: None,
             };
             let delta = authority.delta.as_ref().map(|delta| source(delta, MAX_DELTA_BYTES)).transpose()?;
-            followers.push(follower(FileKind::Snapshot, source(&authority.snapshot, MAX_SNAPSHOT_BYTES)?, delta));
+            pollers.push(poller(FileKind::Snapshot, source(&authority.snapshot, MAX_SNAPSHOT_BYTES)?, delta));
             if let Some(list) = &authority.revocations {
-                followers.push(follower(FileKind::Revocations, source(list, MAX_LIST_BYTES)?, None));
+                pollers.push(poller(FileKind::Revocations, source(list, MAX_LIST_BYTES)?, None));
             }
         }
-        Ok(followers)
+        Ok(pollers)
     }
 
-    /// Looks once. It gives an outcome for each file that is news, and changes `accepted` by those that pass.
-    pub async fn look(&mut self, accepted: &mut Accepted, timeout: Duration) -> Vec<FileOutcome> {
+    /// Polls once. Gives an outcome for each file that has changed, and updates `accepted` with the files that verify.
+    pub async fn poll(&mut self, accepted: &mut Accepted, timeout: Duration) -> Vec<FileOutcome> {
         let mut outcomes = Vec::new();
         if let Some(delta) = &mut self.delta
             && let Some(news) = delta.news(timeout, None).await
