@@ -7,6 +7,7 @@ use serde_json::{Map, Value, value::RawValue};
 use super::{Signature, Tool};
 use crate::{
     catalog::Concept,
+    expr::same_number,
     ids::{ConceptId, Invalid, excerpt, invalid},
     policy::Policy,
 };
@@ -52,12 +53,10 @@ pub fn fill_arguments(
 /// Parses JSON, unless that would round one of its numbers: a rounded id names something else.
 pub fn exact_json(json: &str) -> Result<Value, Invalid> {
     let value = serde_json::from_str(json).map_err(|error| invalid!("cannot be an argument: {error}"))?;
-    let digits = |number: &str| {
-        let mantissa = number.split(['e', 'E']).next().unwrap_or_default();
-        mantissa.replace(['-', '.'], "").trim_matches('0').to_owned()
-    };
+    // Zero may have an exponent that is too long for a `Decimal`.
+    let is_zero = |number: &str| number.split(['e', 'E']).next().is_some_and(|mantissa| same_number(mantissa, "0"));
     let is_kept = |number: &str| {
-        number.parse::<serde_json::Number>().is_ok_and(|read| digits(&read.to_string()) == digits(number))
+        is_zero(number) || number.parse::<serde_json::Number>().is_ok_and(|read| same_number(&read.to_string(), number))
     };
     match numbers(json).find(|number| !is_kept(number)) {
         Some(number) => Err(invalid!("holds {}, which a tool's arguments cannot carry exactly", excerpt(number))),

@@ -22,7 +22,7 @@ pub use prefixes::{MAX_ID_BYTES, expand_concept, expand_pattern, prefix_faults};
 pub use references::{Reference, Role};
 pub use test_case::{Expectation, TestCase};
 pub use written::{Catalog, CatalogFile, Site, Written};
-pub use yaml::{Node, Shape, Style, read_json, same_number};
+pub use yaml::{Node, Shape, Style, read_json};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -17,11 +17,30 @@ const MAX_PLAIN_DIGITS: u64 = 1000;
 impl Decimal {
     /// Reads a number in JSON's syntax.
     pub fn parse(text: &str) -> Option<Self> {
-        let (negative, text) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
-        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let (negative, unsigned) = text.strip_prefix('-').map_or((false, text), |rest| (true, rest));
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, "0"));
-        let is_digits = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
-        if !is_digits(whole) || !is_digits(fraction) || whole.len() > 1 && whole.starts_with('0') {
+        if whole.is_empty() || fraction.is_empty() || whole.len() > 1 && whole.starts_with('0') {
+            return None;
+        }
+        Self::from_parts(negative, whole, fraction, exponent)
+    }
+
+    /// Reads a decimal number in YAML 1.2's syntax, which adds `+1`, `007`, `1.` and `.5` to JSON's.
+    pub fn parse_yaml(text: &str) -> Option<Self> {
+        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+        let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        if whole.is_empty() && fraction.is_empty() {
+            return None;
+        }
+        Self::from_parts(text.starts_with('-'), whole, fraction, exponent)
+    }
+
+    #[inline]
+    fn from_parts(negative: bool, whole: &str, fraction: &str, exponent: &str) -> Option<Self> {
+        let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+        if !is_digits(whole) || !is_digits(fraction) {
             return None;
         }
         let exponent = i64::from(exponent.parse::<i32>().ok()?) - fraction.len() as i64;
@@ -77,6 +96,11 @@ impl Decimal {
     fn magnitude(&self) -> (bool, i64, &str) {
         (!self.digits.is_empty(), self.exponent + self.digits.len() as i64, &self.digits)
     }
+}
+
+/// Whether two spellings, in JSON or YAML, are exactly the same number, however many digits they have.
+pub fn same_number(a: &str, b: &str) -> bool {
+    Decimal::parse_yaml(a).is_some_and(|a| Some(a) == Decimal::parse_yaml(b))
 }
 
 /// Text that can mean only one number, in JSON's syntax and with its fraction as written: `+007.50` gives `7.50`.

@@ -21,6 +21,7 @@ mod time_tests;
 pub use binding::{BindError, Binding};
 pub use condition::{Condition, ConditionResult, Conditions, Literal, Test};
 pub use convert::{PropertyType, push_json, shown, text_of};
+pub use decimal::{Decimal, same_number};
 pub use field::Field;
 pub use overlap::overlaps;
 pub use reading::{AtFaceValue, EventFields, Fields, Reading, RecordFields};

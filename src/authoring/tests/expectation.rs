@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use crate::{
-    catalog::{Expectation, Fault, Node, Shape, same_number},
+    catalog::{Expectation, Fault, Node, Shape},
     decision::Decision,
-    expr::PropertyType,
+    expr::{PropertyType, same_number},
     ids::{Outcome, Prefixes, excerpt},
     policy::Policy,
 };

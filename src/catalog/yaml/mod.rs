@@ -9,7 +9,6 @@ mod tests;
 
 use serde_json::Value;
 
-pub use self::number::same_number;
 use super::{Diagnostics, Fault, Place, Source};
 
 /// A value, and where it was written.

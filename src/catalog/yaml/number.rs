@@ -2,43 +2,13 @@
 
 use serde_json::Number;
 
-use crate::ids::{Invalid, excerpt, invalid};
+use crate::{
+    expr::{Decimal, same_number},
+    ids::{Invalid, excerpt, invalid},
+};
 
 /// RFC 8785 writes numbers as doubles, which hold every integer up to here.
 const MAX_EXACT: u64 = (1 << 53) - 1;
-
-/// A decimal number, taken apart so that all spellings of one value are equal.
-#[derive(PartialEq)]
-struct Decimal {
-    negative: bool,
-    digits: String,
-    exponent: i64,
-}
-
-fn decimal(text: &str) -> Option<Decimal> {
-    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-    let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
-    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    if whole.len() + fraction.len() == 0 || !whole.bytes().chain(fraction.bytes()).all(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    let exponent = i64::from(exponent.parse::<i32>().ok()?);
-    let all = format!("{whole}{fraction}");
-    let trimmed = all.trim_end_matches('0');
-    Some(match trimmed.trim_start_matches('0') {
-        "" => Decimal { negative: false, digits: String::new(), exponent: 0 },
-        digits => Decimal {
-            negative: text.starts_with('-'),
-            digits: digits.to_owned(),
-            exponent: exponent + (all.len() - trimmed.len()) as i64 - fraction.len() as i64,
-        },
-    })
-}
-
-/// Whether two spellings are exactly the same number, however many digits they have.
-pub fn same_number(a: &str, b: &str) -> bool {
-    decimal(a).is_some_and(|a| Some(a) == decimal(b))
-}
 
 fn with_radix(text: &str) -> Option<u64> {
     let (digits, radix) =
@@ -51,7 +21,7 @@ pub fn nearest(text: &str) -> Option<Number> {
     if let Some(number) = with_radix(text) {
         return Some(number.into());
     }
-    decimal(text)?;
+    Decimal::parse_yaml(text)?;
     (text.parse::<u64>().map(Number::from).ok())
         .or_else(|| text.parse::<i64>().map(Number::from).ok())
         .or_else(|| Number::from_f64(text.parse().ok()?))
@@ -65,7 +35,7 @@ pub fn read(text: &str) -> Option<Result<Number, Invalid>> {
         return refuse("is a number that JSON cannot hold");
     }
     let Some(number) = nearest(text) else {
-        return decimal(text).and_then(|_| refuse("is too large a number"));
+        return Decimal::parse_yaml(text).and_then(|_| refuse("is too large a number"));
     };
     if number.as_f64().is_none_or(|value| value.abs() > MAX_EXACT as f64) {
         return refuse("lies beyond 2^53, where JSON numbers are rounded");
