@@ -5,7 +5,7 @@ use std::{collections::HashSet, fmt, path::PathBuf, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Auth, Config, FilePath, Headers, Problem, Span, Tls, shown_url};
+use super::{Auth, FilePath, Headers, Problem, Span, Tls, shown_url};
 use crate::{
     ids::{Invalid, Pattern, Prefixes, excerpt, invalid},
     trust::Scope,
@@ -124,11 +124,11 @@ impl fmt::Debug for Location {
 }
 
 /// Also expands prefixes.
-pub(super) fn check(config: &mut Config) -> Vec<Problem> {
+pub(super) fn check(authorities: &mut [AuthorityConfig], prefixes: &Prefixes) -> Vec<Problem> {
     let mut problems = Vec::new();
-    let several = config.authorities.len() > 1;
+    let several = authorities.len() > 1;
     let mut ids = HashSet::new();
-    for (index, authority) in config.authorities.iter_mut().enumerate() {
+    for (index, authority) in authorities.iter_mut().enumerate() {
         let mut report = |key: &str, message: String| {
             problems.push(Problem { at: format!("/authorities/{index}/{key}"), message });
         };
@@ -140,7 +140,7 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
             report("id", format!("{advice}: `[\"*\"]` for all, `[]` for none"));
         }
         check_limits(authority, &mut report);
-        check_scope(authority, &config.prefixes, &mut report);
+        check_scope(authority, prefixes, &mut report);
     }
     problems
 }

@@ -11,7 +11,7 @@ use std::{
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
-use super::{Config, Problem, Secret, Span};
+use super::{Problem, Secret, Span};
 use crate::ids::{Invalid, invalid};
 
 /// The listener, or none under `http: false`.
@@ -152,11 +152,10 @@ impl JsonSchema for HttpSetting {
     }
 }
 
-/// Runs once while loading.
-pub(super) fn check(config: &mut Config) -> Vec<Problem> {
-    match &config.http.0 {
+pub(super) fn check(setting: &HttpSetting, has_ingress: bool) -> Vec<Problem> {
+    match &setting.0 {
         Some(http) => http.problems(),
-        None if config.ingress.is_empty() => Vec::new(),
+        None if !has_ingress => Vec::new(),
         None => {
             vec![Problem { at: "/http".into(), message: "`ingress` needs the listener that this turns off".into() }]
         }

@@ -6,7 +6,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, Problem, Secret, routes::topic_fault};
+use super::{Problem, Secret, problem::topic_fault};
 use crate::{
     event::MAX_BYTES,
     expr::{Binding, Field},
@@ -179,12 +179,12 @@ impl Verify {
     }
 }
 
-pub(super) fn check(config: &mut Config) -> Vec<Problem> {
+pub(super) fn check(entries: &[IngressConfig], own_topics: &[String]) -> Vec<Problem> {
     let mut problems = Vec::new();
     let mut paths = std::collections::HashSet::new();
-    for (index, ingress) in config.ingress.iter().enumerate() {
+    for (index, ingress) in entries.iter().enumerate() {
         let mut found = ingress.problems();
-        if config.own_topics().iter().any(|(_, _, topic)| *topic == ingress.topic) {
+        if own_topics.contains(&ingress.topic) {
             found.push(("topic", "this is one of semroute's own topics; name an input".into()));
         }
         if !paths.insert(&ingress.path) {

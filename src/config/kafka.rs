@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, num::NonZeroU16, path::Path};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Config, Problem, Secret};
+use super::{Problem, Secret};
 use crate::ids::printable;
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -87,7 +87,7 @@ impl Cluster {
         secrets.map(|(_, value)| value.expose()).filter(|value| !value.is_empty())
     }
 
-    fn problems(&self, section: &str) -> Vec<Problem> {
+    pub(super) fn problems(&self, section: &str) -> Vec<Problem> {
         let mut problems = Vec::new();
         if self.brokers.trim().is_empty() {
             problems.push(Problem {
@@ -128,7 +128,7 @@ impl Cluster {
     }
 
     /// Files are named relative to the config, as everywhere in it.
-    fn anchor_paths(&mut self, folder: &Path) {
+    pub(super) fn anchor_paths(&mut self, folder: &Path) {
         for (name, value) in &mut self.properties {
             let is_path = name.ends_with(".location") && value.expose() != "probe";
             if is_path && let Some(path) = folder.join(value.expose()).to_str() {
@@ -229,7 +229,7 @@ impl TopicsConfig {
         settings.extend(self.config.clone());
     }
 
-    fn problem(&self) -> Option<Problem> {
+    pub(super) fn problem(&self) -> Option<Problem> {
         let replicas = self.replication?.get();
         let in_sync = self.config.get("min.insync.replicas").and_then(|count| count.parse::<u16>().ok());
         let message = match in_sync {
@@ -241,68 +241,6 @@ impl TopicsConfig {
         };
         Some(Problem { at: "/topics/replication".into(), message })
     }
-}
-
-impl Config {
-    pub fn cluster(&self, side: Side) -> &Cluster {
-        self.destination.as_ref().filter(|_| side == Side::Destination).unwrap_or(&self.kafka)
-    }
-
-    /// semroute's own topics: the section that names each, its cluster and its name.
-    pub fn own_topics(&self) -> [(&'static str, Side, String); 4] {
-        [
-            ("quarantine", self.quarantine.cluster, self.quarantine_topic()),
-            ("deadLetter", self.dead_letter.cluster, self.dead_letter_topic()),
-            ("audit", Side::Destination, self.audit_topic()),
-            ("state", Side::Destination, self.state_topic()),
-        ]
-    }
-}
-
-/// Refused properties, an output that is also an input, exactly-once with a destination.
-pub(super) fn check(config: &mut Config) -> Vec<Problem> {
-    let folder =
-        std::path::absolute(&config.path).ok().and_then(|path| Some(path.parent()?.to_owned())).unwrap_or_default();
-    config.kafka.anchor_paths(&folder);
-    // A config with no inputs serves commands that need no Kafka.
-    let is_unused = config.kafka == Cluster::default() && config.inputs.is_empty();
-    let mut problems = if is_unused { Vec::new() } else { config.kafka.problems("kafka") };
-    if let Some(destination) = &mut config.destination {
-        destination.anchor_paths(&folder);
-        problems.extend(destination.problems("destination"));
-        if config.guarantee == Guarantee::ExactlyOnce {
-            let message = "a transaction cannot span two clusters: drop `destination`, or use `at-least-once`";
-            problems.push(Problem { at: "/guarantee".into(), message: message.into() });
-        }
-    }
-    problems.extend(config.topics.problem());
-    problems.extend(topic_clashes(config));
-    problems
-}
-
-fn topic_clashes(config: &Config) -> Vec<Problem> {
-    let is_source = |side| config.cluster(side).brokers == config.kafka.brokers;
-    let own = config.own_topics();
-    let routes = config.routes.iter().enumerate();
-    let written = (own.iter().map(|(section, side, topic)| (format!("/{section}/topic"), *side, topic)))
-        .chain(routes.map(|(index, route)| (format!("/routes/{index}/topic"), Side::Destination, &route.topic)));
-    let mut problems = Vec::new();
-    for (place, (at, side, topic)) in written.enumerate() {
-        let shares =
-            |(_, other_side, other): &&(_, Side, String)| other == topic && is_source(*other_side) == is_source(side);
-        if is_source(side) && config.inputs.iter().any(|input| input.reads(topic)) {
-            let message = format!(
-                "`{topic}` is also an input, so its events would go round for ever: narrow the input, or write elsewhere"
-            );
-            problems.push(Problem { at, message });
-        } else if let Some((section, ..)) = own.iter().take(place).find(shares) {
-            problems.push(Problem {
-                at,
-                message: format!("`{topic}` is already the `{section}` topic: give each its own"),
-            });
-        }
-    }
-    problems
 }
 
 #[cfg(test)]

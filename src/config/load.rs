@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    Config, FilePath, Problem, TriggerConfig, authority, http, ingress, kafka, masking, routes, schema_registry,
-    trigger,
+    Config, FilePath, Problem, TriggerConfig, cross_checks, masking,
     variables::{self, Environment},
 };
 use crate::{
@@ -36,7 +35,20 @@ struct File {
     root: Node,
 }
 
-pub fn load(path: &Path, environment: Environment<'_>) -> Result<Config, Diagnostics> {
+impl Config {
+    /// The error is ready to print: every problem, with file, line and the text underlined.
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        Ok(load(path, &|name| std::env::var(name))?)
+    }
+
+    /// The files that loading would read now: unlike `files`, it follows what `include` matches as files come and go.
+    pub fn watched_files(&self) -> Vec<PathBuf> {
+        let included = self.include.iter().flat_map(|pattern| included(self.folder(), pattern).unwrap_or_default());
+        std::iter::once(self.path.clone()).chain(included).collect()
+    }
+}
+
+fn load(path: &Path, environment: Environment<'_>) -> Result<Config, Diagnostics> {
     let (main, mut config) = read::<Config>(path, environment).map_err(Diagnostics::sorted)?;
     if main.root.is_null() {
         let error = Diagnostic::error(main.source.name(), "the config is empty");
@@ -68,17 +80,13 @@ pub fn load(path: &Path, environment: Environment<'_>) -> Result<Config, Diagnos
     }
     config.files = files.iter().map(|file| file.path.clone()).collect();
     if complete {
-        let checks =
-            [routes::check, authority::check, schema_registry::check, kafka::check, http::check, ingress::check];
-        for check in checks.into_iter().chain([trigger::check as fn(&mut Config) -> Vec<Problem>]) {
-            found.extend(check(&mut config).iter().map(|problem| diagnose(&files, problem)));
-        }
+        found.extend(cross_checks::check(&mut config).iter().map(|problem| diagnose(&files, problem)));
     }
     if found.is_empty() { Ok(config) } else { Err(Diagnostics::sorted(found)) }
 }
 
 /// The files that one entry of `include` names, in order of name. A pattern may match none; a plain path has to exist.
-pub fn included(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Invalid> {
+fn included(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Invalid> {
     if !pattern.contains(['*', '?', '[']) {
         let path = folder.join(pattern);
         return if path.is_file() { Ok(vec![path]) } else { Err(invalid!("there is no file {}", path.display())) };

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FilePath, Headers, Problem, Secret, Span, Tls, trigger::Problems};
+use super::{FilePath, Headers, Problem, Secret, Span, Tls, problem::Problems};
 
 /// A server whose tools capability triggers may call. It has one of `mcp`, `a2a` and `openapi`.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]

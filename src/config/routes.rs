@@ -2,22 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::{Config, Problem};
+use super::{
+    Config, Problem,
+    problem::{is_name, topic_fault},
+};
 use crate::{
     ids::{closest, excerpt},
     policy::Risk,
 };
-
-/// Why Kafka would refuse this as a topic's name.
-pub fn topic_fault(name: &str) -> Option<String> {
-    (!is_name(name) || name == "." || name == "..").then(|| {
-        format!("`{}` is no topic name: Kafka takes 1 to 249 of a-z, A-Z, 0-9, `.`, `_` and `-`", excerpt(name))
-    })
-}
-
-fn is_name(name: &str) -> bool {
-    (1..=249).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
-}
 
 /// Also expands the prefixes in routes.
 pub(super) fn check(config: &mut Config) -> Vec<Problem> {

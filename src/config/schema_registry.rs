@@ -1,9 +1,11 @@
 //! Schema registries.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Auth, Config, FilePath, Headers, Problem, Span, Tls};
+use super::{Auth, FilePath, Headers, Problem, Span, Tls};
 use crate::schema::{Framing, Registries, Registry};
 
 /// A registry that serves the Confluent API at `url`, or a copy of one in a `directory`.
@@ -28,10 +30,10 @@ pub struct SchemaRegistryConfig {
     pub timeout: Option<Span>,
 }
 
-/// Runs once while loading. It may also expand prefixes and fill in defaults.
-pub(super) fn check(config: &mut Config) -> Vec<Problem> {
+/// Also gives each `context` its one spelling.
+pub(super) fn check(registries: &mut BTreeMap<String, SchemaRegistryConfig>) -> Vec<Problem> {
     let mut problems = Vec::new();
-    for (name, registry) in &mut config.schema_registries {
+    for (name, registry) in registries {
         let at = format!("/schemaRegistries/{}", name.replace('~', "~0").replace('/', "~1"));
         let mut problem =
             |key: &str, message: &str| problems.push(Problem { at: format!("{at}{key}"), message: message.into() });
@@ -60,8 +62,8 @@ fn base_url(url: &str) -> Option<String> {
     Some(format!("{}{}", url.origin().ascii_serialization(), url.path().trim_end_matches('/')))
 }
 
-/// What the core has to know of them.
-pub(super) fn registries(config: &Config) -> Registries {
+/// What the core has to know of the registries.
+pub(super) fn registries(configured: &BTreeMap<String, SchemaRegistryConfig>) -> Registries {
     let describe = |(name, registry): (&String, &SchemaRegistryConfig)| {
         let mut urls = Vec::new();
         for written in registry.url.iter().chain(&registry.aliases) {
@@ -77,5 +79,5 @@ pub(super) fn registries(config: &Config) -> Registries {
             format!("{:?}", (registry.url.as_deref().and_then(base_url), &registry.directory, &registry.context));
         Registry { name: name.clone(), urls, framing: registry.framing, place }
     };
-    Registries(config.schema_registries.iter().map(describe).collect())
+    Registries(configured.iter().map(describe).collect())
 }

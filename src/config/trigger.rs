@@ -10,11 +10,11 @@ use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{AnswerPattern, Config, Headers, Problem, Secret, Span, Start, Tls, provider};
+use super::{AnswerPattern, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls, problem::Problems};
 use crate::{
     capability::{Requirement, RequirementError},
     expr::Binding,
-    ids::{Prefixes, closest},
+    ids::Prefixes,
     policy::{OutputPayload, Route},
 };
 
@@ -148,65 +148,28 @@ pub struct CapabilityConfig {
     pub providers: Option<Vec<String>>,
 }
 
-/// Where the problems of one list entry are gathered.
-pub(super) struct Problems<'a> {
-    pub at: String,
-    pub all: &'a mut Vec<Problem>,
-}
-
-impl Problems<'_> {
-    pub fn add(&mut self, key: &str, message: impl Into<String>) {
-        self.all.push(Problem { at: format!("{}/{key}", self.at), message: message.into() });
-    }
-
-    pub fn check_name(&mut self, name: &str, taken: &mut BTreeSet<String>) {
-        let fits = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if name.is_empty() || name.len() > 100 || !name.chars().all(fits) {
-            self.add("name", "a name has 1 to 100 letters, digits, dots, hyphens or underscores");
-        } else if !taken.insert(name.to_owned()) {
-            self.add("name", format!("the name `{name}` is used twice"));
-        }
-    }
-
-    pub fn check_url(&mut self, key: &str, url: &str) {
-        if !url::Url::parse(url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
-            self.add(key, "this is no URL that starts with http:// or https://");
-        }
-    }
-
-    pub fn check_headers(&mut self, key: &str, headers: &Headers) {
-        for (name, value) in headers {
-            if reqwest::header::HeaderName::try_from(name).is_err() {
-                self.add(key, format!("{name:?} cannot be the name of a header"));
-            } else if reqwest::header::HeaderValue::try_from(value.expose()).is_err() {
-                self.add(key, format!("the value of {name} holds a line break or another control character"));
-            }
-        }
-    }
-
-    fn unknown<'k>(&mut self, key: &str, kind: &str, name: &str, known: impl IntoIterator<Item = &'k str>) {
-        let hint = closest(name, known).map(|near| format!(": did you mean `{near}`?")).unwrap_or_default();
-        self.add(key, format!("there is no {kind} named `{name}`{hint}"));
-    }
-}
-
-/// Runs once while loading. It also expands prefixes.
-pub(super) fn check(config: &mut Config) -> Vec<Problem> {
-    let mut all = provider::check(&config.providers);
-    let providers: Vec<_> = config.providers.iter().map(|provider| provider.name.as_str()).collect();
+/// Also expands prefixes.
+pub(super) fn check(
+    triggers: &mut [TriggerConfig],
+    routes: &[Route],
+    providers: &[ProviderConfig],
+    prefixes: &Prefixes,
+) -> Vec<Problem> {
+    let mut all = Vec::new();
+    let providers: Vec<_> = providers.iter().map(|provider| provider.name.as_str()).collect();
     let mut names = BTreeSet::new();
-    for (index, trigger) in config.triggers.iter_mut().enumerate() {
+    for (index, trigger) in triggers.iter_mut().enumerate() {
         let problems = &mut Problems { at: format!("/triggers/{index}"), all: &mut all };
         problems.check_name(&trigger.name, &mut names);
         check_pace(trigger, problems);
         check_answers(trigger, problems);
         check_target(trigger, problems);
         if let Some(capability) = &mut trigger.capability {
-            check_capability(capability, &config.prefixes, &providers, problems);
+            check_capability(capability, prefixes, &providers, problems);
         }
-        match config.routes.iter().find(|route| route.name == trigger.route) {
+        match routes.iter().find(|route| route.name == trigger.route) {
             Some(route) => check_route(trigger, route, problems),
-            None => problems.unknown("route", "route", &trigger.route, config.routes.iter().map(|route| &*route.name)),
+            None => problems.unknown("route", "route", &trigger.route, routes.iter().map(|route| &*route.name)),
         }
     }
     all
