@@ -8,10 +8,11 @@ use serde_json::{Map, Value as Json, json};
 
 use super::{
     Field, Fields,
-    decimal::Decimal,
+    convert::{constant, constant_json, number_of, shown},
     push_json,
-    steps::{STEP_NAMES, Step},
+    steps::{STEP_NAMES, Step, failure, scaled},
     text_of,
+    time_format::TimeFormat,
 };
 use crate::{
     ids::{Invalid, closest, invalid},
@@ -29,7 +30,14 @@ enum Form {
     /// The first one present.
     First(Vec<Binding>),
     Join(Vec<Binding>),
-    From(Box<Binding>, Vec<Step>),
+    From(Box<Binding>, Vec<FromStep>),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum FromStep {
+    Fixed(Step),
+    /// `scale`, with a power that another binding gives.
+    ScaleBy(Binding),
 }
 
 #[derive(Debug)]
@@ -78,9 +86,11 @@ impl Binding {
             Form::Field(field) => vec![field],
             Form::Const(_) => Vec::new(),
             Form::First(parts) | Form::Join(parts) => parts.iter().flat_map(Self::fields).collect(),
-            Form::From(source, steps) => {
-                [&**source].into_iter().chain(steps.iter().filter_map(Step::binding)).flat_map(Self::fields).collect()
-            }
+            Form::From(source, steps) => [&**source]
+                .into_iter()
+                .chain(steps.iter().filter_map(FromStep::binding))
+                .flat_map(Self::fields)
+                .collect(),
         }
     }
 
@@ -90,9 +100,9 @@ impl Binding {
             Form::Field(_) | Form::Const(_) => Vec::new(),
             Form::First(parts) | Form::Join(parts) => parts.iter().flat_map(Self::useless_time_formats).collect(),
             Form::From(source, steps) => {
-                let inner = [&**source].into_iter().chain(steps.iter().filter_map(Step::binding));
+                let inner = [&**source].into_iter().chain(steps.iter().filter_map(FromStep::binding));
                 let own =
-                    steps.iter().flat_map(Step::time_formats).filter_map(|one| Some((&*one.written, one.flaw()?)));
+                    steps.iter().flat_map(FromStep::time_formats).filter_map(|one| Some((&*one.written, one.flaw()?)));
                 inner.flat_map(Self::useless_time_formats).chain(own).collect()
             }
         }
@@ -176,7 +186,7 @@ impl Binding {
         format!("{} {} absent", names.join(" and "), if names.len() == 1 { "is" } else { "are" })
     }
 
-    pub(super) fn parse(written: &Json) -> Result<Self, Invalid> {
+    fn parse(written: &Json) -> Result<Self, Invalid> {
         let all = |parts: &[Json]| match parts {
             [] => Err("an empty list binds nothing".into()),
             parts => parts.iter().map(Self::parse).collect(),
@@ -189,11 +199,49 @@ impl Binding {
             Json::Object(keys) => match (check_keys(keys)?, keys.len()) {
                 ("const", 1) => Form::Const(constant(&keys["const"])?),
                 ("join", 1) => Form::Join(all(keys["join"].as_array().ok_or("`join` takes a list of bindings")?)?),
-                ("from", _) => Form::From(Box::new(Self::parse(&keys["from"])?), Step::parse_all(keys)?),
+                ("from", _) => Form::From(Box::new(Self::parse(&keys["from"])?), FromStep::parse_all(keys)?),
                 (form, _) => return Err(invalid!("`{form}` stands alone: to add steps, put it under `from`")),
             },
             _ => return Err(invalid!("{written} is no binding: for a fixed value, write `{{const: {written}}}`")),
         }))
+    }
+}
+
+impl FromStep {
+    fn parse_all(keys: &Map<String, Json>) -> Result<Vec<Self>, Invalid> {
+        let parse = |name, operand: &Json| match name {
+            "scale" if !operand.is_number() => Binding::parse(operand).map(Self::ScaleBy),
+            _ => Step::parse(name, operand).map(Self::Fixed),
+        };
+        STEP_NAMES.into_iter().filter_map(|name| Some(parse(name, keys.get(name)?))).collect()
+    }
+
+    fn to_json(&self) -> (&'static str, Json) {
+        match self {
+            Self::Fixed(step) => step.to_json(),
+            Self::ScaleBy(binding) => ("scale", json!(binding)),
+        }
+    }
+
+    fn binding(&self) -> Option<&Binding> {
+        if let Self::ScaleBy(binding) = self { Some(binding) } else { None }
+    }
+
+    fn time_formats(&self) -> &[TimeFormat] {
+        if let Self::Fixed(step) = self { step.time_formats() } else { &[] }
+    }
+
+    fn apply<'a>(&'a self, value: Value<'a>, fields: &'a dyn Fields) -> Result<Value<'a>, BindError> {
+        let binding = match self {
+            Self::Fixed(step) => return step.apply(value).map_err(BindError::Failed),
+            Self::ScaleBy(binding) => binding,
+        };
+        let failed = |why: String| BindError::Failed(failure(&value, &why));
+        let power = (binding.value(fields)?)
+            .ok_or_else(|| failed(format!("cannot be scaled, as {}", binding.absence(fields))))?;
+        let whole = number_of(&power).and_then(|power| power.to_integer());
+        let whole = whole.ok_or_else(|| failed(format!("cannot be scaled by {}", shown(&power))))?;
+        scaled(&value, whole).map_err(BindError::Failed)
     }
 }
 
@@ -209,23 +257,6 @@ fn check_keys(keys: &Map<String, Json>) -> Result<&'static str, Invalid> {
         });
     }
     FORMS.into_iter().find(|form| keys.contains_key(*form)).ok_or("a binding needs `from`, `const` or `join`".into())
-}
-
-/// In one spelling, since a snapshot's digest does not fix how a number is written or members are ordered.
-pub(super) fn constant(written: &Json) -> Result<Value<'static>, Invalid> {
-    Ok(match written {
-        Json::Null => return Err("null counts as absent, so it cannot be a fixed value".into()),
-        Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => Value::Number(Decimal::from(number).to_string().into()),
-        Json::String(text) => Value::Text(text.clone().into()),
-        _ => Value::Json(serde_json_canonicalizer::to_string(written).map_err(Invalid::new)?.into()),
-    })
-}
-
-pub(super) fn constant_json(value: &Value<'_>) -> Json {
-    let mut json = Vec::new();
-    push_json(&mut json, value);
-    serde_json::from_slice(&json).expect("a constant was read from JSON")
 }
 
 impl TryFrom<Json> for Binding {
@@ -244,7 +275,7 @@ impl From<Binding> for Json {
             Form::First(alternatives) => json!(alternatives),
             Form::Join(parts) => json!({"join": parts}),
             Form::From(source, steps) => {
-                [("from", json!(source))].into_iter().chain(steps.iter().map(Step::to_json)).collect()
+                [("from", json!(source))].into_iter().chain(steps.iter().map(FromStep::to_json)).collect()
             }
         }
     }

@@ -6,7 +6,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
-use super::{Field, Fields, decimal::Decimal, witness};
+use super::{Field, Fields, decimal::Decimal};
 use crate::{
     event::plain_text,
     ids::{Invalid, closest, invalid},
@@ -270,11 +270,6 @@ impl Conditions {
                 .collect(),
             _ => Vec::new(),
         }
-    }
-
-    /// Whether any event can meet them all.
-    pub fn satisfiable(&self) -> bool {
-        witness::find(&[self]).is_some()
     }
 
     /// Whether they all hold. The payload is read only if the envelope passes. An unreadable field is trouble only if

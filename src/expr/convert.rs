@@ -120,3 +120,21 @@ pub fn shown(value: &Value<'_>) -> String {
         _ => text_of(value.clone()).into_owned(),
     }
 }
+
+/// A fixed value in one spelling, since a snapshot's digest does not fix how a number is written or members are ordered.
+pub(super) fn constant(written: &serde_json::Value) -> Result<Value<'static>, Invalid> {
+    use serde_json::Value as Json;
+    Ok(match written {
+        Json::Null => return Err("null counts as absent, so it cannot be a fixed value".into()),
+        Json::Bool(truth) => Value::Bool(*truth),
+        Json::Number(number) => Value::Number(Decimal::from(number).to_string().into()),
+        Json::String(text) => Value::Text(text.clone().into()),
+        _ => Value::Json(serde_json_canonicalizer::to_string(written).map_err(Invalid::new)?.into()),
+    })
+}
+
+pub(super) fn constant_json(value: &Value<'_>) -> serde_json::Value {
+    let mut json = Vec::new();
+    push_json(&mut json, value);
+    serde_json::from_slice(&json).expect("a constant was read from JSON")
+}

@@ -1,15 +1,14 @@
-//! The steps of a `from` binding.
+//! The steps of a `from` binding that need only the value before them.
 
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use percent_encoding::percent_decode;
-use serde_json::{Map, Value as Json, json};
+use serde_json::{Value as Json, json};
 
 use super::{
-    BindError, Binding, Fields,
-    binding::{constant, constant_json},
-    convert::{number_of, shown},
+    Decimal,
+    convert::{constant, constant_json, number_of, shown},
     text_of,
     time_format::TimeFormat,
 };
@@ -30,7 +29,6 @@ pub(super) enum Step {
     Lower,
     Values(BTreeMap<String, Value<'static>>),
     Scale(i32),
-    ScaleBy(Binding),
     /// A count since the epoch, in a unit of ten to this power nanoseconds.
     Epoch(i32),
     /// Formats, for a producer that writes times in several ways.
@@ -50,11 +48,7 @@ pub(super) enum Encoding {
 const EPOCHS: [(&str, i32); 4] = [("epoch-seconds", 9), ("epoch-millis", 6), ("epoch-micros", 3), ("epoch-nanos", 0)];
 
 impl Step {
-    pub fn parse_all(keys: &Map<String, Json>) -> Result<Vec<Self>, Invalid> {
-        STEP_NAMES.into_iter().filter_map(|name| Some(Self::parse(name, keys.get(name)?))).collect()
-    }
-
-    fn parse(name: &str, operand: &Json) -> Result<Self, Invalid> {
+    pub fn parse(name: &str, operand: &Json) -> Result<Self, Invalid> {
         let text = || operand.as_str().filter(|text| !text.is_empty()).ok_or_else(|| invalid!("`{name}` takes text"));
         Ok(match name {
             "after" => Self::After(text()?.to_owned()),
@@ -74,14 +68,12 @@ impl Step {
                     table.iter().map(|(from, to)| Ok((from.clone(), constant(to)?))).collect::<Result<_, Invalid>>()?,
                 )
             }
-            "scale" => match operand {
-                Json::Number(power) => Self::Scale(
-                    super::decimal::Decimal::from(power)
-                        .to_integer()
-                        .ok_or("`scale` is a whole power of ten, such as -2")?,
-                ),
-                binding => Self::ScaleBy(Binding::parse(binding)?),
-            },
+            "scale" => Self::Scale(
+                operand
+                    .as_number()
+                    .and_then(|power| Decimal::from(power).to_integer())
+                    .ok_or("`scale` is a whole power of ten, such as -2")?,
+            ),
             _ => match (EPOCHS.iter().find(|(name, _)| operand == name), operand) {
                 (Some((_, unit)), _) => Self::Epoch(*unit),
                 (None, Json::Array(formats)) if !formats.is_empty() => {
@@ -101,7 +93,6 @@ impl Step {
             Self::Lower => ("case", json!("lower")),
             Self::Values(table) => ("values", table.iter().map(|(from, to)| (from, constant_json(to))).collect()),
             Self::Scale(power) => ("scale", json!(power)),
-            Self::ScaleBy(binding) => ("scale", json!(binding)),
             Self::Epoch(unit) => ("time", json!(EPOCHS.iter().find(|(_, known)| known == unit).map(|(name, _)| name))),
             Self::Time(formats) => match &written(formats)[..] {
                 [only] => ("time", json!(only)),
@@ -110,20 +101,14 @@ impl Step {
         }
     }
 
-    pub fn binding(&self) -> Option<&Binding> {
-        if let Self::ScaleBy(binding) = self { Some(binding) } else { None }
-    }
-
     pub fn time_formats(&self) -> &[TimeFormat] {
         if let Self::Time(formats) = self { formats } else { &[] }
     }
 
-    pub fn apply<'a>(&'a self, value: Value<'a>, fields: &'a dyn Fields) -> Result<Value<'a>, BindError> {
-        let failed = |why: &str| BindError::Failed(invalid!("{} {why}", shown(&value)));
+    pub fn apply<'a>(&'a self, value: Value<'a>) -> Result<Value<'a>, Invalid> {
+        let failed = |why: &str| failure(&value, why);
         let text = || text_of(value.clone());
         let owned = |text: &str| Value::Text(text.to_owned().into());
-        let number = || number_of(&value).ok_or_else(|| failed("is no number"));
-        let scaled = |power| Ok(Value::Number(number()?.scaled(power).to_string().into()));
         match self {
             Self::After(delimiter) | Self::Before(delimiter) => {
                 let text = text();
@@ -140,24 +125,14 @@ impl Step {
             }
             .cloned()
             .ok_or_else(|| failed("is not in the `values` table")),
-            Self::Scale(power) => scaled(*power),
-            Self::ScaleBy(binding) => {
-                let power = binding
-                    .value(fields)?
-                    .ok_or_else(|| failed(&format!("cannot be scaled, as {}", binding.absence(fields))))?;
-                scaled(
-                    number_of(&power)
-                        .and_then(|power| power.to_integer())
-                        .ok_or_else(|| failed(&format!("cannot be scaled by {}", shown(&power))))?,
-                )
-            }
+            Self::Scale(power) => scaled(&value, *power),
             // A logical type has already said what the number means.
             Self::Epoch(_) | Self::Time(_) if matches!(value, Value::Time(_)) => Ok(value),
             Self::Epoch(unit) => {
                 let whole = if let Value::Number(digits) = &value { digits.parse::<i64>().ok() } else { None };
                 let nanoseconds = match whole {
                     Some(count) => Some(i128::from(count) * 10i128.pow(unit.unsigned_abs())),
-                    None => number()?.scaled(*unit).to_integer(),
+                    None => number(&value)?.scaled(*unit).to_integer(),
                 };
                 let instant = nanoseconds.and_then(SignedDuration::try_from_nanos_i128).and_then(UtcTime::since_epoch);
                 instant.map(Value::Time).ok_or_else(|| failed("is no time in that unit"))
@@ -176,6 +151,20 @@ impl Step {
             }
         }
     }
+}
+
+/// The error of a step, which starts with the value that the step was given.
+pub(super) fn failure(value: &Value<'_>, why: &str) -> Invalid {
+    invalid!("{} {why}", shown(value))
+}
+
+fn number(value: &Value<'_>) -> Result<Decimal, Invalid> {
+    number_of(value).ok_or_else(|| failure(value, "is no number"))
+}
+
+/// The value times ten to this power.
+pub(super) fn scaled(value: &Value<'_>, power: i32) -> Result<Value<'static>, Invalid> {
+    Ok(Value::Number(number(value)?.scaled(power).to_string().into()))
 }
 
 fn written(formats: &[TimeFormat]) -> Vec<&str> {

@@ -11,7 +11,14 @@ use super::{
 };
 use crate::schema::Value;
 
-/// A record in `kcat -J` form that meets them all.
+impl Conditions {
+    /// Whether any event can meet all the conditions.
+    pub fn satisfiable(&self) -> bool {
+        find(&[self]).is_some()
+    }
+}
+
+/// A record in `kcat -J` form that meets all the conditions.
 pub(super) fn find(all: &[&Conditions]) -> Option<Json> {
     let mut by_field: BTreeMap<&Field, Vec<&Condition>> = BTreeMap::new();
     for condition in all.iter().flat_map(|conditions| conditions.iter()) {
