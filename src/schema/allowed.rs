@@ -92,6 +92,11 @@ impl Allowed {
         self.0.as_ref().map_or(&[], |entries| &entries.all)
     }
 
+    /// The entries that have this `dataschema`.
+    pub(super) fn listing(&self, dataschema: &str) -> impl Iterator<Item = &Entry> + Clone {
+        self.entries().iter().filter(move |entry| entry.dataschema.as_deref() == Some(dataschema))
+    }
+
     pub(super) fn context(&self) -> Option<&Arc<str>> {
         self.0.as_ref()?.context.as_ref()
     }

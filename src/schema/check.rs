@@ -4,7 +4,10 @@ use std::{borrow::Cow, sync::Arc};
 
 use super::{
     Allowed, Answer, Entry, Payload, Question, Schema, SchemaRef, Schemas, Subject, Trouble, Validation, Versions,
-    framing::Mark, payload::Decoded, reading::Reading, trouble::as_sentence,
+    framing::Mark,
+    payload::{Decoded, Named},
+    reading::Reading,
+    trouble::as_sentence,
 };
 use crate::ids::{Finding, Reason, excerpt};
 
@@ -12,15 +15,6 @@ use crate::ids::{Finding, Reason, excerpt};
 pub struct Checked {
     /// Under `validation: warn`, the violation that was let through.
     pub warning: Option<Finding>,
-}
-
-/// What an event's `dataschema` stands for.
-pub(super) enum Named<'e> {
-    Nothing,
-    /// The entries of `allowedSchemas` that have this `dataschema`.
-    Listed(&'e str),
-    Registered(SchemaRef),
-    Foreign(&'e str),
 }
 
 /// How the schema step ended, short of a finding that no `validation` lets through.
@@ -139,14 +133,6 @@ impl<'a> Payload<'a> {
         }
     }
 
-    pub(super) fn named(&self, allowed: &Allowed) -> Named<'a> {
-        match self.carrier.dataschema() {
-            None | Some("") => Named::Nothing,
-            Some(name) if listing(allowed, name).next().is_some() => Named::Listed(name),
-            Some(name) => self.registries.locate(name, self.registry).map_or(Named::Foreign(name), Named::Registered),
-        }
-    }
-
     /// Checks that `dataschema` does not contradict the frame.
     pub(super) fn cross_check(
         &self,
@@ -175,7 +161,7 @@ impl<'a> Payload<'a> {
             }
             Named::Listed(name) => {
                 let reading = &self.decoded(allowed)?.reading;
-                if self.admitting(listing(allowed, name), schema, own.registry, reading)?.is_some() {
+                if self.admitting(allowed.listing(name), schema, own.registry, reading)?.is_some() {
                     return Ok(());
                 }
                 format!("`{}`", excerpt(name))
@@ -233,10 +219,6 @@ impl<'a> Payload<'a> {
             _ => Ok(None),
         }
     }
-}
-
-fn listing<'s>(allowed: &'s Allowed, name: &str) -> impl Iterator<Item = &'s Entry> + Clone {
-    allowed.entries().iter().filter(move |entry| entry.dataschema.as_deref() == Some(name))
 }
 
 /// Beside an id, a `dataschema` that nothing knows is ignored, unless every entry lists one.

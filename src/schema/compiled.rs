@@ -1,62 +1,18 @@
 //! A schema of any format, ready for use.
 
-use std::{
-    fmt,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering},
 };
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{Path, Step, Value, avro, framing::MessageHint, json, protobuf, reading::Reading, scalar};
+use super::{Format, Origin, Path, Source, Step, avro, json, protobuf, scalar};
 use crate::ids::{Invalid, excerpt, invalid};
 
 /// The most text that a schema may have, with all that it refers to.
 pub const MAX_SCHEMA_BYTES: usize = 8 << 20;
-
-/// It has the names of the registry API's `schemaType`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum Format {
-    #[default]
-    Avro,
-    Json,
-    Protobuf,
-}
-
-impl fmt::Display for Format {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Avro => "Avro",
-            Self::Json => "JSON Schema",
-            Self::Protobuf => "Protobuf",
-        })
-    }
-}
-
-/// Where a schema is kept, which decides the draft of a JSON Schema that names none.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Origin {
-    Catalog,
-    Registry,
-}
-
-/// A schema's text, under the name by which others refer to it.
-#[derive(Clone, Copy)]
-pub struct Source<'a> {
-    pub name: &'a str,
-    pub text: &'a str,
-}
-
-impl Source<'_> {
-    pub(super) fn json(&self) -> Result<serde_json::Value, Invalid> {
-        serde_json::from_str(self.text.trim_start_matches('\u{feff}'))
-            .map_err(|error| invalid!("it is not JSON: {error}"))
-    }
-}
 
 /// One schema's use of another in a registry.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -160,13 +116,6 @@ impl Schema {
             }
             Plan::Protobuf(plan) => plan.has(path.outer_steps(), message),
         }
-    }
-
-    /// Whether an unframed payload passes the check and has a value at each path. `look` is given those values.
-    pub fn has_values(self: &Arc<Self>, payload: &[u8], paths: &[Path], look: impl Fn(Value<'_>)) -> bool {
-        let reading = Reading::with(self, &payload.into(), 0, MessageHint::First);
-        reading.check(payload, self).is_ok()
-            && paths.iter().all(|path| reading.get(payload, path).is_ok_and(|walk| walk.value().map(&look).is_some()))
     }
 
     pub fn has_message(&self, name: &str) -> bool {

@@ -6,7 +6,8 @@ use smallvec::SmallVec;
 
 use super::{
     Layer, Step, Value,
-    layers::{Stop, Walk, could_hide},
+    encoded::could_hide,
+    walk::{Stop, Walk},
 };
 use crate::{
     event::{MAX_BYTES, MAX_NESTING},

@@ -4,8 +4,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 
 use super::{
     Allowed, Path, Payload, Trouble, Value,
-    layers::{Stop, Walk},
     reading::Reading,
+    walk::{Stop, Walk},
 };
 use crate::record::{Header, Record};
 

@@ -5,9 +5,10 @@ use std::{borrow::Cow, sync::Arc};
 
 use super::{
     Allowed, Carrier, Entry, Payload, Schema, SchemaRef, Trouble,
-    check::{CheckOutcome, Named, not_allowed},
+    check::{CheckOutcome, not_allowed},
     framing::{Mark, read_frame},
     marked::framed_by_glue,
+    payload::Named,
     reading::Reading,
 };
 use crate::{

@@ -3,10 +3,8 @@
 use std::{borrow::Cow, sync::Arc};
 
 use super::{
-    Allowed, Answer, Entry, Payload, Question, Schema, SchemaRef, Schemas, Subject, Trouble,
-    check::{Named, not_listed},
-    framing::MessageHint,
-    reading::Reading,
+    Allowed, Answer, Entry, Payload, Question, Schema, SchemaRef, Schemas, Subject, Trouble, check::not_listed,
+    framing::MessageHint, payload::Named, reading::Reading,
 };
 use crate::{
     event::Data,

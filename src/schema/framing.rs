@@ -5,7 +5,7 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Artifact, Question, registries::is_askable};
+use super::{Artifact, Question, source::is_askable};
 use crate::{
     ids::{Finding, Reason},
     record::Header,

@@ -25,6 +25,13 @@ fn as_of_a_value<'h>(header: &'h Header<'_>) -> Option<Header<'h>> {
     Some(Header { name: name.into(), ..header.borrowed() })
 }
 
+impl Payload<'_> {
+    /// The value at a path into the key of the payload's record.
+    pub fn key<'r>(&self, record: &Record<'r>, path: &Path) -> Result<Option<Value<'r>>, Trouble> {
+        key_value(record, path, self.registries, self.registry, self.source)
+    }
+}
+
 /// The value at a path into the key. The whole key is text, whatever scalar it holds.
 pub fn key_value<'r>(
     record: &Record<'r>,

@@ -5,10 +5,9 @@ use std::{borrow::Cow, sync::Arc};
 
 use super::{
     Allowed, Carrier, Payload, Schema, Schemas, Trouble,
-    check::Named,
     compiled::Plan,
     framing::{Mark, MessageHint},
-    payload::Decoded,
+    payload::{Decoded, Named},
     reading::Reading,
     scalar,
 };

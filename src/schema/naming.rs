@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     Allowed, Answer, NAME_NOTE, Obstacle, Payload, Question, SUBJECT_NOTE, SchemaRef, Subject, Trouble, Value,
-    Versions, check::Named, reading::Reading,
+    Versions, payload::Named, reading::Reading,
 };
 use crate::ids::excerpt;
 

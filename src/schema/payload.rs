@@ -7,17 +7,18 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use super::{
     Allowed, Answer, Carrier, Frame, Framing, Path, Question, Registries, Schema, SchemaRef, SchemaSource, Step,
     Trouble, Value,
-    check::Named,
+    encoded::is_gzip,
     framing::{AvroEncoding, FrameError, Mark, MessageHint},
-    json, key_value,
-    layers::{Layers, Walk, is_gzip},
+    json,
+    layers::Layers,
     read_frame,
     reading::Reading,
+    walk::Walk,
 };
 use crate::{
     event::{Data, is_json_type},
     ids::{Finding, Reason, without_bom},
-    record::{Header, Record},
+    record::Header,
 };
 
 /// An event's payload. Making one costs nothing: it is decoded when first needed, and then once.
@@ -25,7 +26,7 @@ pub struct Payload<'a> {
     pub carrier: Carrier<'a>,
     pub(super) registries: &'a Registries,
     pub(super) registry: Option<usize>,
-    source: &'a dyn SchemaSource,
+    pub(super) source: &'a dyn SchemaSource,
     /// For an element under `each`, its headers.
     pub(super) notes: &'a [Header<'a>],
     carried: OnceCell<Result<Carried<'a>, Finding>>,
@@ -47,6 +48,15 @@ pub(super) struct Decoded<'a> {
     /// The schema that its frame or fingerprint names.
     pub framed: Option<Arc<Schema>>,
     layers: Layers,
+}
+
+/// What an event's `dataschema` stands for.
+pub(super) enum Named<'e> {
+    Nothing,
+    /// The entries of `allowedSchemas` that have this `dataschema`.
+    Listed(&'e str),
+    Registered(SchemaRef),
+    Foreign(&'e str),
 }
 
 /// A linked cache of decodings, one for each `allowedSchemas` set.
@@ -84,11 +94,6 @@ impl<'a> Payload<'a> {
         decoded.framed.is_none()
             && decoded.reading.is_broken_json()
             && (is_packed || !matches!(self.carrier, Carrier::Event(_)))
-    }
-
-    /// The value at a path into the key of the payload's record.
-    pub fn key<'r>(&self, record: &Record<'r>, path: &Path) -> Result<Option<Value<'r>>, Trouble> {
-        key_value(record, path, self.registries, self.registry, self.source)
     }
 
     /// How many bytes `[json]`, `[base64]` and `[gzip]` steps have made of the payload.
@@ -252,6 +257,14 @@ impl<'a> Payload<'a> {
             }
             _ => true,
         })
+    }
+
+    pub(super) fn named(&self, allowed: &Allowed) -> Named<'a> {
+        match self.carrier.dataschema() {
+            None | Some("") => Named::Nothing,
+            Some(name) if allowed.listing(name).next().is_some() => Named::Listed(name),
+            Some(name) => self.registries.locate(name, self.registry).map_or(Named::Foreign(name), Named::Registered),
+        }
     }
 
     pub(super) fn framed_ref(&self, frame: &Frame<'_>, allowed: &Allowed) -> Result<SchemaRef, Finding> {

@@ -7,9 +7,8 @@ use super::{
     compiled::Plan,
     cursor::Offsets,
     framing::{AvroEncoding, MessageHint},
-    json,
-    layers::{Stop, Walk},
-    scalar,
+    json, scalar,
+    walk::{Stop, Walk},
 };
 use crate::ids::{Finding, Reason, without_bom};
 
@@ -192,6 +191,15 @@ impl<'a> Reading<'a> {
     pub fn is_message(&self, name: &str) -> bool {
         let Self::Binary(binary) = self else { return false };
         matches!(&binary.schema.plan, Plan::Protobuf(plan) if plan.message_named(name) == Some(binary.message))
+    }
+}
+
+impl Schema {
+    /// Whether an unframed payload passes the check and has a value at each path. `look` is given those values.
+    pub fn has_values(self: &Arc<Self>, payload: &[u8], paths: &[Path], look: impl Fn(Value<'_>)) -> bool {
+        let reading = Reading::with(self, &payload.into(), 0, MessageHint::First);
+        reading.check(payload, self).is_ok()
+            && paths.iter().all(|path| reading.get(payload, path).is_ok_and(|walk| walk.value().map(&look).is_some()))
     }
 }
 

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use percent_encoding::percent_decode_str;
 
-use super::{Framing, Question, SchemaRef, Subject, Versions, scalar, versions::version_number};
+use super::{Framing, Question, SchemaRef, Subject, Versions, scalar, source::is_askable, versions::version_number};
 
 /// What the core knows of the configured registries: names, URLs and aliases, framing.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -89,13 +89,6 @@ fn question_at(path: &str) -> Option<Question> {
 fn name(encoded: &str) -> Option<String> {
     let name = percent_decode_str(encoded).decode_utf8().ok()?;
     is_askable(&name).then(|| name.into_owned())
-}
-
-/// Whether a name that a producer chose can be one step of a request's path.
-pub(super) fn is_askable(name: &str) -> bool {
-    (1..=512).contains(&name.len())
-        && !name.contains(char::is_control)
-        && !name.split(['/', '\\']).any(|step| matches!(step, "." | ".."))
 }
 
 #[cfg(test)]

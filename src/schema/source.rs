@@ -69,6 +69,13 @@ impl SchemaSource for NoSchemas {
     }
 }
 
+/// Whether a name that a producer chose can be one step of a request's path.
+pub(super) fn is_askable(name: &str) -> bool {
+    (1..=512).contains(&name.len())
+        && !name.contains(char::is_control)
+        && !name.split(['/', '\\']).any(|step| matches!(step, "." | ".."))
+}
+
 impl fmt::Display for Question {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

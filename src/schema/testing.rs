@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use serde_json::Value as Json;
 
-use super::{Step, Value, layers::Walk, scalar};
+use super::{Step, Value, scalar, walk::Walk};
 
 pub fn put_varint(mut number: u64, out: &mut Vec<u8>) {
     while number >= 0x80 {

@@ -11,8 +11,8 @@ use crate::{
     schema::{
         Step, Value,
         cursor::{Cursor, Flaw, Form, Offsets, Read, separate, take, take_array, text},
-        layers::Walk,
         scalar,
+        walk::Walk,
     },
 };
 

@@ -6,8 +6,8 @@ use serde_json::Value as Json;
 use url::Url;
 
 use super::{
-    outline::{Part, applied, one_or_many},
-    validator::Documents,
+    documents::{Documents, Part},
+    outline::{applied, one_or_many},
 };
 use crate::event::MAX_NESTING;
 

@@ -2,6 +2,7 @@
 
 mod cost;
 mod dialect;
+mod documents;
 mod ecmascript;
 mod outline;
 mod pattern;
@@ -9,8 +10,9 @@ mod plan;
 mod scan;
 mod validator;
 
+pub use documents::{base_uri, reference_targets};
 pub use scan::{value_of, walk};
-pub use validator::{Validator, base_uri, check_syntax, parse, reference_targets};
+pub use validator::{Validator, check_syntax, parse};
 
 #[cfg(test)]
 mod tests;

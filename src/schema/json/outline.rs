@@ -5,13 +5,10 @@ use std::collections::HashSet;
 use serde_json::Value as Json;
 use url::Url;
 
-use super::validator::Documents;
+use super::documents::{Documents, Part};
 use crate::schema::Step;
 
 pub(super) struct Outline<'a>(pub &'a Documents);
-
-/// A subschema, and the URI of its document.
-pub(super) type Part<'a> = (&'a Json, Url);
 
 impl<'a> Outline<'a> {
     pub fn has(&self, root: &Url, steps: &[Step]) -> bool {

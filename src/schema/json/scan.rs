@@ -7,7 +7,8 @@ use crate::{
     ids::{Finding, Reason, excerpt},
     schema::{
         Layer, Path, Step, Value,
-        layers::{Stop, Walk, could_hide},
+        encoded::could_hide,
+        walk::{Stop, Walk},
     },
 };
 

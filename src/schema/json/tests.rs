@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::{
     ids::Reason,
-    schema::{Origin, Path, Value, layers::Walk, reading::Reading, testing::*},
+    schema::{Origin, Path, Value, reading::Reading, testing::*, walk::Walk},
 };
 
 fn any_json(rng: &mut Rng, depth: u8) -> Json {

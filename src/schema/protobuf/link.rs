@@ -13,14 +13,23 @@ use super::{
     plan::{Field, Kind, Known, Message, Plan, Shape},
     tokens::is_name,
 };
-use crate::ids::{Invalid, excerpt, invalid};
+use crate::{
+    ids::{Invalid, excerpt, invalid},
+    schema::Source,
+};
 
 /// An enum's numbers in order, each with its names as written.
 type Symbols = Vec<(i32, Arc<[String]>)>;
 
 const MAX_FIELD_NUMBER: u32 = (1 << 29) - 1;
 
-pub fn plan(files: &Files) -> Result<Plan, Invalid> {
+impl Plan {
+    pub fn compile(main: Source<'_>, references: &[Source<'_>]) -> Result<Self, Invalid> {
+        link(&Files::load(main, references)?)
+    }
+}
+
+fn link(files: &Files) -> Result<Plan, Invalid> {
     let in_file = |place: usize| move |why: Invalid| invalid!("{}: {why}", excerpt(&files.0[place].name));
     let mut linker = Linker { files, names: Names::new(), messages: Vec::new(), enums: Vec::new() };
     let declared = (0..files.0.len()).map(|place| linker.declare_file(place).map_err(in_file(place)));

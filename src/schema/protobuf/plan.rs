@@ -2,11 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{files::Files, link};
-use crate::{
-    ids::Invalid,
-    schema::{Source, Step},
-};
+use crate::schema::Step;
 
 pub struct Plan {
     pub(super) messages: Vec<Message>,
@@ -86,10 +82,6 @@ pub(super) enum Known {
 }
 
 impl Plan {
-    pub fn compile(main: Source<'_>, references: &[Source<'_>]) -> Result<Self, Invalid> {
-        link::plan(&Files::load(main, references)?)
-    }
-
     /// Whether some payload has a value at these steps: one of `message`, or else of any of the file's messages.
     pub fn has(&self, steps: &[Step], message: Option<&str>) -> bool {
         let has = |message| self.has_under(Kind::Message(message), steps);

@@ -13,8 +13,8 @@ use super::{
 use crate::schema::{
     Step, Value,
     cursor::{Cursor, Flaw, Form, Offsets, Read, separate, text, unzigzag},
-    layers::Walk,
     scalar,
+    walk::Walk,
 };
 
 impl Plan {
