@@ -99,12 +99,14 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
         if reasons().any(|reason| reason == Some(Reason::MappingMissing)) {
             let mut reasons = reasons();
             // It has been read once already.
-            let _ = with_events(policy, policy.intake(record.topic), &redecider, record, &mut |event, payload| {
-                if reasons.next().flatten() == Some(Reason::MappingMissing) && admits(&filter.types, event.event_type())
-                {
-                    survey.note(event, payload, None);
-                }
-            });
+            let _ =
+                with_events(policy, policy.compiled_input(record.topic), &redecider, record, &mut |event, payload| {
+                    if reasons.next().flatten() == Some(Reason::MappingMissing)
+                        && admits(&filter.types, event.event_type())
+                    {
+                        survey.note(event, payload, None);
+                    }
+                });
         }
         Ok(())
     };
@@ -128,11 +130,11 @@ fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
         has_unread_topic = !plain.undecoded.is_empty();
         // What a record's type is can be told only once its whole topic has been seen.
         for wrapper in &plain.wrappers {
-            let intake = wrapper.intake(policy);
+            let compiled_input = wrapper.compiled_input(policy);
             stretch.read(topics.admin(Side::Source), std::slice::from_ref(&wrapper.topic), &mut |record| {
                 if Event::read(record).is_err() {
                     // A record that does not fit has no type to be drafted for.
-                    let _ = with_events(policy, &intake, &redecider, record, &mut |event, payload| {
+                    let _ = with_events(policy, &compiled_input, &redecider, record, &mut |event, payload| {
                         if admits(&filter.types, event.event_type()) {
                             survey.note(event, payload, Some(wrapper));
                         }

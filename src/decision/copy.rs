@@ -90,7 +90,7 @@ impl<'a> Decider<'_, '_, 'a> {
             added.push(("ce_semanticoriginal", mapped.into()));
         }
         added.push(("ce_semanticmapping", (&*found.rule.name).into()));
-        added.push(("ce_semanticsnapshot", self.policy.standing(found.rule.authority).digest.as_str().into()));
+        added.push(("ce_semanticsnapshot", self.policy.trust(found.rule.authority).digest.as_str().into()));
         if self.options.released {
             added.push(("ce_semanticreleased", format!("{:.3}", self.options.now).into()));
         }

@@ -48,7 +48,7 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
 
     /// Whether the operator believes this authority about this event.
     pub fn is_covered_by(&self, authority: usize) -> bool {
-        self.policy.standing(authority).covers(self.event.event_type(), self.event.record().topic)
+        self.policy.trust(authority).covers(self.event.event_type(), self.event.record().topic)
     }
 
     pub fn note(&self, decision: &mut Decision<'_>, step: &'static str, detail: impl FnOnce() -> String) {

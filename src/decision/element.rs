@@ -106,7 +106,7 @@ impl<'a> Wrapped<'a> {
         let Output { route_index, takes, key, message: Message { value, keeps_headers, headers }, .. } = output;
         let (record, route, takes) =
             (&self.part.borrowed, &policy.settings().routes[route_index], policy.node_at(takes.place));
-        let digest = &policy.standing(policy.rules()[meaning.mapping_index].authority).digest;
+        let digest = &policy.trust(policy.rules()[meaning.mapping_index].authority).digest;
         let texts = [&route.name, takes.id.as_str(), meaning.mapping, digest];
         let known =
             |bytes: Cow<'_, [u8]>| borrowed_from(USUAL_TEXTS.iter().chain(&texts).map(|text| text.as_bytes()), bytes);

@@ -95,7 +95,7 @@ impl<'a> Decider<'_, '_, 'a> {
         if let Some(rule) =
             self.first_match(candidates.with_force.iter().copied().filter(|rule| rule.revoked), doubts)?
         {
-            let why = self.policy.standing(rule.authority).revokes(&rule.record().id).filter(|why| !why.is_empty());
+            let why = self.policy.trust(rule.authority).revokes(&rule.record().id).filter(|why| !why.is_empty());
             let why = why.map(|why| format!(" ({})", excerpt(why))).unwrap_or_default();
             return Err(Trouble::Found(
                 Reason::MappingRevoked.because(format!("Mapping {} matches, and is revoked{why}", rule.name)),
@@ -171,7 +171,7 @@ impl<'a> Decider<'_, '_, 'a> {
                     let cause = format!("Mappings {} and {} both match, and differ in effect", first.name, rule.name);
                     return Err(Trouble::Found(Reason::MappingAmbiguous.because(cause)));
                 }
-                (Ok(true), Some(first)) if !self.policy.standing(first.authority).has_expired(self.options.now) => {}
+                (Ok(true), Some(first)) if !self.policy.trust(first.authority).has_expired(self.options.now) => {}
                 (Ok(true), _) => found = Some(rule),
             }
         }
@@ -192,8 +192,8 @@ impl<'a> Decider<'_, '_, 'a> {
 
     /// A renamed or retyped field must not turn an event that matters into one that is ignored.
     fn obstacle_to_ignoring(&self, ignoring: &Rule) -> Result<Option<String>, Trouble> {
-        let standing = self.policy.standing(ignoring.authority);
-        if standing.has_expired(self.options.now) {
+        let trust = self.policy.trust(ignoring.authority);
+        if trust.has_expired(self.options.now) {
             return Ok(Some(format!("{} would ignore it, but its snapshot has expired", ignoring.name)));
         }
         let is_unmentioned = |field: &Field| ignoring.record().conditions.on(field).is_none();

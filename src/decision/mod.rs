@@ -232,9 +232,10 @@ pub fn decide<'a>(
     if let Err(finding) = limits::check_input_headers(record) {
         return Ok(Decisions::One(Decision::too_large(record, finding, options)));
     }
-    let (intake, budget) = (policy.intake(record.topic), &Budget::default());
-    let schemas = Schemas { registries: &policy.settings().registries, registry: intake.registry, source: schemas };
-    match wrap::read(intake, schemas, record, budget) {
+    let (compiled_input, budget) = (policy.compiled_input(record.topic), &Budget::default());
+    let schemas =
+        Schemas { registries: &policy.settings().registries, registry: compiled_input.registry, source: schemas };
+    match wrap::read(compiled_input, schemas, record, budget) {
         Ok(wrap::Read::Event(event)) => {
             let payload = schemas.payload(Carrier::Event(&event));
             Decider { policy, options, budget, event: &event, payload: &payload, wrapping: None }
@@ -255,17 +256,18 @@ pub fn decide<'a>(
     }
 }
 
-/// Calls `visit` with each event of a record (wrapped, if `intake` says so) and its payload, for tools that look inside.
+/// Calls `visit` with each event of a record (wrapped, if its input says so) and its payload, for tools that look inside.
 pub fn with_events(
     policy: &Policy,
-    intake: &CompiledInput,
+    compiled_input: &CompiledInput,
     schemas: &dyn SchemaSource,
     record: &Record<'_>,
     visit: &mut dyn FnMut(&Event<'_>, &Payload<'_>),
 ) -> Result<(), Trouble> {
-    let schemas = Schemas { registries: &policy.settings().registries, registry: intake.registry, source: schemas };
+    let schemas =
+        Schemas { registries: &policy.settings().registries, registry: compiled_input.registry, source: schemas };
     let mut visit = |event: &Event<'_>| visit(event, &schemas.payload(Carrier::Event(event)));
-    match wrap::read(intake, schemas, record, &Budget::default())? {
+    match wrap::read(compiled_input, schemas, record, &Budget::default())? {
         wrap::Read::Event(event) => visit(&event),
         wrap::Read::Wrapped(_, elements) => {
             for element in &elements {

@@ -204,7 +204,7 @@ impl<'a> Decider<'_, '_, 'a> {
             .chain(self.wrapping.map(|wrapping| wrapping.authority));
         if let Some(staleness) = relied_on
             .into_iter()
-            .find_map(|authority| self.policy.standing(authority).staleness(route.risk, self.options.now))
+            .find_map(|authority| self.policy.trust(authority).staleness(route.risk, self.options.now))
         {
             return Ok(Answer::Holds(
                 Reason::RegistryStale.because(format!("Route `{name}` is {risk}, and {staleness}")),

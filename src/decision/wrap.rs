@@ -31,12 +31,12 @@ pub(super) struct Wrapped<'a> {
 /// A record that is a CloudEvent already needs no wrapper, so one topic may carry both.
 #[inline]
 pub(super) fn read<'a>(
-    intake: &'a CompiledInput,
+    compiled_input: &'a CompiledInput,
     schemas: Schemas<'_>,
     record: &Record<'a>,
     budget: &Budget,
 ) -> Result<Read<'a>, Trouble> {
-    let (Some(wrapping), Some(_)) = (&intake.wrapping, record.value) else {
+    let (Some(wrapping), Some(_)) = (&compiled_input.wrapping, record.value) else {
         return Event::read(record).map(Read::Event).map_err(Trouble::Found);
     };
     if let (None, Ok(event)) = (record.element, Event::read(record)) {

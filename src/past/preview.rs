@@ -198,7 +198,7 @@ impl Setup<'_> {
     /// A digest of each output, without the snapshot's digest and the mapping's name, which say only why it is there.
     fn copies(&self, decision: &Decision<'_>) -> Vec<Digest> {
         let Some(meaning) = decision.meaning else { return Vec::new() };
-        let digest = &self.policy.standing(self.policy.rules()[meaning.mapping_index].authority).digest;
+        let digest = &self.policy.trust(self.policy.rules()[meaning.mapping_index].authority).digest;
         let copy = |output: &Output<'_>| {
             let record = output.to_record(&decision.record());
             let headers = record.headers.iter().flat_map(|header| [Some(&*header.name), header.value.as_deref()]);

@@ -109,15 +109,20 @@ fn on_inputs(
     stretch.read(topics.admin(Side::Source), &topics.inputs()?.found, &mut |record| {
         let mut found = Vec::new();
         // What is no event has no id to be found by.
-        let _ =
-            with_events(&in_force.policy, in_force.policy.intake(record.topic), &schemas, record, &mut |event, _| {
+        let _ = with_events(
+            &in_force.policy,
+            in_force.policy.compiled_input(record.topic),
+            &schemas,
+            record,
+            &mut |event, _| {
                 if event.id() == id {
                     found.push(Sighting {
                         origin: Some(event.record().origin().text()),
                         ..Sighting::of(Place::Input, record, event)
                     });
                 }
-            });
+            },
+        );
         found.into_iter().try_for_each(&mut *visit)
     })?;
     Ok(())

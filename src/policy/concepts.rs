@@ -87,7 +87,7 @@ impl ConceptNode {
 impl Concepts {
     pub fn compile(
         authorities: &[Authority],
-        standings: &[AuthorityTrust],
+        trusts: &[AuthorityTrust],
         files: &mut [SchemaFiles<'_>],
     ) -> Result<Self, CompileError> {
         let snapshots =
@@ -108,15 +108,15 @@ impl Concepts {
         let mut concepts = Self::default();
         let mut relations = Vec::new();
         for (concept, definition) in definitions {
-            let (authority, standing) = (definition.authority, &standings[definition.authority]);
+            let (authority, trust) = (definition.authority, &trusts[definition.authority]);
             let place = concepts.place_of(&concept.id);
             let node = &mut concepts.nodes[place];
             node.allowed = files[authority].allow(&concept.allowed_schemas).map_err(|cause| CompileError::Concept {
                 id: concept.id.clone(),
-                authority: standing.id().to_owned(),
+                authority: trust.id().to_owned(),
                 cause,
             })?;
-            node.revoked = standing.revokes(concept.id.as_str()).is_some();
+            node.revoked = trust.revokes(concept.id.as_str()).is_some();
             node.definition = Some(definition);
             if !node.revoked {
                 relations.push((authority, concept));
@@ -131,7 +131,7 @@ impl Concepts {
             }
         }
         for (authority, _, snapshot) in snapshots() {
-            for link in snapshot.content.links.iter().filter(|link| standings[authority].revokes(&link.id).is_none()) {
+            for link in snapshot.content.links.iter().filter(|link| trusts[authority].revokes(&link.id).is_none()) {
                 concepts.link(authorities, authority, &link.from, link.relation, &link.to);
             }
         }

@@ -6,7 +6,7 @@ use super::{AuthorityTrust, CompileError, Input, Settings};
 use crate::{catalog::Wrapper, expr::Field, ids::closest, schema::Path, trust::Authority};
 
 pub(super) struct Inputs {
-    intakes: Vec<CompiledInput>,
+    compiled_inputs: Vec<CompiledInput>,
     by_topic: HashMap<String, usize>,
     /// For a topic that is no input, as in `explain`.
     default: CompiledInput,
@@ -37,36 +37,36 @@ impl Inputs {
     pub fn compile(
         settings: &Settings,
         authorities: &[Authority],
-        standings: &[AuthorityTrust],
+        trusts: &[AuthorityTrust],
     ) -> Result<Self, CompileError> {
-        let intake = |input: &Input| {
+        let compiled_input = |input: &Input| {
             Ok(CompiledInput {
                 registry: settings.registries.for_input(input.schema_registry.as_deref()),
                 wrapping: input
                     .wrap
                     .as_deref()
-                    .map(|wanted| wrapping(wanted, input, authorities, standings))
+                    .map(|wanted| wrapping(wanted, input, authorities, trusts))
                     .transpose()?,
             })
         };
         let topics =
             settings.inputs.iter().enumerate().rev().filter_map(|(place, input)| Some((input.topic.clone()?, place)));
         Ok(Self {
-            intakes: settings.inputs.iter().map(intake).collect::<Result<_, CompileError>>()?,
+            compiled_inputs: settings.inputs.iter().map(compiled_input).collect::<Result<_, CompileError>>()?,
             by_topic: topics.collect(),
-            default: intake(&Input::default())?,
+            default: compiled_input(&Input::default())?,
         })
     }
 
     pub fn lack_a_wrapper(&self) -> bool {
-        self.intakes.iter().any(|intake| matches!(intake.wrapping, Some(Err(_))))
+        self.compiled_inputs.iter().any(|compiled_input| matches!(compiled_input.wrapping, Some(Err(_))))
     }
 
     /// An input that names the topic outranks a pattern.
     pub fn of(&self, topic: &str, settings: &Settings) -> &CompiledInput {
         let place =
             self.by_topic.get(topic).copied().or_else(|| settings.inputs.iter().position(|input| input.reads(topic)));
-        place.map_or(&self.default, |place| &self.intakes[place])
+        place.map_or(&self.default, |place| &self.compiled_inputs[place])
     }
 }
 
@@ -74,7 +74,7 @@ fn wrapping(
     wanted: &str,
     input: &Input,
     authorities: &[Authority],
-    standings: &[AuthorityTrust],
+    trusts: &[AuthorityTrust],
 ) -> Result<Result<Wrapping, Unverified>, CompileError> {
     let all = || {
         let snapshots = authorities.iter().enumerate().filter_map(|(place, one)| Some((place, one.snapshot.as_ref()?)));
@@ -116,7 +116,7 @@ fn wrapping(
     let each = record.each.as_slice().iter().map(path).collect::<Result<_, _>>()?;
     Ok(Ok(Wrapping {
         authority,
-        revoked: standings[authority].revokes(&record.id).is_some(),
+        revoked: trusts[authority].revokes(&record.id).is_some(),
         record: record.clone(),
         name,
         each,

@@ -1,5 +1,6 @@
 //! Snapshots and routes, compiled into one immutable index.
 
+mod authority_trust;
 mod concepts;
 mod error;
 mod index;
@@ -8,13 +9,13 @@ mod paths;
 mod revoked;
 mod rules;
 mod settings;
-mod standing;
 mod warnings;
 
 use foldhash::{HashMap, HashMapExt};
 use serde_json::json;
 
 pub use self::{
+    authority_trust::AuthorityTrust,
     concepts::ConceptNode,
     error::CompileError,
     index::Index,
@@ -23,7 +24,6 @@ pub use self::{
     revoked::{ids_in, revoked_in},
     rules::{Rule, RuleKind},
     settings::{Accept, HoldOrSkip, Input, OutputMode, OutputPayload, OutputTimestamp, Risk, Route, Settings},
-    standing::AuthorityTrust,
 };
 use self::{concepts::Concepts, inputs::Inputs};
 use crate::{
@@ -36,7 +36,7 @@ use crate::{
 pub struct Policy {
     authorities: Vec<Authority>,
     /// One for each authority.
-    standings: Vec<AuthorityTrust>,
+    trusts: Vec<AuthorityTrust>,
     settings: Settings,
     concepts: Concepts,
     rules: Vec<Rule>,
@@ -62,14 +62,14 @@ pub struct MappingInfo<'p> {
 
 impl Policy {
     pub fn compile(authorities: Vec<Authority>, settings: Settings) -> Result<Self, CompileError> {
-        let standings: Vec<_> =
+        let trusts: Vec<_> =
             authorities.iter().map(|authority| AuthorityTrust::new(authority, settings.stale_for)).collect();
         let no_files = Default::default();
         let texts =
             authorities.iter().map(|one| one.snapshot.as_ref().map_or(&no_files, |snapshot| &snapshot.content.schemas));
         let mut files: Vec<_> = texts.map(SchemaFiles::new).collect();
-        let mut concepts = Concepts::compile(&authorities, &standings, &mut files)?;
-        let rules = rules::compile(&authorities, &standings, &mut concepts, &mut files)?;
+        let mut concepts = Concepts::compile(&authorities, &trusts, &mut files)?;
+        let rules = rules::compile(&authorities, &trusts, &mut concepts, &mut files)?;
         drop(files);
 
         let (mut routes_naming, mut routes_with_patterns) = (HashMap::<_, Vec<_>>::new(), Vec::new());
@@ -90,11 +90,11 @@ impl Policy {
             json!([settings.routes, settings.inputs, settings.unrouted, settings.stale_for, scopes, registries]);
         Ok(Self {
             index: Index::new(&rules),
-            inputs: Inputs::compile(&settings, &authorities, &standings)?,
+            inputs: Inputs::compile(&settings, &authorities, &trusts)?,
             routes_by_name: settings.routes.iter().map(|route| route.name.clone()).zip(0..).collect(),
             routes_digest: Digest::of_json(&decisive),
             authorities,
-            standings,
+            trusts,
             settings,
             concepts,
             rules,
@@ -107,8 +107,8 @@ impl Policy {
         &self.authorities
     }
 
-    pub fn standing(&self, authority: usize) -> &AuthorityTrust {
-        &self.standings[authority]
+    pub fn trust(&self, authority: usize) -> &AuthorityTrust {
+        &self.trusts[authority]
     }
 
     pub fn settings(&self) -> &Settings {
@@ -135,7 +135,7 @@ impl Policy {
     }
 
     /// How the records of a topic are taken in.
-    pub fn intake(&self, topic: &str) -> &CompiledInput {
+    pub fn compiled_input(&self, topic: &str) -> &CompiledInput {
         self.inputs.of(topic, &self.settings)
     }
 
@@ -201,15 +201,15 @@ impl Policy {
 
     /// Whether the mapping of a routed event, given by its `semanticmapping` and `semanticsnapshot`, has been revoked since.
     pub fn is_mapping_revoked(&self, mapping: &str, snapshot: &str) -> bool {
-        self.authorities.iter().zip(&self.standings).any(|(authority, standing)| {
+        self.authorities.iter().zip(&self.trusts).any(|(authority, trust)| {
             let id = mapping.strip_prefix(&authority.id).and_then(|rest| rest.strip_prefix('#'));
-            id.is_some_and(|id| [id, mapping, snapshot].into_iter().any(|name| standing.revocation_of(name).is_some()))
+            id.is_some_and(|id| [id, mapping, snapshot].into_iter().any(|name| trust.revocation_of(name).is_some()))
         })
     }
 
     /// Capability records in force: not revoked, with action and object within their authority's `mapsTo`.
     pub fn capabilities(&self) -> impl Iterator<Item = (&Authority, &Capability)> {
-        self.authorities.iter().zip(&self.standings).flat_map(move |(authority, standing)| {
+        self.authorities.iter().zip(&self.trusts).flat_map(move |(authority, trust)| {
             let has_force = move |concept: &ConceptId| {
                 Pattern::any_matches(&authority.scope.maps_to, concept.as_str())
                     && !self.is_concept_revoked(concept.as_str())
@@ -217,7 +217,7 @@ impl Policy {
             let records = authority.snapshot.iter().flat_map(|snapshot| &snapshot.content.capabilities);
             records
                 .filter(move |record| {
-                    standing.revokes(&record.id).is_none() && has_force(&record.action) && has_force(&record.object)
+                    trust.revokes(&record.id).is_none() && has_force(&record.action) && has_force(&record.object)
                 })
                 .map(move |record| (authority, record))
         })

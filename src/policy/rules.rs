@@ -56,7 +56,7 @@ impl Rule {
 
 pub(super) fn compile(
     authorities: &[Authority],
-    standings: &[AuthorityTrust],
+    trusts: &[AuthorityTrust],
     concepts: &mut Concepts,
     files: &mut [SchemaFiles<'_>],
 ) -> Result<Vec<Rule>, CompileError> {
@@ -84,7 +84,7 @@ pub(super) fn compile(
                 }
                 _ => files[authority].allow(&mapping.allowed_schemas).map_err(unusable)?,
             };
-            let revoked = standings[authority].revokes(&mapping.id).is_some();
+            let revoked = trusts[authority].revokes(&mapping.id).is_some();
             rules.push(Rule {
                 index: rules.len(),
                 authority,

@@ -25,7 +25,7 @@ impl Policy {
                 ));
             }
             if let (Some(snapshot), Some(list)) = (&authority.snapshot, &authority.revocations) {
-                warnings.extend(revoked_in(id, &snapshot.content, Some(&self.standings[place].digest), &list.revoked));
+                warnings.extend(revoked_in(id, &snapshot.content, Some(&self.trusts[place].digest), &list.revoked));
             }
             let mut untrusted = self.rules.iter().filter(|rule| rule.authority == place && !rule.trusted);
             if let Some(first) = untrusted.next() {
@@ -55,9 +55,8 @@ impl Policy {
 
     /// The snapshots and revocation lists that have expired, each as a clause.
     pub fn expired_files(&self, now: Timestamp) -> impl Iterator<Item = String> {
-        self.authorities.iter().zip(&self.standings).filter_map(move |(authority, standing)| {
-            standing
-                .staleness(if authority.revocations.is_some() { Risk::Destructive } else { Risk::StateChanging }, now)
+        self.authorities.iter().zip(&self.trusts).filter_map(move |(authority, trust)| {
+            trust.staleness(if authority.revocations.is_some() { Risk::Destructive } else { Risk::StateChanging }, now)
         })
     }
 

@@ -121,7 +121,7 @@ impl<'p> Survey<'p> {
     /// `wrapper` is the draft that made the event, if one did.
     pub fn note(&mut self, event: &Event<'_>, decoded: &Payload<'_>, wrapper: Option<&WrapperDraft>) {
         let (topic, allowed) = (event.record().topic, Allowed::default());
-        let is_wrapped = wrapper.is_some() || self.policy.intake(topic).wrapping.is_some();
+        let is_wrapped = wrapper.is_some() || self.policy.compiled_input(topic).wrapping.is_some();
         let is_local = is_wrapped && event.source().strip_prefix('/') == Some(topic);
         let key = (event.event_type().to_owned(), is_local.then(|| topic.to_owned()));
         if self.types.len() >= MAX_TYPES && !self.types.contains_key(&key) {

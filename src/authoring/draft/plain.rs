@@ -83,8 +83,8 @@ impl<'p> PlainSurvey<'p> {
     }
 
     pub fn note(&mut self, record: &Record<'_>, is_event: bool, schemas: &dyn SchemaSource) {
-        let intake = self.policy.intake(record.topic);
-        let (None, Some(value)) = (&intake.wrapping, record.value) else { return };
+        let compiled_input = self.policy.compiled_input(record.topic);
+        let (None, Some(value)) = (&compiled_input.wrapping, record.value) else { return };
         let seen = self.topics.entry(record.topic.to_owned()).or_default();
         let (registries, allowed) = (&self.policy.settings().registries, Allowed::default());
         if is_event || record.headers.iter().any(|header| attribute_name(&header.name).is_some()) {
@@ -94,7 +94,7 @@ impl<'p> PlainSurvey<'p> {
         if value.len() > MAX_PAYLOAD_BYTES {
             return;
         }
-        let payload = Payload::new(Carrier::Value(record, None), registries, intake.registry, schemas);
+        let payload = Payload::new(Carrier::Value(record, None), registries, compiled_input.registry, schemas);
         let data = match (serde_json::from_slice(without_bom(value)), payload.to_untagged_json(&allowed)) {
             (Ok(json @ (Value::Object(_) | Value::Array(_))), _) => json,
             (_, Ok(json)) => json.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default(),
@@ -250,13 +250,13 @@ impl Seen {
 
 impl WrapperDraft {
     /// What its topic's input would be with this wrapper.
-    pub fn intake(&self, policy: &Policy) -> CompiledInput {
+    pub fn compiled_input(&self, policy: &Policy) -> CompiledInput {
         let attributes: Map<_, _> = self.attributes.iter().map(|(name, one)| ((*name).into(), one.clone())).collect();
         let record: Wrapper =
             serde_json::from_value(json!({"id": self.id, "attributes": attributes})).expect("its bindings are fields");
         let each = self.each.clone();
         let wrapping = Wrapping { authority: 0, record, name: self.id.clone(), each, revoked: false };
-        CompiledInput { registry: policy.intake(&self.topic).registry, wrapping: Some(Ok(wrapping)) }
+        CompiledInput { registry: policy.compiled_input(&self.topic).registry, wrapping: Some(Ok(wrapping)) }
     }
 
     /// The header that its `type` or `id` is read from, which a test has to give.
