@@ -2,6 +2,9 @@
 
 #[cfg(any(test, feature = "fuzz"))]
 pub mod fuzz;
+#[cfg(test)]
+#[path = "../../tests/simulator/mod.rs"]
+mod simulator;
 
 use std::{hint::black_box, sync::Arc};
 

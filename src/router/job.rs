@@ -169,7 +169,7 @@ impl<T: Transport<Generation: Clone>> Run<'_, T> {
         let Self { job, writer, read_offset, .. } = self;
         writer.flush().inspect_err(|_| writer.discard())?;
         let next = items.checked_sub(1).map(|last| job.partition.at(job.items[last].record.offset + 1));
-        let Some((generation, next)) = job.generation.as_ref().zip(next) else { return Ok(()) };
+        let Some((generation, next)) = job.generation.as_ref().zip(next) else { return writer.commit(None) };
         let Err(error) = writer.commit(Some((&|| Ok(generation.clone()), std::slice::from_ref(&next)))) else {
             return Ok(());
         };

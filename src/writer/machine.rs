@@ -1,6 +1,9 @@
 //! The writer as a state machine: what is unacknowledged, in which order a commit goes, and what a failure ends.
 
-use std::time::{Duration, Instant};
+use std::{
+    mem::{replace, take},
+    time::{Duration, Instant},
+};
 
 use super::ledger::Ledger;
 use crate::kafka::{Error, Kind, Ticket};
@@ -39,6 +42,7 @@ pub enum Event {
     Queueing {
         bytes: usize,
     },
+    WrittenByProbe,
     /// Acknowledgements are about to be taken.
     Polling,
     Acknowledged {
@@ -88,8 +92,9 @@ pub struct WriterMachine {
     state: State,
     ledger: Ledger,
     is_transactional: bool,
-    /// The number of records in the open transaction.
-    transaction: Option<usize>,
+    is_in_transaction: bool,
+    /// The records since the last commit, all of which a caller writes again after a failure.
+    uncommitted: usize,
     /// The records and bytes that may be unacknowledged.
     window: (usize, usize),
     /// What to say while writes stay unacknowledged.
@@ -98,7 +103,15 @@ pub struct WriterMachine {
 
 impl WriterMachine {
     pub fn new(is_transactional: bool, window: (usize, usize), silence: Error) -> Self {
-        Self { state: State::Writing, ledger: Ledger::default(), is_transactional, transaction: None, window, silence }
+        Self {
+            state: State::Writing,
+            ledger: Ledger::default(),
+            is_transactional,
+            is_in_transaction: false,
+            uncommitted: 0,
+            window,
+            silence,
+        }
     }
 
     /// A wait, a flush or a commit is over when there is no more command. `failure` then says how it has ended.
@@ -107,11 +120,11 @@ impl WriterMachine {
         match event {
             Event::Queueing { bytes } => {
                 self.ledger.add(bytes);
-                if self.is_transactional {
-                    let before = self.transaction.replace(self.transaction.unwrap_or(0) + 1);
-                    return before.is_none().then_some(Command::BeginTransaction);
-                }
+                self.uncommitted += 1;
+                let begins = self.is_transactional && !replace(&mut self.is_in_transaction, true);
+                return begins.then_some(Command::BeginTransaction);
             }
+            Event::WrittenByProbe => self.uncommitted += 1,
             Event::Polling => self.ledger.seal(),
             Event::Acknowledged { ticket, records } => self.ledger.acknowledge(ticket, records),
             Event::Failed(error) => self.fail(error),
@@ -123,12 +136,12 @@ impl WriterMachine {
                 return self.flush(now() + ACK_TIMEOUT, AfterFlush::Commit { has_offsets });
             }
             Event::Polled { is_interrupted } => return self.after_poll(is_interrupted, now()),
-            Event::Committed => (self.state, self.transaction) = (State::Writing, None),
+            Event::Committed => (self.state, self.is_in_transaction, self.uncommitted) = (State::Writing, false, 0),
             Event::Discard => {
                 let cause = self.failure().cloned().unwrap_or_else(|| Error::other("the producer has been closed"));
-                self.state = State::Discarded(cause);
+                (self.state, self.uncommitted) = (State::Discarded(cause), 0);
                 self.ledger.clear();
-                return Some(Command::DropProducers { aborts: self.transaction.take().is_some() });
+                return Some(Command::DropProducers { aborts: take(&mut self.is_in_transaction) });
             }
             Event::Connected => self.state = State::Writing,
         }
@@ -166,13 +179,11 @@ impl WriterMachine {
             _ if is_interrupted || !self.is_acknowledged() => self.fail(self.silence.clone()),
             AfterFlush::GoOn => {}
             AfterFlush::QueueAfterwards => return Some(Command::QueueAfterwards),
-            AfterFlush::Commit { has_offsets } => {
-                if self.is_transactional && (has_offsets || self.transaction.is_some()) {
-                    let begins = self.transaction.is_none();
-                    (self.state, self.transaction) = (State::Committing, self.transaction.or(Some(0)));
-                    return Some(Command::CommitTransaction { begins });
-                }
+            AfterFlush::Commit { has_offsets } if self.is_in_transaction || has_offsets && self.is_transactional => {
+                self.state = State::Committing;
+                return Some(Command::CommitTransaction { begins: !replace(&mut self.is_in_transaction, true) });
             }
+            AfterFlush::Commit { .. } => self.uncommitted = 0,
         }
         None
     }
@@ -191,7 +202,7 @@ impl WriterMachine {
     }
 
     pub fn is_in_transaction(&self) -> bool {
-        self.transaction.is_some()
+        self.is_in_transaction
     }
 
     pub fn is_acknowledged(&self) -> bool {
@@ -208,9 +219,9 @@ impl WriterMachine {
         bytes <= self.window.1.max(32 << 20)
     }
 
-    /// How many records a failure of this ticket's batch has written again, up to and with that batch.
+    /// How many records are written again after a failure of this ticket's batch, up to and with that batch.
     pub fn records_to_repeat(&self, ticket: Ticket) -> usize {
-        self.transaction.unwrap_or(self.ledger.load().0).saturating_sub(self.ledger.records_after(ticket))
+        self.uncommitted.saturating_sub(self.ledger.records_after(ticket))
     }
 
     pub fn silence(&self) -> &Error {
@@ -224,7 +235,10 @@ mod tests {
 
     const POLLED: Event = Event::Polled { is_interrupted: false };
 
-    fn with_one_record(is_transactional: bool) -> (impl FnMut(Event, u64) -> (Option<Command>, Option<Kind>), Event) {
+    /// The command, and the kind of the failure that stands.
+    type Reaction = (Option<Command>, Option<Kind>);
+
+    fn with_one_record(is_transactional: bool) -> (impl FnMut(Event, u64) -> Reaction, Event) {
         let (mut machine, start) = (WriterMachine::new(is_transactional, (9, 99), Error::other("")), Instant::now());
         let acknowledged = Event::Acknowledged { ticket: machine.ledger.ticket(), records: 1 };
         let mut give = move |event, seconds| {

@@ -155,6 +155,7 @@ impl<T: Transport> Writer<T> {
             }
             self.topics[index.0].is_written = true;
             if is_written_by_probe {
+                self.tell(Event::WrittenByProbe);
                 return Ok(());
             }
         }
