@@ -77,7 +77,7 @@ impl Service {
         context.stop.raise();
         state.flush();
         drop(audit);
-        context.stop.verdict().and(ended.into_iter().collect())
+        context.stop.outcome().and(ended.into_iter().collect())
     }
 }
 

@@ -41,7 +41,7 @@ impl Stop {
     }
 
     /// Fails if a panic has raised the signal.
-    pub fn verdict(&self) -> anyhow::Result<()> {
+    pub fn outcome(&self) -> anyhow::Result<()> {
         self.panicked
             .get()
             .map_or(Ok(()), |part| Err(anyhow::anyhow!("{part} has panicked, so the service has stopped")))
@@ -79,8 +79,8 @@ mod tests {
         spawn(false).await.unwrap();
         let aborted = spawn(true);
         aborted.abort();
-        assert!(aborted.await.is_err() && !stop.is_raised() && stop.verdict().is_ok());
+        assert!(aborted.await.is_err() && !stop.is_raised() && stop.outcome().is_ok());
         assert!(spawn(true).await.is_err() && stop.is_raised());
-        assert!(stop.verdict().unwrap_err().to_string().starts_with("the task has panicked"));
+        assert!(stop.outcome().unwrap_err().to_string().starts_with("the task has panicked"));
     }
 }

@@ -45,6 +45,6 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             () = context.stop.raised() => {}
         }
         context.stop.raise();
-        context.stop.verdict()
+        context.stop.outcome()
     })
 }

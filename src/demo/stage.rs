@@ -21,7 +21,7 @@ use crate::{
     store::Signing,
 };
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const CONSOLE: &str = "127.0.0.1:8480";
 
 pub struct Stage {
@@ -73,7 +73,7 @@ impl Stage {
         for name in config.inputs.iter().filter_map(|input| input.topic.clone()) {
             admin.create(&NewTopic { name, ..NewTopic::default() })?;
         }
-        let sender = Sender::new(&config.kafka, PATIENCE)?;
+        let sender = Sender::new(&config.kafka, TIMEOUT)?;
         let service = Service::start(config, runtime, stop, false)?;
         Ok(Self { folder: folder.to_owned(), prefix, service, admin, sender, _embedded: embedded })
     }
@@ -90,7 +90,7 @@ impl Stage {
     /// Reads a topic until `find` has found what it looks for in all its records.
     pub fn wait_for<T>(&self, topic: &str, find: impl Fn(&[OwnedRecord]) -> Option<T>) -> anyhow::Result<T> {
         let (mut reader, start) = (Reader::new(self.admin.cluster())?, Instant::now());
-        while start.elapsed() < PATIENCE && !self.service.context.stop.is_raised() {
+        while start.elapsed() < TIMEOUT && !self.service.context.stop.is_raised() {
             let mut records = Vec::new();
             reader.scan(&self.admin.ranges(topic, At::Beginning, At::End)?, &mut |record| {
                 records.push(record.to_owned_record());

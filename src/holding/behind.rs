@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 
+use super::left_alone::LeftAlone;
 use crate::{
     policy::Policy,
     record::held::{HeldBy, Signed},
@@ -18,14 +19,14 @@ pub struct Lags {
 struct Lag {
     /// When the file in force was signed, if there is one.
     signed_at: Option<Timestamp>,
-    cause: String,
+    cause: LeftAlone,
 }
 
 impl Lags {
     /// Only a file that this instance could yet accept counts, or an edit of the config would strand the entry.
-    pub fn of(policy: &Policy, held_by: &str) -> Result<Self, String> {
+    pub fn of(policy: &Policy, held_by: &str) -> Result<Self, LeftAlone> {
         let (mut lags, authorities) =
-            (Vec::new(), HeldBy::read(held_by).map_err(|error| error.to_string())?.authorities);
+            (Vec::new(), HeldBy::read(held_by).map_err(|error| LeftAlone::Damaged(error.into()))?.authorities);
         let snapshots_then =
             authorities.iter().map(|then| (&then.id, then.snapshot.as_ref().map(|signed| signed.sequence)));
         let has_same_snapshots = snapshots_then.eq(policy
@@ -40,8 +41,7 @@ impl Lags {
                     && Some(sequence) > sequence_here
                     && trusts(&now.keyring, &signers)
                 {
-                    let cause =
-                        format!("it was held under {noun} {sequence} of {}, which is not in force here yet", now.id);
+                    let cause = LeftAlone::Behind { file: noun, sequence, authority: now.id.clone() };
                     lags.push(Lag { signed_at, cause });
                 }
             };
@@ -59,7 +59,7 @@ impl Lags {
 
     /// Fails if the entry has to be left alone. A lower sequence that was signed after the entry was written is no
     /// older file: the authority has started to count again.
-    pub fn check(&self, written_at: Timestamp) -> Result<(), String> {
+    pub fn check(&self, written_at: Timestamp) -> Result<(), LeftAlone> {
         let lag = self.lags.iter().find(|lag| lag.signed_at.is_none_or(|signed_at| signed_at <= written_at));
         lag.map_or(Ok(()), |lag| Err(lag.cause.clone()))
     }

@@ -1,6 +1,6 @@
 //! Reading a holding topic as it is now, outside any group.
 
-use std::ops::ControlFlow;
+use std::{fmt::Display, ops::ControlFlow};
 
 use jiff::Timestamp;
 
@@ -15,7 +15,7 @@ use crate::{
     kafka::{At, Range, Reader},
     record::{
         OwnedRecord, Record,
-        held::{Entry, Owes, Owner, entry_headers::EntryHeaders, with_unfolded},
+        held::{Entry, EntryError, Owes, Owner, entry_headers::EntryHeaders, with_unfolded},
     },
     telemetry::{Throttle, progress, quarantine::METRICS},
     topics::Topics,
@@ -76,11 +76,10 @@ pub struct Summary {
 }
 
 impl<'a> Held<'a> {
-    /// The error is a clause that says why it is no entry.
-    pub fn read(stored: &Record<'a>, since: u32) -> Result<Self, String> {
+    pub fn read(stored: &Record<'a>, since: u32) -> Result<Self, EntryError> {
         Ok(Self {
-            entry: Entry::read(stored).map_err(|error| error.to_string())?,
-            id: EntryHeaders::at(stored).ok_or("it is damaged")?.id,
+            entry: Entry::read(stored)?,
+            id: EntryHeaders::at(stored).ok_or(EntryError::Damaged)?.id,
             partition: stored.partition,
             offset: stored.offset,
             since: Timestamp::from_second(since.into()).unwrap_or_default(),
@@ -134,7 +133,7 @@ pub struct UnreadableRecords {
 impl UnreadableRecords {
     const ALWAYS_REPORTED: usize = 20;
 
-    pub fn report(&mut self, stored: &Record<'_>, why: &str) {
+    pub fn report(&mut self, stored: &Record<'_>, why: &dyn Display) {
         METRICS.unreadable.inc();
         self.reported += 1;
         if self.reported <= Self::ALWAYS_REPORTED || self.throttle.admit("").is_some() {
@@ -172,7 +171,7 @@ pub fn follow<'a>(
     }
     if let Some(earlier) = index.insert(key, stored, &headers, second_of(stored)) {
         if let Some(why) = with_unfolded(stored, |stored| Entry::read(stored).err()) {
-            unreadable.report(stored, &why.to_string());
+            unreadable.report(stored, &why);
             index.put(key, earlier);
             return None;
         }
@@ -248,7 +247,7 @@ impl Holding {
                     index.insert(marks::key_of(headers.id, &entry.owes), stored, &headers, second_of(stored));
                 }
                 (Ok(_), _) => {}
-                (Err(why), _) => unreadable.report(stored, &why.to_string()),
+                (Err(why), _) => unreadable.report(stored, &why),
             });
             ControlFlow::Continue(())
         })?;

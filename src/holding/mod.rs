@@ -7,6 +7,7 @@ mod behind;
 mod entries;
 mod filter;
 pub mod index;
+mod left_alone;
 pub mod marks;
 mod redecide;
 pub mod window;

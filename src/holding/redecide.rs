@@ -6,10 +6,10 @@ use foldhash::HashMap;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Held, behind::Lags};
+use super::{Held, behind::Lags, left_alone::LeftAlone};
 use crate::{
     decision::{Decision, Decisions, Options, decide},
-    ids::{Outcome, Reason, excerpt},
+    ids::{Outcome, Reason},
     policy::Policy,
     record::{
         Record,
@@ -26,7 +26,7 @@ pub struct Redecider {
     /// A registry that comes back in the middle of a pass must not let later events overtake earlier ones.
     failures: RefCell<HashMap<SchemaRef, Answer>>,
     /// The last `held_by` that was compared with the policy, and the result.
-    compared: RefCell<Option<(String, Result<Lags, String>)>>,
+    compared: RefCell<Option<(String, Result<Lags, LeftAlone>)>>,
 }
 
 impl SchemaSource for Redecider {
@@ -54,23 +54,22 @@ impl Redecider {
         self.failures.borrow().values().find_map(cause)
     }
 
-    /// Decides an entry again, for the routes that have not had its event. The error says why this policy must leave
-    /// it alone.
+    /// Decides an entry again, for the routes that have not had its event.
     pub fn redecide<T>(
         &self,
         policy: &Policy,
         held: &Held<'_>,
         then: impl FnOnce(&[Decision<'_>]) -> T,
-    ) -> Result<T, String> {
+    ) -> Result<T, LeftAlone> {
         let (entry, mut progress) = (&held.entry, held.entry.known_progress());
         if let Owes::Trigger(name) = entry.owes {
-            return Err(format!("it is owed to the trigger `{}`", excerpt(name)));
+            return Err(LeftAlone::OwedToTrigger(name.to_owned()));
         }
         if let Some(held_by) = entry.held_by {
             let mut compared = self.compared.borrow_mut();
             compared.take_if(|(text, _)| text != held_by);
             let (_, lags) = compared.get_or_insert_with(|| (held_by.to_owned(), Lags::of(policy, held_by)));
-            let lags = lags.as_ref().map_err(String::clone)?;
+            let lags = lags.as_ref().map_err(LeftAlone::clone)?;
             lags.check(held.written_at)?;
             if let Some(progress) = &mut progress {
                 progress.keeps_meaning = lags.has_same_snapshots && entry.reason.parse().is_ok_and(is_of_one_route);
@@ -79,10 +78,7 @@ impl Redecider {
         let options = Options { progress: progress.as_ref(), released: true, ..Options::at(Timestamp::now()) };
         let decisions = self.decide_with(policy, &entry.record, options);
         match lacking_route(policy, &decisions) {
-            Some(name) => Err(format!(
-                "it is owed to the route `{}`, which this config lacks (add a route with that name or topic)",
-                excerpt(name)
-            )),
+            Some(name) => Err(LeftAlone::OwedToUnknownRoute(name.to_owned())),
             None => Ok(then(&decisions)),
         }
     }

@@ -42,7 +42,7 @@ const MAX_AGE: Duration = Duration::from_secs(300);
 /// When a connection last began a request.
 type LastUse = Mutex<Instant>;
 
-pub async fn serve(listener: TcpListener, app: Router, patience: Duration, stop: Stop) {
+pub async fn serve(listener: TcpListener, app: Router, request_timeout: Duration, stop: Stop) {
     let mut open: Vec<(Weak<LastUse>, AbortHandle)> = Vec::new();
     loop {
         let accepted = tokio::select! {
@@ -67,25 +67,27 @@ pub async fn serve(listener: TcpListener, app: Router, patience: Duration, stop:
         let watched = Arc::downgrade(&last_use);
         open.push((
             watched,
-            tokio::spawn(converse(socket, app.clone(), patience, last_use, stop.clone())).abort_handle(),
+            tokio::spawn(converse(socket, app.clone(), request_timeout, last_use, stop.clone())).abort_handle(),
         ));
     }
 }
 
-async fn converse(mut socket: TcpStream, app: Router, patience: Duration, last_use: Arc<LastUse>, stop: Stop) {
+async fn converse(mut socket: TcpStream, app: Router, request_timeout: Duration, last_use: Arc<LastUse>, stop: Stop) {
     let _ = socket.set_nodelay(true);
-    let ended = answer_requests(&mut socket, app, patience, last_use, stop).await;
+    let ended = answer_requests(&mut socket, app, request_timeout, last_use, stop).await;
     if ended.is_err_and(|error| error.is_parse_too_large()) {
         // Closing with input unread resets the connection, and a client that is still sending would miss its 431.
         let _ = socket.shutdown().await;
-        let _ = timeout(patience, tokio::io::copy(&mut socket.take(MAX_DISCARDED_BYTES), &mut tokio::io::sink())).await;
+        let _ =
+            timeout(request_timeout, tokio::io::copy(&mut socket.take(MAX_DISCARDED_BYTES), &mut tokio::io::sink()))
+                .await;
     }
 }
 
 async fn answer_requests(
     socket: &mut TcpStream,
     app: Router,
-    patience: Duration,
+    request_timeout: Duration,
     last_use: Arc<LastUse>,
     stop: Stop,
 ) -> hyper::Result<()> {
@@ -93,11 +95,11 @@ async fn answer_requests(
     let service = service_fn(move |request: Request<Incoming>| {
         let now = Instant::now();
         *last_use.lock().unwrap() = now;
-        app.call(request.map(|body| with_deadline(Body::new(body), now + patience)))
+        app.call(request.map(|body| with_deadline(Body::new(body), now + request_timeout)))
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(patience)
+        .header_read_timeout(request_timeout)
         .max_header_size(MAX_HEAD_BYTES)
         .max_buf_size(MAX_HEAD_BYTES)
         .serve_connection(TokioIo::new(socket), service);

@@ -5,9 +5,9 @@ mod console;
 mod error;
 mod guard;
 mod ingress;
-mod lane;
 mod listener;
 mod probes;
+mod work_queue;
 
 use std::{io, net::SocketAddr, sync::Arc};
 
@@ -15,7 +15,7 @@ use anyhow::Context as _;
 use axum::{Router, http::StatusCode, middleware};
 use tokio::net::{TcpListener, TcpSocket};
 
-use self::{error::ApiError, lane::Lanes};
+use self::{error::ApiError, work_queue::WorkQueues};
 use crate::{
     config::{Config, HttpConfig},
     context::Context,
@@ -56,9 +56,9 @@ fn cannot_listen(http: &HttpConfig) -> String {
 }
 
 fn routes(context: &Context, http: &HttpConfig, routing: bool) -> anyhow::Result<Router> {
-    let lanes = Lanes::new(routing);
-    let own = probes::routes(context, routing, lanes.clone())
-        .merge(api::routes(context, routing, lanes))
+    let queues = WorkQueues::new(routing);
+    let own = probes::routes(context, routing, queues.clone())
+        .merge(api::routes(context, routing, queues))
         .merge(console::routes())
         .fallback(|| async {
             ApiError::new(StatusCode::NOT_FOUND, "not_found", "nothing is served at this path")

@@ -10,11 +10,11 @@ use prometheus::TextEncoder;
 
 use super::{
     error::{Answer, ApiError},
-    lane::{Lane, Lanes},
+    work_queue::{WorkQueue, WorkQueues},
 };
 use crate::{context::Context, telemetry};
 
-pub fn routes(context: &Context, routing: bool, lanes: Lanes) -> Router {
+pub fn routes(context: &Context, routing: bool, queues: WorkQueues) -> Router {
     let context = context.clone();
     let ready = move || {
         std::future::ready(match why_not_ready(&context, routing) {
@@ -22,7 +22,7 @@ pub fn routes(context: &Context, routing: bool, lanes: Lanes) -> Router {
             Some(cause) => Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "not_ready", cause)),
         })
     };
-    let metrics = move || async move { lanes.run(Lane::Metrics, metrics).await };
+    let metrics = move || async move { queues.run(WorkQueue::Metrics, metrics).await };
     Router::new()
         .route("/healthz", get(|| async { "ok\n" }))
         .route("/readyz", get(ready))

@@ -122,8 +122,8 @@ impl Admin {
         self.cluster_id.starts_with("mockCluster")
     }
 
-    pub fn ping(&self, patience: Duration) -> Result<()> {
-        metadata(&self.client, Scope::Brokers, patience).map(drop).map_err(|_| self.unreachable())
+    pub fn ping(&self, timeout: Duration) -> Result<()> {
+        metadata(&self.client, Scope::Brokers, timeout).map(drop).map_err(|_| self.unreachable())
     }
 
     fn unreachable(&self) -> Error {
@@ -144,8 +144,8 @@ impl Admin {
     }
 
     /// The id of a broker that has just answered.
-    pub(super) fn live_broker(&self, patience: Duration) -> Result<i32> {
-        Ok(metadata(&self.client, Scope::Brokers, patience).map_err(|_| self.unreachable())?.answered_by)
+    pub(super) fn live_broker(&self, timeout: Duration) -> Result<i32> {
+        Ok(metadata(&self.client, Scope::Brokers, timeout).map_err(|_| self.unreachable())?.answered_by)
     }
 
     /// The names of all topics that this principal may see.
@@ -387,7 +387,7 @@ impl Admin {
     pub(super) fn ask<'q>(
         &self,
         queue: &'q Queue,
-        (operation, patience): (Operation, Duration),
+        (operation, timeout): (Operation, Duration),
         doing: &str,
         acl: &str,
         send: &dyn Fn(*mut sys::rd_kafka_AdminOptions_t),
@@ -397,14 +397,14 @@ impl Admin {
             // SAFETY: a request copies its options.
             unsafe {
                 let options = sys::rd_kafka_AdminOptions_new(self.client.raw, operation);
-                sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(patience), ptr::null_mut(), 0);
+                sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(timeout), ptr::null_mut(), 0);
                 send(options);
                 sys::rd_kafka_AdminOptions_destroy(options);
             }
-            let answer = queue.poll(patience + REQUEST_TIMEOUT).ok_or_else(|| self.unreachable())?;
+            let answer = queue.poll(timeout + REQUEST_TIMEOUT).ok_or_else(|| self.unreachable())?;
             match answer.code() {
                 code if is_ok(code) => return Ok(answer),
-                code if is_cut_off(code) && started.elapsed() < patience / 3 => thread::sleep(RETRY_AFTER),
+                code if is_cut_off(code) && started.elapsed() < timeout / 3 => thread::sleep(RETRY_AFTER),
                 code => return Err(self.client.error(code, doing, &answer.cause(), acl)),
             }
         }
@@ -417,8 +417,8 @@ fn is_cut_off(code: Code) -> bool {
     matches!(code, Code::RD_KAFKA_RESP_ERR__TRANSPORT | Code::RD_KAFKA_RESP_ERR__DESTROY_BROKER)
 }
 
-pub(super) fn await_connection(client: &Arc<Client>, patience: Duration) {
-    let _ = metadata(client, Scope::Brokers, patience);
+pub(super) fn await_connection(client: &Arc<Client>, timeout: Duration) {
+    let _ = metadata(client, Scope::Brokers, timeout);
 }
 
 enum Scope<'a> {
@@ -436,7 +436,7 @@ struct Metadata {
     topics: Vec<(String, PartitionCount)>,
 }
 
-fn metadata(client: &Arc<Client>, scope: Scope<'_>, patience: Duration) -> Result<Metadata> {
+fn metadata(client: &Arc<Client>, scope: Scope<'_>, timeout: Duration) -> Result<Metadata> {
     Queue::of(client, sys::rd_kafka_queue_get_main).clear();
     let (all, topic) = match scope {
         Scope::Brokers => (0, ptr::null_mut()),
@@ -447,10 +447,10 @@ fn metadata(client: &Arc<Client>, scope: Scope<'_>, patience: Duration) -> Resul
     // SAFETY: on success the answer is ours, and holds `topic_cnt` topics.
     unsafe {
         loop {
-            let left = patience.saturating_sub(started.elapsed());
+            let left = timeout.saturating_sub(started.elapsed());
             match sys::rd_kafka_metadata(client.raw, all, topic, &mut answer, millis(left)) {
                 code if is_ok(code) => break,
-                code if is_cut_off(code) && started.elapsed() + RETRY_AFTER < patience => thread::sleep(RETRY_AFTER),
+                code if is_cut_off(code) && started.elapsed() + RETRY_AFTER < timeout => thread::sleep(RETRY_AFTER),
                 code => return Err(Error::new(code, "list topics", "Describe")),
             }
         }

@@ -77,7 +77,7 @@ impl Producer {
         ];
         let mut transactional_id = String::new();
         match promise {
-            Promise::Within(patience) => fixed.push(("message.timeout.ms", millis(patience).to_string())),
+            Promise::Within(timeout) => fixed.push(("message.timeout.ms", millis(timeout).to_string())),
             Promise::Gapless => {
                 fixed.extend([("message.timeout.ms", "0".into()), ("enable.gapless.guarantee", "true".into())])
             }

@@ -41,10 +41,10 @@ struct Call {
 }
 
 impl Sender {
-    /// It does not block. A record that is not acknowledged within `patience` fails.
-    pub fn new(cluster: &Cluster, patience: Duration) -> Result<Self> {
+    /// It does not block. A record that is not acknowledged within `timeout` fails.
+    pub fn new(cluster: &Cluster, timeout: Duration) -> Result<Self> {
         let cluster = cluster.clone();
-        let connect = move || Producer::new(&cluster, Promise::Within(patience), BATCH_BYTES).map(Arc::new);
+        let connect = move || Producer::new(&cluster, Promise::Within(timeout), BATCH_BYTES).map(Arc::new);
         let (topics, open) = Default::default();
         let state = Calls { producer: connect()?, topics, open, last_ticket: 0, bytes: 0, closed: false };
         let state = Arc::new(Mutex::new(state));

@@ -111,10 +111,10 @@ fn acl(code: Code, transactional_id: &str, topic: Option<&str>) -> String {
 }
 
 /// None if `work` takes longer. It then goes on by itself.
-fn within<T: Send + 'static>(patience: Duration, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
+fn within<T: Send + 'static>(timeout: Duration, work: impl FnOnce() -> T + Send + 'static) -> Option<T> {
     let (answer, answered) = mpsc::sync_channel(1);
     thread::Builder::new().name("offsets".into()).spawn(move || drop(answer.send(work()))).ok()?;
-    answered.recv_timeout(patience).ok()
+    answered.recv_timeout(timeout).ok()
 }
 
 /// A consumer's place in its group, at one moment. Cheap to clone.

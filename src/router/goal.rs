@@ -77,7 +77,7 @@ impl Goal {
         self.progress().failures.push(why);
     }
 
-    pub fn verdict(&self) -> anyhow::Result<()> {
+    pub fn outcome(&self) -> anyhow::Result<()> {
         const SHOWN: usize = 5;
         let failures = &self.progress().failures;
         let more = failures.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!("and {more} more"));

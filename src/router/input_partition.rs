@@ -412,3 +412,54 @@ impl InputPartition {
 pub fn passes_by_itself(error: &Error) -> bool {
     matches!(error.kind, Kind::Other | Kind::Purged)
 }
+
+/// What the simulator does not stage: ends, halts and what the status says.
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn from_10_to(end: i64, now: Instant) -> InputPartition {
+        InputPartition::new(Partition::new("t", 0).at(10), end, None, BookmarkSchedule::new(None, now))
+    }
+
+    fn error(kind: Kind) -> Error {
+        Error { kind, ..Error::other("no") }
+    }
+
+    #[test]
+    fn it_arrives_at_an_end_that_lies_among_markers_and_reads_no_further() {
+        let now = Instant::now();
+        let mut input = from_10_to(12, now);
+        assert!(matches!(input.handle(Event::Fetched { offset: 13, batch: 1 }, now), Some(Command::Pause)));
+        assert!(!input.has_arrived() && input.handle(Event::Steer, now).is_none());
+        input.handle(Event::Settled(1), now);
+        assert_eq!((input.has_arrived(), input.done()), (true, 12));
+    }
+
+    #[test]
+    fn a_stall_is_tried_again_ever_later_and_reported_until_the_record_is_safe() {
+        let start = Instant::now();
+        let (mut input, at) = (from_10_to(i64::MAX, start), |seconds| start + Duration::from_secs(seconds));
+        for (failed, retried) in [(0, 1), (1, 3), (3, 7)] {
+            input.handle(Event::Stall(error(Kind::Denied)), at(failed));
+            assert!(input.handle(Event::Steer, at(retried) - Duration::from_millis(1)).is_none());
+            assert!(matches!(input.handle(Event::Steer, at(retried)), Some(Command::Seek(10))));
+        }
+        input.handle(Event::Decided { next: 11, batch: 1 }, at(7));
+        assert_eq!(input.status(None, None).state, PartitionState::Stopped);
+        assert!(matches!(input.handle(Event::Settled(1), at(7)), Some(Command::ReportRecovery)));
+        assert_eq!(input.status(None, None).state, PartitionState::Running);
+    }
+
+    #[test]
+    fn an_offset_that_is_out_of_range_is_left_to_an_operator_after_a_failed_write_too() {
+        let now = Instant::now();
+        let mut input = from_10_to(i64::MAX, now);
+        input.handle(Event::Decided { next: 11, batch: 1 }, now);
+        input.handle(Event::Stall(error(Kind::OutOfRange)), now);
+        assert!(input.trouble_at_hand().is_none());
+        input.handle(Event::Rewind { committed: None }, now);
+        assert!(input.handle(Event::Steer, now + Duration::from_hours(1)).is_none());
+        assert!(input.trouble_at_hand().is_some() && input.safe_position().is_none());
+    }
+}

@@ -69,7 +69,7 @@ impl Router {
         let watched = self.watch();
         let ended = self.dismiss();
         watched.and(ended)?;
-        self.shared.goal.as_ref().map_or(Ok(()), Goal::verdict)
+        self.shared.goal.as_ref().map_or(Ok(()), Goal::outcome)
     }
 
     fn dismiss(&mut self) -> anyhow::Result<()> {

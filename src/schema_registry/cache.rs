@@ -78,9 +78,9 @@ impl SchemaCache {
         }
     }
 
-    /// Waits up to `patience` for the fetch to end, and says whether it has. Not for a tokio worker thread.
-    pub fn wait(&self, wanted: &SchemaRef, patience: Duration) -> bool {
-        let waited = self.0.fetched.wait_timeout_while(lock(&self.0.fetching), patience, |all| all.contains(wanted));
+    /// Waits up to `timeout` for the fetch to end, and says whether it has. Not for a tokio worker thread.
+    pub fn wait(&self, wanted: &SchemaRef, timeout: Duration) -> bool {
+        let waited = self.0.fetched.wait_timeout_while(lock(&self.0.fetching), timeout, |all| all.contains(wanted));
         !waited.unwrap_or_else(PoisonError::into_inner).0.contains(wanted)
     }
 

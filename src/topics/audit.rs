@@ -18,7 +18,7 @@ use crate::{
     telemetry::{AuditEvent, Throttle},
 };
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Writes audit events and waits for their acknowledgement, for a command.
 pub fn write_audit(topics: &Topics, events: Vec<AuditEvent>) -> kafka::Result<()> {
@@ -89,7 +89,7 @@ fn send(topics: &Topics, records: &[OwnedRecord]) -> kafka::Result<()> {
     let Some(first) = records.first() else { return Ok(()) };
     topics.ensure(Side::Destination, &first.topic)?;
     let records: Vec<_> = records.iter().map(|record| Outgoing::of(&record.view())).collect();
-    Sender::new(topics.admin(Side::Destination).cluster(), PATIENCE)?.send_blocking(&records)
+    Sender::new(topics.admin(Side::Destination).cluster(), WRITE_TIMEOUT)?.send_blocking(&records)
 }
 
 fn record_of(topics: &Topics, AuditEvent { kind, subject, data }: AuditEvent) -> OwnedRecord {

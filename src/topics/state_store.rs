@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// For one write, and for the last ones at a stop.
-const PATIENCE: Duration = Duration::from_secs(8);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(8);
 /// A producer takes a second or two to hear of a topic that has been created again.
 const LAST_TRIES: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -37,7 +37,7 @@ pub fn state_value(value: &impl Serialize) -> Vec<u8> {
 pub struct StateStore {
     view: Arc<Mutex<StateView>>,
     output: Output,
-    later: mpsc::Sender<Errand>,
+    later: mpsc::Sender<Request>,
 }
 
 #[derive(Clone)]
@@ -46,7 +46,7 @@ struct Output {
     sender: Sender,
 }
 
-enum Errand {
+enum Request {
     Write(String, Vec<u8>),
     /// Read what has just been written, so that it can be restored.
     Look,
@@ -56,11 +56,11 @@ enum Errand {
 
 impl StateStore {
     pub fn new(topics: &Topics) -> Result<Self> {
-        let sender = Sender::new(topics.admin(Side::Destination).cluster(), PATIENCE)?;
-        let (output, (later, errands)) = (Output { topics: topics.clone(), sender }, mpsc::channel());
+        let sender = Sender::new(topics.admin(Side::Destination).cluster(), WRITE_TIMEOUT)?;
+        let (output, (later, requests)) = (Output { topics: topics.clone(), sender }, mpsc::channel());
         let view = Arc::new(Mutex::new(StateView::new(topics.state(), KEPT)));
-        let keeper = Keeper { output: output.clone(), view: view.clone(), unwritten: StateRecords::new() };
-        (thread::Builder::new().name("state".into()).spawn(move || keeper.run(&errands)))
+        let writer = BackgroundWriter { output: output.clone(), view: view.clone(), unwritten: StateRecords::new() };
+        (thread::Builder::new().name("state".into()).spawn(move || writer.run(&requests)))
             .map_err(|error| Error::other(format!("cannot start a thread: {error}")))?;
         Ok(Self { view, output, later })
     }
@@ -73,20 +73,20 @@ impl StateStore {
     /// Waits for the acknowledgement.
     pub fn write(&self, records: &StateRecords) -> Result<()> {
         self.output.write(records)?;
-        let _ = self.later.send(Errand::Look);
+        let _ = self.later.send(Request::Look);
         Ok(())
     }
 
     /// Returns at once. The write is tried until it succeeds, or a later value of its key replaces it.
     pub fn write_later(&self, key: String, value: Vec<u8>) {
-        let _ = self.later.send(Errand::Write(key, value));
+        let _ = self.later.send(Request::Write(key, value));
     }
 
     /// Gives what `write_later` has been handed some seconds to be written.
     pub fn flush(&self) {
         let (done, is_done) = mpsc::channel();
-        let _ = self.later.send(Errand::Flush(done));
-        let _ = is_done.recv_timeout(PATIENCE);
+        let _ = self.later.send(Request::Flush(done));
+        let _ = is_done.recv_timeout(WRITE_TIMEOUT);
     }
 }
 
@@ -97,7 +97,7 @@ impl Output {
         }
         let state = self.topics.state();
         let records: Vec<_> = records.iter().map(|(key, value)| state.record(key, Some(value))).collect();
-        // A write to a deleted topic would wait out all its patience.
+        // A write to a deleted topic would wait out its whole time-out.
         self.topics.describe_anew(Side::Destination, &records[0].topic)?;
         self.sender.send_blocking(&records.iter().map(|record| Outgoing::of(&record.view())).collect::<Vec<_>>())
     }
@@ -110,25 +110,25 @@ fn refreshed(view: &Mutex<StateView>) -> Result<MutexGuard<'_, StateView>> {
 }
 
 /// The thread that writes in the background, and restores a deleted topic.
-struct Keeper {
+struct BackgroundWriter {
     output: Output,
     view: Arc<Mutex<StateView>>,
     unwritten: StateRecords,
 }
 
-impl Keeper {
-    fn run(mut self, errands: &mpsc::Receiver<Errand>) {
+impl BackgroundWriter {
+    fn run(mut self, requests: &mpsc::Receiver<Request>) {
         let (throttle, mut flushes, mut rest) = (Throttle::default(), Vec::new(), LOOK_EVERY);
         loop {
-            let first = match errands.recv_timeout(rest) {
+            let first = match requests.recv_timeout(rest) {
                 Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 received => received.ok(),
             };
-            for errand in first.into_iter().chain(errands.try_iter()) {
-                match errand {
-                    Errand::Write(key, value) => drop(self.unwritten.insert(key, value)),
-                    Errand::Look => {}
-                    Errand::Flush(done) => flushes.push((done, Instant::now())),
+            for request in first.into_iter().chain(requests.try_iter()) {
+                match request {
+                    Request::Write(key, value) => drop(self.unwritten.insert(key, value)),
+                    Request::Look => {}
+                    Request::Flush(done) => flushes.push((done, Instant::now())),
                 }
             }
             let result = self.write_and_restore(&throttle);

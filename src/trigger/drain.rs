@@ -75,7 +75,7 @@ impl Drain {
     }
 
     /// How the drain ends, once it does.
-    pub fn outcome(&mut self, running: &RunningTrigger) -> Option<std::result::Result<(), String>> {
+    pub fn outcome(&mut self, running: &RunningTrigger) -> Option<anyhow::Result<()>> {
         let is_past_wait_for = |waited| running.deliverer.context.config.wait_for.0.is_some_and(|limit| waited > limit);
         if running.shares().any(|share| share.state().machine.is_busy()) {
             self.busy_at = Instant::now();
@@ -106,6 +106,6 @@ impl Drain {
             (idle > SHORTEST_TIMEOUT && is_past_wait_for(idle))
                 .then(|| format!("{what} was not read to its end within `waitFor`{cause}"))
         };
-        stopped().or_else(stuck).or_else(late).map(Err)
+        stopped().or_else(stuck).or_else(late).map(|cause| Err(anyhow::Error::msg(cause)))
     }
 }

@@ -18,7 +18,7 @@ use super::{
 use crate::{config::Config, context::Context, ids::Finding, record::Record, telemetry::triggers::waiting_label};
 
 /// Someone is waiting at a terminal, and can run the redrive again.
-const PATIENCE: Duration = Duration::from_secs(10);
+const RETRY_FOR: Duration = Duration::from_secs(10);
 
 struct Ready {
     spec: Spec,
@@ -32,7 +32,7 @@ static READY: Mutex<BTreeMap<String, Arc<Ready>>> = Mutex::new(BTreeMap::new());
 /// Calls one trigger with one routed record, for a redrive. It blocks. The inner error is the target's final refusal.
 pub fn redeliver(context: &Context, trigger: &str, routed: &Record<'_>) -> anyhow::Result<Result<(), Finding>> {
     let Ready { target, limits, .. } = &*ready(trigger, &context.live.load().config)?;
-    let (job, mut attempts, deadline) = (Job::new(routed), Attempts::default(), Instant::now() + PATIENCE);
+    let (job, mut attempts, deadline) = (Job::new(routed), Attempts::default(), Instant::now() + RETRY_FOR);
     let deliver = async {
         loop {
             let _slot = limits.admit().await;

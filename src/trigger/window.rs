@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, VecDeque, hash_map::Entry};
 
 pub struct Window<J> {
     /// For each key with an event under way, the events behind that one.
-    lanes: HashMap<Vec<u8>, VecDeque<J>>,
+    queues: HashMap<Vec<u8>, VecDeque<J>>,
     /// By offset: how many events were read before it, and its size.
     unfinished: BTreeMap<i64, (u64, usize)>,
     read: u64,
@@ -13,7 +13,7 @@ pub struct Window<J> {
 
 impl<J> Default for Window<J> {
     fn default() -> Self {
-        Self { lanes: HashMap::new(), unfinished: BTreeMap::new(), read: 0, bytes: 0 }
+        Self { queues: HashMap::new(), unfinished: BTreeMap::new(), read: 0, bytes: 0 }
     }
 }
 
@@ -24,13 +24,13 @@ impl<J> Window<J> {
         self.read += 1;
         self.bytes += size;
         let Some(key) = key else { return Some(job) };
-        match self.lanes.entry(key.to_vec()) {
-            Entry::Occupied(lane) => {
-                lane.into_mut().push_back(job);
+        match self.queues.entry(key.to_vec()) {
+            Entry::Occupied(queue) => {
+                queue.into_mut().push_back(job);
                 None
             }
-            Entry::Vacant(lane) => {
-                lane.insert(VecDeque::new());
+            Entry::Vacant(queue) => {
+                queue.insert(VecDeque::new());
                 Some(job)
             }
         }
@@ -39,9 +39,9 @@ impl<J> Window<J> {
     /// Gives the job whose turn it is now.
     pub fn finish(&mut self, offset: i64, key: Option<&[u8]>) -> Option<J> {
         self.bytes -= self.unfinished.remove(&offset).map_or(0, |(_, size)| size);
-        let next = self.lanes.get_mut(key?)?.pop_front();
+        let next = self.queues.get_mut(key?)?.pop_front();
         if next.is_none() {
-            self.lanes.remove(key?);
+            self.queues.remove(key?);
         }
         next
     }
@@ -77,7 +77,7 @@ mod tests {
         assert_eq!(window.finish(3, Some(b"a")), Some(4));
         assert_eq!(window.finish(4, Some(b"a")), None);
         assert_eq!((window.oldest(), window.span(), window.bytes()), (None, 0, 0));
-        assert!(window.lanes.is_empty());
+        assert!(window.queues.is_empty());
     }
 
     #[test]

@@ -10,7 +10,20 @@ use regex::Regex;
 use crate::support::repository;
 
 /// The modules whose files import one another in no circle.
-const WITHOUT_CIRCLES: &[&str] = &["config", "expr", "schema"];
+const WITHOUT_CIRCLES: &[&str] = &["config", "expr", "schema", "kafka", "writer", "router", "holding", "quarantine"];
+/// The edge's state machines, and what they are made of.
+const MACHINES: &[&str] = &[
+    "router::assignment",
+    "router::detour",
+    "router::input_partition",
+    "writer::ledger",
+    "writer::machine",
+    "writer::output_topic",
+    "quarantine::release::held_partition",
+    "trigger::cursor",
+    "trigger::partition",
+    "trigger::window",
+];
 
 /// Each module of the page's table, and whether it is of the core.
 fn modules() -> Vec<(String, bool)> {
@@ -93,6 +106,16 @@ fn the_core_touches_no_socket_file_clock_or_thread() {
         assert_eq!(outside.find(&code).map(|found| found.as_str()), None, "in {path}");
         let forbidden = ["fs", "net", "thread", "process", "env"];
         assert_eq!(names_under("std", &code).into_iter().find(|name| forbidden.contains(&&**name)), None, "in {path}");
+    }
+}
+
+#[test]
+fn a_state_machine_has_no_client_clock_log_or_thread() {
+    let outside =
+        r"::now\b|\.elapsed\(|\b(tokio|tracing|thread)::|\b(METRICS|Admin|Consumer|GroupMember|Producer|Stop|Writer)\b";
+    let outside = Regex::new(outside).unwrap();
+    for (path, code) in MACHINES.iter().flat_map(|machine| code_of(machine)) {
+        assert_eq!(outside.find(&code).map(|found| found.as_str()), None, "in {path}");
     }
 }
 

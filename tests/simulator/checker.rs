@@ -155,6 +155,12 @@ impl Checker {
         assert!(last < Some(number), "Reordered: {event:?} comes after the event {last:?} on {topic:?}");
     }
 
+    /// The partition's next owner would route again what lies between the two.
+    pub fn router_moved(&self, before: Option<i64>, offset: i64) {
+        let goes_back = before > Some(offset);
+        assert!(!(goes_back && self.is_exactly_once), "Duplicated: the offset goes back from {before:?} to {offset}");
+    }
+
     /// The router's offset is committed past this input.
     pub fn passed_by_router(&self, input: &Stored) {
         let event = self.event_of(input);

@@ -19,7 +19,7 @@ use std::{
 
 use self::model::Sight;
 
-const HISTORIES: u64 = 2000;
+const HISTORIES: u64 = 5000;
 
 fn number_in(variable: &str) -> Option<u64> {
     std::env::var(variable).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{variable} is no number")))

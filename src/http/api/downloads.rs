@@ -13,7 +13,7 @@ use axum::{
 use bytes::Bytes;
 
 use super::{
-    Answer, ApiError, Call, Lane, Operation,
+    Answer, ApiError, Call, Operation, WorkQueue,
     authorities::{named, snapshot_of},
     operation::NoQuery,
 };
@@ -29,7 +29,7 @@ pub fn operations() -> Vec<Operation> {
             call.query::<NoQuery>()?;
             Ok(file(call)?.answer(call))
         };
-        Operation::raw(path, name, summary, Box::new(run)).in_lane(Lane::Download).may_answer(&[304, 404])
+        Operation::raw(path, name, summary, Box::new(run)).in_queue(WorkQueue::Download).may_answer(&[304, 404])
     };
     vec![
         download("/v1/authorities/{id}/snapshot", "getSnapshot", "Download the signed snapshot in force", snapshot),

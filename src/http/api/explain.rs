@@ -5,7 +5,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Answer, ApiError, Call, Lane, Operation};
+use super::{Answer, ApiError, Call, Operation, WorkQueue};
 use crate::{
     decision::{MAX_BYTES_MADE, Options, read_samples},
     ids::{Outcome, Reason},
@@ -23,7 +23,7 @@ pub fn operations() -> Vec<Operation> {
     };
     let mut operation = Operation::raw("/v1/explain", "explain", "Decide some events, and write nothing", Box::new(run))
         .with_body(samples, MAX_BYTES)
-        .in_lane(Lane::Explain)
+        .in_queue(WorkQueue::Explain)
         .example(json!({"specversion": "1.0", "id": "1", "source": "/vendor-a", "type": "vendorA.thread.archived", "data": {"threadId": "c_42"}}));
     (operation.query, operation.answer) = (Place::json_schema, SchemaGenerator::subschema_for::<Explanation>);
     vec![operation]

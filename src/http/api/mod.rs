@@ -23,7 +23,7 @@ use jiff::Timestamp;
 use self::operation::{Call, Operation};
 use super::{
     error::{Answer, ApiError},
-    lane::{Lane, Lanes},
+    work_queue::{WorkQueue, WorkQueues},
 };
 use crate::{context::Context, resolver::Resolver};
 
@@ -32,7 +32,7 @@ struct Server {
     context: Context,
     routing: bool,
     started_at: Timestamp,
-    lanes: Lanes,
+    queues: WorkQueues,
     /// With the generation of the policy that it was built from.
     resolver: Mutex<Option<(u64, Arc<Resolver>)>>,
     history: downloads::History,
@@ -57,12 +57,12 @@ fn operations() -> Vec<Operation> {
     topics.into_iter().flatten().collect()
 }
 
-pub fn routes(context: &Context, routing: bool, lanes: Lanes) -> Router {
+pub fn routes(context: &Context, routing: bool, queues: WorkQueues) -> Router {
     let server = Arc::new(Server {
         context: context.clone(),
         routing,
         started_at: Timestamp::now(),
-        lanes,
+        queues,
         resolver: Mutex::default(),
         history: downloads::History::follow(context),
         held: Default::default(),

@@ -16,7 +16,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Answer, ApiError, Lane, Server};
+use super::{Answer, ApiError, Server, WorkQueue};
 use crate::{
     ids::{Digest, excerpt, without_bom},
     policy::Policy,
@@ -38,7 +38,7 @@ pub struct Operation {
     pub answer: SchemaOf,
     /// The statuses that it gives beyond those that all can.
     pub statuses: &'static [u16],
-    lane: Lane,
+    queue: WorkQueue,
     max_body: usize,
     run: Run,
 }
@@ -106,7 +106,7 @@ impl Operation {
             example: None,
             answer: serde_json::Map::<String, Value>::json_schema,
             statuses: &[],
-            lane: Lane::Lookup,
+            queue: WorkQueue::Lookup,
             max_body: 0,
             run,
         }
@@ -124,8 +124,8 @@ impl Operation {
         Self { statuses, ..self }
     }
 
-    pub fn in_lane(self, lane: Lane) -> Self {
-        Self { lane, ..self }
+    pub fn in_queue(self, queue: WorkQueue) -> Self {
+        Self { queue, ..self }
     }
 
     pub fn mount(self, router: Router, server: &Arc<Server>) -> Router {
@@ -144,12 +144,12 @@ impl Operation {
             .split_once("{id}")
             .and_then(|(start, end)| head.uri.path().strip_prefix(start)?.strip_suffix(end));
         let id = percent_encoding::percent_decode_str(encoded.unwrap_or_default()).decode_utf8_lossy().into_owned();
-        let (lane, lanes) = (self.lane, &server.clone().lanes);
+        let (queue, queues) = (self.queue, &server.clone().queues);
         let job = move || {
             let in_force = server.context.live.load_full();
             (self.run)(&Call { server, in_force, now: Timestamp::now(), head, body, id })
         };
-        lanes.run(lane, job).await
+        queues.run(queue, job).await
     }
 }
 

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use self::scan::{Cause, Scan};
 use super::{
-    Answer, ApiError, Call, Lane, Operation,
+    Answer, ApiError, Call, Operation, WorkQueue,
     page::{Cursor, Limit, Page},
 };
 use crate::{holding::Summary, ids::Reason};
@@ -31,7 +31,7 @@ pub fn operations() -> Vec<Operation> {
             causes,
         ),
     ];
-    operations.map(|operation| operation.in_lane(Lane::Quarantine).may_answer(&[404, 503])).into()
+    operations.map(|operation| operation.in_queue(WorkQueue::Quarantine).may_answer(&[404, 503])).into()
 }
 
 /// The last scan or its failure, and until when it is reused.

@@ -207,3 +207,41 @@ fn rests_on_registry(cause: &Cause) -> bool {
     use Reason::*;
     matches!(cause.reason, Some(SchemaRegistryUnavailable | SchemaUnknown | SchemaMismatch | SchemaNotAllowed))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        holding::index::Key,
+        record::{
+            OwnedRecord,
+            held::{Owner, entry_headers::EntryHeaders},
+        },
+    };
+
+    fn follow_entry(held: &mut HeldPartition, offset: i64, now: Instant) {
+        let (owner, origin) = (Owner { group: "g", cluster: "c" }, "in/0/0".parse().unwrap());
+        let headers = EntryHeaders { owner, id: "", origin, reason: "route_missing", held_by: Some("old") };
+        held.index.insert(Key(offset as u64, 0), &OwnedRecord { offset, ..Default::default() }.view(), &headers, 0);
+        held.handle(Event::Followed { next: offset + 1, is_to_be_decided: true }, now);
+    }
+
+    #[test]
+    fn an_entry_that_a_stale_instance_holds_during_a_pass_gets_a_pass_of_its_own() {
+        let now = Instant::now();
+        let held = &mut [HeldPartition::new(Partition::new("q", 0), now)];
+        let next = |held: &mut [_; 1]| next_command(held, Selection::NotHeldBy("new"), true, now).map(|(_, next)| next);
+        follow_entry(&mut held[0], 0, now);
+        for offset in [0, 1] {
+            assert_eq!(next(held), Some(Command::FindWatermark));
+            held[0].handle(Event::Watermark(offset + 1), now);
+            assert_eq!([next(held), next(held)], [Some(Command::StartPass), Some(Command::ReleaseWindow)]);
+            assert_eq!(held[0].remaining().iter().map(|place| place.offset).collect::<Vec<_>>(), [offset]);
+            if offset == 0 {
+                follow_entry(&mut held[0], 1, now);
+            }
+            held[0].handle(Event::WindowCommitted { entries: 1 }, now);
+        }
+        assert_eq!(next(held), None);
+    }
+}

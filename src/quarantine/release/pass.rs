@@ -60,7 +60,7 @@ pub fn release_window<T: Transport>(partition: &mut HeldPartition, pass: PassCon
                     let write = |decisions: &[Decision<'_>]| write(&held, decisions, current, writer, tally);
                     match redecider.redecide(&current.in_force.policy, &held, write) {
                         Ok(written) => written?,
-                        Err(cause) => tally.skip(&cause),
+                        Err(cause) => tally.skip(&cause.to_string()),
                     }
                 }
                 Ok(_) => {}

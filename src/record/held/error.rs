@@ -17,4 +17,6 @@ pub enum EntryError {
     BadOrigin(Invalid),
     #[error("it is damaged: it has been changed since semroute wrote it")]
     Changed,
+    #[error("it is damaged")]
+    Damaged,
 }

@@ -115,6 +115,8 @@ impl Releaser {
         {
             has_worked = true;
             let answer = match command {
+                // As between two windows, which so few entries seldom take.
+                Command::StartPass if self.world.random(0..2) == 0 => break,
                 Command::StartPass => continue,
                 Command::FindWatermark => self.find_watermark(place).map(Event::Watermark),
                 Command::ReleaseWindow => self.release(place).map(|entries| Event::WindowCommitted { entries }),

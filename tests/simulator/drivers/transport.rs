@@ -235,6 +235,7 @@ impl Transport for ModelTransport {
         // librdkafka would flush first. The writer has to have done so, or it would not know what has failed.
         assert!(self.world.model().producers[self.producer].queue.is_empty(), "a commit with records unacknowledged");
         self.world.model().end_transaction(id, true);
+        self.world.round_trip(self.process);
         self.reply().inspect_err(|_| self.world.model().see(Sight::CommitSucceededUnseen))
     }
 

@@ -84,7 +84,7 @@ struct Worker {
 impl Actor for Worker {
     fn step(&mut self) -> Option<Millis> {
         self.writer.poll(Duration::ZERO);
-        while self.take_job_end() {
+        while self.world.random(0..3) > 0 && self.take_job_end() {
             self.obey();
         }
         self.obey();

@@ -207,7 +207,10 @@ impl Model {
 
     pub fn commit_offset(&mut self, group: GroupName, partition: usize, offset: i64) {
         self.trace(format_args!("{group:?} commits {partition}@{offset}"));
-        self.groups[group as usize].offsets[partition] = Some(offset);
+        let before = self.groups[group as usize].offsets[partition].replace(offset);
+        if group == GroupName::Router {
+            self.checker.router_moved(before, offset);
+        }
         let log = &self.logs[group.topic() as usize][partition];
         assert!(offset <= log.stable as i64, "{group:?} commits {offset}, past the end of its partition {partition}");
         let passed = log.read(0).take_while(|stored| stored.record.offset < offset);
