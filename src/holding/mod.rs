@@ -6,6 +6,7 @@
 mod behind;
 mod entries;
 mod filter;
+mod held;
 pub mod index;
 mod left_alone;
 pub mod marks;
@@ -15,8 +16,9 @@ pub mod window;
 use std::sync::Arc;
 
 pub use self::{
-    entries::{Held, Holding, HoldingTopic, Summary, UnreadableRecords, follow},
+    entries::{Holding, HoldingTopic, UnreadableRecords, follow},
     filter::Filter,
+    held::{Held, Summary},
     redecide::{Redecider, Tally, add, is_held_as_before, is_unchanged},
 };
 use crate::{config::Config, record::Record, topics::Topics};

@@ -59,14 +59,15 @@ impl GroupMember {
         match *self.standing.get_mut() {
             Standing::Inside => {}
             Standing::Outside { rejoin_at } if Instant::now() >= rejoin_at => {
-                self.earlier_metadata = self.metadata_count();
-                (self.consumer, self.subscription) = ((self.connect)()?, Vec::new());
+                self.standing.replace(Standing::Outside { rejoin_at: Instant::now() + REJOIN_AFTER });
+                (self.earlier_metadata, self.consumer) = (self.metadata_count(), (self.connect)()?);
+                self.subscription.clear();
                 self.standing.replace(Standing::Inside);
             }
             _ => return Ok(()),
         }
         if self.subscription != topics {
-            self.survive(self.consumer.subscribe(topics))?;
+            self.rejoin_or_fail(self.consumer.subscribe(topics))?;
             self.subscription = topics.to_vec();
         }
         Ok(())
@@ -74,7 +75,7 @@ impl GroupMember {
 
     /// Has all partitions revoked and assigned again.
     pub fn start_over(&self) -> Result<()> {
-        self.survive(self.consumer.subscribe(&[]).and_then(|()| self.consumer.subscribe(&self.subscription)))
+        self.rejoin_or_fail(self.consumer.subscribe(&[]).and_then(|()| self.consumer.subscribe(&self.subscription)))
     }
 
     /// Call it every few seconds at least, even while all partitions are paused. None does not mean that `wait` has
@@ -88,7 +89,7 @@ impl GroupMember {
         if matches!(polled, None | Some(Polled::Failed { .. }))
             && let Some(ending) = self.consumer.ending()
         {
-            return self.survive(Err(ending)).map(|()| None);
+            return self.rejoin_or_fail(Err(ending)).map(|()| None);
         }
         Ok(polled)
     }
@@ -113,7 +114,7 @@ impl GroupMember {
     /// Takes on partitions, and fetches each from its position.
     pub fn read_from(&self, positions: &[Position]) -> Result<()> {
         self.owned.borrow_mut().extend(positions.iter().map(|position| position.partition.clone()));
-        self.survive(self.consumer.assign(positions))
+        self.rejoin_or_fail(self.consumer.assign(positions))
     }
 
     /// Takes on partitions whose records are of no interest: owning one only says who is in charge.
@@ -125,7 +126,7 @@ impl GroupMember {
 
     pub fn give_up(&self, partitions: &[Partition]) -> Result<()> {
         self.owned.borrow_mut().retain(|partition| !partitions.contains(partition));
-        self.survive(self.consumer.unassign(partitions))
+        self.rejoin_or_fail(self.consumer.unassign(partitions))
     }
 
     /// Sorted.
@@ -145,7 +146,7 @@ impl GroupMember {
     }
 
     /// Swallows an error after which the member joins again.
-    fn survive(&self, result: Result<()>) -> Result<()> {
+    fn rejoin_or_fail(&self, result: Result<()>) -> Result<()> {
         let Err(error) = result.map_err(|error| self.consumer.ending().unwrap_or(error)) else { return Ok(()) };
         let mut standing = self.standing.borrow_mut();
         match (&*standing, self.rejoin, error.kind) {

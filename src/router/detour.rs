@@ -49,9 +49,9 @@ impl Detour {
     }
 
     /// The items that are `left` come first in the next job.
-    pub fn end_job(&mut self, left: VecDeque<Item>, needed_care: bool, now: Instant) {
+    pub fn end_job(&mut self, left: VecDeque<Item>, probed_or_waited: bool, now: Instant) {
         self.job = None;
-        if needed_care {
+        if probed_or_waited {
             self.until = now + CALM;
         }
         self.gathered_bytes += left.iter().map(|item| item.bytes).sum::<usize>();

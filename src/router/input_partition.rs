@@ -20,6 +20,7 @@ use crate::{
     writer::BatchNumber,
 };
 
+/// Each pause is taken twice, so that a mended ACL or topic is noticed soon.
 const STALL: Backoff = Backoff { first: Duration::from_secs(1), longest: Duration::from_secs(10) };
 /// How often a record that waits for a registry or for trust is decided again.
 const DECIDE_AGAIN_AFTER: Duration = Duration::from_millis(300);
@@ -76,12 +77,16 @@ pub enum Event {
     Settled(BatchNumber),
     /// The sidetrack has safely written all before this offset.
     SafeTo(i64),
+    /// A job has ended well. If nothing is set aside, only transactions' markers can lie between `done` and `next`.
+    JobDone {
+        batch: BatchNumber,
+    },
     /// All that is not safe has been given up. `committed` is the group's offset, if that has just been read.
     Rewind {
         committed: Option<i64>,
     },
     /// The worker can take no records for now.
-    Hold,
+    Pause,
     /// The worker can take records: it is time for one that waits.
     Retry,
     /// The worker can take records: fetch, unless something of this partition's is in the way.
@@ -106,7 +111,7 @@ pub enum Command {
 
 pub struct InputPartition {
     pub partition: Partition,
-    /// Of the topic that the offsets are of.
+    /// Tells the topic from a later one of the same name.
     pub topic_id: Option<TopicId>,
     pub bookmarks: BookmarkSchedule,
     state: State,
@@ -151,14 +156,19 @@ impl InputPartition {
         match event {
             Event::Fetched { offset, batch } => return self.admit(offset, batch, now),
             Event::ReachedEnd { offset, batch } => return self.reach_end(offset.min(self.end), batch),
-            Event::Decided { next, batch } => self.advance(next, batch),
+            Event::Decided { next, batch } => {
+                self.end_wait();
+                self.advance(next, batch);
+            }
+            Event::JobDone { batch } if self.next > self.done => self.advance(self.next, batch),
+            Event::JobDone { .. } => {}
             Event::MustWait { record, finding } => return self.wait(record, finding, now),
             Event::SetAside(item) => self.set_aside(*item, now),
             Event::Suspected => self.detour.get_or_insert_with(|| Detour::up_to(0, now)).extend_to(self.next),
             Event::Settled(settled) => return self.settle(settled),
             Event::SafeTo(done) => return self.reach(done),
             Event::Rewind { committed } => return self.rewind(committed),
-            Event::Hold => return self.pause(),
+            Event::Pause => return self.pause(),
             Event::Retry => {
                 if let State::Waiting { record, retry_at, .. } = &self.state {
                     return (*retry_at <= now).then(|| Command::DecideAgain(record.clone()));
@@ -201,9 +211,6 @@ impl InputPartition {
 
     #[inline]
     fn advance(&mut self, next: i64, batch: BatchNumber) {
-        if next > self.next {
-            self.end_wait();
-        }
         self.next = next;
         if !self.has_work_aside() {
             match self.pending.back_mut() {
@@ -280,7 +287,7 @@ impl InputPartition {
         let (since, failures) = self.trouble.take().map_or((now, 1), |trouble| (trouble.since, trouble.failures + 1));
         let state = match error.kind {
             Kind::OutOfRange => State::Halted,
-            _ => State::Stalled { retry_at: now + STALL.after(failures) },
+            _ => State::Stalled { retry_at: now + STALL.after(failures.div_ceil(2)) },
         };
         self.trouble = Some(Trouble { offset: self.next, error, since, failures });
         self.stop_fetching(state)
@@ -312,9 +319,9 @@ impl InputPartition {
         Some(self.detour.as_mut().filter(|_| is_ready)?.start_job(number))
     }
 
-    pub(super) fn end_job(&mut self, left: VecDeque<Item>, needed_care: bool, now: Instant) {
+    pub(super) fn end_job(&mut self, left: VecDeque<Item>, probed_or_waited: bool, now: Instant) {
         if let Some(detour) = &mut self.detour {
-            detour.end_job(left, needed_care, now);
+            detour.end_job(left, probed_or_waited, now);
         }
     }
 }
@@ -379,8 +386,8 @@ impl InputPartition {
         self.detour.as_ref().map(Detour::bytes)
     }
 
-    /// Its trouble, once all before that is done.
-    pub fn trouble_at_hand(&self) -> Option<&Trouble> {
+    /// The trouble, once every record before its offset is safely written.
+    pub fn trouble_reached(&self) -> Option<&Trouble> {
         self.trouble.as_ref().filter(|trouble| self.done >= trouble.offset)
     }
 
@@ -440,7 +447,7 @@ mod tests {
     fn a_stall_is_tried_again_ever_later_and_reported_until_the_record_is_safe() {
         let start = Instant::now();
         let (mut input, at) = (from_10_to(i64::MAX, start), |seconds| start + Duration::from_secs(seconds));
-        for (failed, retried) in [(0, 1), (1, 3), (3, 7)] {
+        for (failed, retried) in [(0, 1), (1, 2), (2, 4), (4, 6)] {
             input.handle(Event::Stall(error(Kind::Denied)), at(failed));
             assert!(input.handle(Event::Steer, at(retried) - Duration::from_millis(1)).is_none());
             assert!(matches!(input.handle(Event::Steer, at(retried)), Some(Command::Seek(10))));
@@ -457,9 +464,9 @@ mod tests {
         let mut input = from_10_to(i64::MAX, now);
         input.handle(Event::Decided { next: 11, batch: 1 }, now);
         input.handle(Event::Stall(error(Kind::OutOfRange)), now);
-        assert!(input.trouble_at_hand().is_none());
+        assert!(input.trouble_reached().is_none());
         input.handle(Event::Rewind { committed: None }, now);
         assert!(input.handle(Event::Steer, now + Duration::from_hours(1)).is_none());
-        assert!(input.trouble_at_hand().is_some() && input.safe_position().is_none());
+        assert!(input.trouble_reached().is_some() && input.safe_position().is_none());
     }
 }

@@ -75,12 +75,12 @@ pub struct JobEnd {
     /// Why the first item that is left cannot be written. It has to be read again.
     pub failure: Option<Error>,
     /// Whether the worker's own writer would have met a refusal, or have had to wait.
-    pub needed_care: bool,
+    pub probed_or_waited: bool,
 }
 
 impl JobEnd {
     pub fn unstarted(number: JobNumber, error: Error) -> Self {
-        Self { number, left: VecDeque::new(), done: None, failure: Some(error), needed_care: false }
+        Self { number, left: VecDeque::new(), done: None, failure: Some(error), probed_or_waited: false }
     }
 }
 
@@ -104,8 +104,8 @@ pub fn run<T: Transport<Generation: Clone>>(
     let mut run = Run { job, writer, schemas, read_offset, done: None, written: Written::default() };
     let failure = run.write().err();
     let Run { job, writer, done, written, .. } = run;
-    let needed_care = writer.take_needed_care() || failure.is_some();
-    (JobEnd { number: job.number, left: job.items, done, failure, needed_care }, written)
+    let probed_or_waited = writer.take_probed_or_waited() || failure.is_some();
+    (JobEnd { number: job.number, left: job.items, done, failure, probed_or_waited }, written)
 }
 
 struct Run<'a, T: Transport> {

@@ -48,12 +48,15 @@ impl TriggerGroup {
         self.member.as_ref().is_none_or(GroupMember::is_lost)
     }
 
+    /// None while they may be lost.
     pub fn owned(&self) -> Vec<Partition> {
-        self.member.as_ref().map(GroupMember::owned).unwrap_or_default()
+        self.member.as_ref().filter(|member| !member.is_lost()).map(GroupMember::owned).unwrap_or_default()
     }
 
     pub fn subscribe(&mut self, topics: &BTreeSet<&str>) {
-        if !self.existing.iter().eq(topics) && Instant::now() >= self.next_look {
+        // Before the member joins again too, since a topic may have been deleted meanwhile.
+        let may_differ = !self.existing.iter().eq(topics) || self.member.as_ref().is_some_and(GroupMember::is_lost);
+        if may_differ && Instant::now() >= self.next_look {
             self.look_for(topics).unwrap_or_else(|error| self.report(error));
             self.next_look = Instant::now() + LOOK_EVERY;
         }

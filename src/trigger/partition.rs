@@ -41,7 +41,7 @@ enum State {
     Full {
         since: Instant,
     },
-    /// By its obstacle. What has been read is still delivered.
+    /// Its offset is gone, or its topic has been made anew. What has been read is still delivered.
     Blocked,
     /// It is being given up, and what has been read is still delivered.
     Leaving {
@@ -79,13 +79,13 @@ pub enum Event<'a, J> {
     CallStopped(J),
 
     /// Which records are the trigger's, and from which offset on none may be read while an earlier topic has a backlog.
-    Briefed {
+    Filtered {
         filter: Filter,
         limit: i64,
     },
     /// The trigger's `window` has been edited.
     Resized(u64),
-    /// The filter is that of the state topic as it was at this time. With none, the partition cannot wait for that.
+    /// The filter is that of the state topic as it was at this time. None takes the filter as final, for a hand-over.
     Confirmed(Option<Instant>),
 
     /// Offsets are being committed: as usual, or before the partition is given up.
@@ -129,7 +129,7 @@ pub struct TriggerPartition<J> {
 }
 
 impl<J> TriggerPartition<J> {
-    /// `start` has just been committed. Nothing is read before `Event::Briefed`.
+    /// `start` has just been committed. Nothing is read before `Event::Filtered`.
     pub fn new(start: i64, most_events: u64, load: &Arc<Load>, now: Instant) -> Self {
         Self {
             state: State::Reading,
@@ -163,7 +163,7 @@ impl<J> TriggerPartition<J> {
                 self.calls -= 1;
                 return self.call(job);
             }
-            Event::Briefed { filter, limit } => {
+            Event::Filtered { filter, limit } => {
                 self.cursor.set_filter(filter);
                 self.limit = limit;
             }
@@ -218,6 +218,7 @@ impl<J> TriggerPartition<J> {
         self.wanted().map(Command::Fetch)
     }
 
+    /// Whether so many times the unfinished events would be over the memory budget.
     fn is_too_heavy(&self, times: usize) -> bool {
         let Load { bytes, most, floor } = &*self.load;
         bytes.load(Relaxed) * times > most.load(Relaxed) && self.window.bytes() * times > floor.load(Relaxed)

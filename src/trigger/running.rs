@@ -120,7 +120,7 @@ impl RunningTrigger {
             let (Partition { topic, number }, id) = (&share.partition, share.topic_id.as_ref());
             let sure_to = self.itinerary.left_at(topic, *number, id).map_or(i64::MAX, |end| end.max(horizon.sure_to));
             let limit = self.itinerary.limit(self.changeover.unfinished, topic, *number, id).min(sure_to);
-            share.tell(Event::Briefed { filter: self.itinerary.filter(topic, *number, id), limit });
+            share.tell(Event::Filtered { filter: self.itinerary.filter(topic, *number, id), limit });
         }
     }
 

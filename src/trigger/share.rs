@@ -30,13 +30,14 @@ pub struct ShareState {
     pub end: i64,
     deliverer: Arc<Deliverer>,
     /// Raised when `deliverer` is to start no more calls.
-    relieved: Stop,
+    stop_calls: Stop,
 }
 
 impl Share {
     pub fn new(start: Position, topic_id: Option<TopicId>, deliverer: &Arc<Deliverer>, load: &Arc<Load>) -> Self {
         let machine = TriggerPartition::new(start.offset, most_events(deliverer), load, Instant::now());
-        let state = ShareState { machine, end: start.offset, deliverer: deliverer.clone(), relieved: Stop::default() };
+        let state =
+            ShareState { machine, end: start.offset, deliverer: deliverer.clone(), stop_calls: Stop::default() };
         Self { partition: start.partition, topic_id, abandoned: Stop::default(), state: Mutex::new(state) }
     }
 
@@ -50,7 +51,7 @@ impl Share {
         let mut state = self.state();
         let command = state.machine.handle(event, Instant::now());
         if matches!(command, Some(Command::StopCalls)) {
-            state.relieved.raise();
+            state.stop_calls.raise();
         }
         command
     }
@@ -60,7 +61,7 @@ impl Share {
         self.tell(Event::Resized(most_events(deliverer)));
         let mut state = self.state();
         state.deliverer = deliverer.clone();
-        std::mem::take(&mut state.relieved).raise();
+        std::mem::take(&mut state.stop_calls).raise();
     }
 
     /// Offers the first record at or after `from`. `job` is made once for all triggers that take the record.
@@ -72,7 +73,7 @@ impl Share {
         };
         let mut state = self.state();
         if let Some(Command::Call(first)) = state.machine.handle(Event::Fetched { from, record, job }, now) {
-            let calls = self.clone().deliver_in_turn(first, state.deliverer.clone(), state.relieved.clone());
+            let calls = self.clone().deliver_in_turn(first, state.deliverer.clone(), state.stop_calls.clone());
             state.deliverer.context.runtime.spawn(calls);
         }
         state.machine.wanted().is_some_and(|next| next > record.offset)
@@ -91,17 +92,17 @@ impl Share {
     }
 
     /// Delivers the events of one key, for as long as there are any.
-    async fn deliver_in_turn(self: Arc<Self>, mut job: Arc<Job>, mut deliverer: Arc<Deliverer>, mut relieved: Stop) {
+    async fn deliver_in_turn(self: Arc<Self>, mut job: Arc<Job>, mut deliverer: Arc<Deliverer>, mut stop_calls: Stop) {
         let _guard = deliverer.context.stop.on_panic("a task that delivers for a trigger");
         loop {
-            let is_finished = unless(&self.abandoned, deliverer.deliver(&job, &relieved)).await == Some(true);
+            let is_finished = unless(&self.abandoned, deliverer.deliver(&job, &stop_calls)).await == Some(true);
             let ended = match is_finished {
                 true => Event::CallFinished { offset: job.offset, key: job.record.key.as_deref() },
                 false => Event::CallStopped(job.clone()),
             };
             let mut state = self.state();
             let Some(Command::Call(next)) = state.machine.handle(ended, Instant::now()) else { return };
-            (job, deliverer, relieved) = (next, state.deliverer.clone(), state.relieved.clone());
+            (job, deliverer, stop_calls) = (next, state.deliverer.clone(), state.stop_calls.clone());
         }
     }
 }

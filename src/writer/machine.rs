@@ -96,21 +96,21 @@ pub struct WriterMachine {
     /// The records since the last commit, all of which a caller writes again after a failure.
     uncommitted: usize,
     /// The records and bytes that may be unacknowledged.
-    window: (usize, usize),
+    in_flight_limit: (usize, usize),
     /// What to say while writes stay unacknowledged.
-    silence: Error,
+    unacknowledged_error: Error,
 }
 
 impl WriterMachine {
-    pub fn new(is_transactional: bool, window: (usize, usize), silence: Error) -> Self {
+    pub fn new(is_transactional: bool, in_flight_limit: (usize, usize), unacknowledged_error: Error) -> Self {
         Self {
             state: State::Writing,
             ledger: Ledger::default(),
             is_transactional,
             is_in_transaction: false,
             uncommitted: 0,
-            window,
-            silence,
+            in_flight_limit,
+            unacknowledged_error,
         }
     }
 
@@ -176,7 +176,7 @@ impl WriterMachine {
         self.state = State::Writing;
         match then {
             AfterFlush::Report => {}
-            _ if is_interrupted || !self.is_acknowledged() => self.fail(self.silence.clone()),
+            _ if is_interrupted || !self.is_acknowledged() => self.fail(self.unacknowledged_error.clone()),
             AfterFlush::GoOn => {}
             AfterFlush::QueueAfterwards => return Some(Command::QueueAfterwards),
             AfterFlush::Commit { has_offsets } if self.is_in_transaction || has_offsets && self.is_transactional => {
@@ -211,12 +211,12 @@ impl WriterMachine {
 
     pub fn is_full(&self) -> bool {
         let (records, bytes) = self.ledger.load();
-        records >= self.window.0 || bytes >= self.window.1
+        records >= self.in_flight_limit.0 || bytes >= self.in_flight_limit.1
     }
 
     /// Whether this much may be queued without a wait in between.
     pub fn takes_at_once(&self, bytes: usize) -> bool {
-        bytes <= self.window.1.max(32 << 20)
+        bytes <= self.in_flight_limit.1.max(32 << 20)
     }
 
     /// How many records are written again after a failure of this ticket's batch, up to and with that batch.
@@ -224,8 +224,8 @@ impl WriterMachine {
         self.uncommitted.saturating_sub(self.ledger.records_after(ticket))
     }
 
-    pub fn silence(&self) -> &Error {
-        &self.silence
+    pub fn unacknowledged_error(&self) -> &Error {
+        &self.unacknowledged_error
     }
 }
 

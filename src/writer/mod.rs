@@ -73,12 +73,12 @@ pub struct Writer<T: Transport = Producers> {
     route_topics: Vec<Option<TopicIndex>>,
     owner: Arc<OwnerNames>,
     /// The text of `held_by` for one generation of the policy.
-    held_by: Option<(u64, Arc<str>)>,
+    held_by_text: Option<(u64, Arc<str>)>,
     afterwards: Vec<(Side, OwnedRecord)>,
     /// False for a worker's own writer: its worker sends what would need a wait by the sidetrack.
     may_wait: bool,
     /// Whether any record has been probed, or has had to wait for room.
-    needed_care: bool,
+    probed_or_waited: bool,
     /// Ends every wait, and lets nothing more be written.
     pub interrupt: Stop,
 }
@@ -137,15 +137,15 @@ impl<T: Transport> Writer<T> {
     pub fn over(transport: T, config: &Config, source_cluster: &str) -> Result<Self> {
         let destination = config.cluster(Side::Destination);
         let limit = |name| destination.property(name)?.parse().ok().filter(|limit: &usize| *limit > 0);
-        let window = (
+        let in_flight_limit = (
             limit("queue.buffering.max.messages").unwrap_or(10_000),
             limit("queue.buffering.max.kbytes").unwrap_or(32 << 10) << 10,
         );
         let mut writer = Self {
             machine: WriterMachine::new(
                 config.guarantee == Guarantee::ExactlyOnce,
-                window,
-                probe::silence(destination),
+                in_flight_limit,
+                probe::unacknowledged_error(destination),
             ),
             transport,
             topics: vec![
@@ -156,10 +156,10 @@ impl<T: Transport> Writer<T> {
             dead_letter: TopicIndex(1),
             route_topics: Vec::new(),
             owner: Arc::new(OwnerNames { group: config.group.clone(), cluster: source_cluster.to_owned() }),
-            held_by: None,
+            held_by_text: None,
             afterwards: Vec::new(),
             may_wait: true,
-            needed_care: false,
+            probed_or_waited: false,
             interrupt: Stop::default(),
         };
         writer.reconnect().map(|()| writer)
@@ -264,8 +264,8 @@ impl<T: Transport> Writer<T> {
     }
 
     /// Whether any record has been probed, or has had to wait for room, since the last call.
-    pub fn take_needed_care(&mut self) -> bool {
-        std::mem::take(&mut self.needed_care)
+    pub fn take_probed_or_waited(&mut self) -> bool {
+        std::mem::take(&mut self.probed_or_waited)
     }
 
     /// The topics that have been written since the last call, or the last failure.

@@ -125,7 +125,7 @@ impl<T: Transport> Writer<T> {
             occasion.movable_headers().filter(|_| matches!(decisions, [only] if only.record().element.is_none()));
         for decision in decisions.iter().filter(|decision| is_held(decision)) {
             let Some(in_force) = occasion.in_force() else { break };
-            let (owner, held_by) = (self.owner.clone(), cached_held_by(&mut self.held_by, in_force));
+            let (owner, held_by) = (self.owner.clone(), cached_held_by(&mut self.held_by_text, in_force));
             let entry = entry_of(owner.view(), decision, &held_by).expect("a held decision has a finding");
             self.send_entry(&entry, movable.filter(|_| plan.is_empty()))?;
         }

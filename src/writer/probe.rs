@@ -55,7 +55,7 @@ impl Probe {
         while answer.is_none() && started.elapsed() < ACK_TIMEOUT && !interrupt.is_raised() {
             producer.poll(Duration::from_millis(100), &mut |delivery| answer = Some(delivery.failure));
         }
-        match answer.ok_or_else(|| silence(&self.cluster))? {
+        match answer.ok_or_else(|| unacknowledged_error(&self.cluster))? {
             None => Ok(()),
             Some((_, error)) if error.kind == Kind::Purged && self.is_in_transaction => {
                 let cause = producer.transaction_failure(Some(record.topic)).unwrap_or(error);
@@ -74,6 +74,6 @@ impl Probe {
 }
 
 /// What to say while writes stay unacknowledged.
-pub fn silence(cluster: &Cluster) -> Error {
+pub fn unacknowledged_error(cluster: &Cluster) -> Error {
     Error::other(format!("Kafka at {} does not acknowledge writes", cluster.brokers))
 }

@@ -30,7 +30,7 @@ struct OpenTopic {
 }
 
 impl Producers {
-    pub(super) fn new(topics: &Topics, name: &str) -> Self {
+    pub fn new(topics: &Topics, name: &str) -> Self {
         let config = topics.config();
         let transactional_id = (config.guarantee == Guarantee::ExactlyOnce)
             .then(|| format!("{}.{}.{name}", config.group, instance_name(&config.state_dir.0)));

@@ -1,4 +1,4 @@
-//! A writer's way with single records, and the driver that carries out what its machine commands.
+//! Opening topics and sending records, and the driver that carries out the commands of the writer's machine.
 //!
 //! Any failed write ends the writer until it is reconnected with new producers. A broker refuses a whole batch without
 //! naming the record, so what follows to that topic is then probed: put to the broker one record at a time.
@@ -145,7 +145,7 @@ impl<T: Transport> Writer<T> {
         if self.may_wait {
             // A probe must not overtake what is queued, unless it is aborted anyway.
             let is_written_by_probe = self.topic(index).needs_probing() && !self.machine.is_transactional();
-            self.needed_care |= self.machine.is_full();
+            self.probed_or_waited |= self.machine.is_full();
             if is_written_by_probe || self.machine.is_full() || self.interrupt.is_raised() {
                 // A failure among earlier records must not pass for a refusal of this one.
                 self.flush().map_err(|error| Error { kind: Kind::Purged, ..error })?;
@@ -177,7 +177,7 @@ impl<T: Transport> Writer<T> {
         let (record, was_foreseen) = (Outgoing { topic: &topic.name, ..*record }, topic.is_over_limit(size));
         let answer = self.transport.probe(topic.side, &record, inherited, &self.interrupt);
         topic.note_probe(answer.as_ref().err(), was_foreseen, self.transport.now());
-        self.needed_care |= was_foreseen || answer.is_err();
+        self.probed_or_waited |= was_foreseen || answer.is_err();
         answer
     }
 
@@ -232,6 +232,6 @@ impl<T: Transport> Writer<T> {
             }
             self.tell(Event::Explained(cause));
         }
-        self.machine.failure().unwrap_or(self.machine.silence()).clone()
+        self.machine.failure().unwrap_or(self.machine.unacknowledged_error()).clone()
     }
 }

@@ -1,6 +1,6 @@
 //! What strikes in a history, and what operators do.
 
-use std::rc::Rc;
+use std::{fmt, rc::Rc};
 
 use super::{
     drivers,
@@ -80,7 +80,17 @@ impl Fleet {
         let (topic, partition) =
             (Topic::ALL[world.random(1..5) as usize], world.random(0..2 * PARTITIONS as u64) as usize);
         let keeps_folder = world.random(0..2) == 0;
-        world.model().trace(format_args!("{fault:?}: process {victim}, {topic:?}/{partition}, until {soon} or {late}"));
+        let particulars = fmt::from_fn(|f| match fault {
+            Fault::Leave | Fault::Kill => write!(f, " process {victim}"),
+            Fault::Freeze => write!(f, " process {victim} until {late}"),
+            Fault::Stall if partition < PARTITIONS => write!(f, " {topic:?}/{partition} until {late}"),
+            Fault::Stall => write!(f, " {topic:?} until {late}"),
+            Fault::WithdrawAcl => write!(f, " of {topic:?} until {soon}"),
+            Fault::RegistryDown => write!(f, " until {soon}"),
+            Fault::LoseReplies | Fault::TargetDown => write!(f, " until {late}"),
+            _ => Ok(()),
+        });
+        world.model().trace(format_args!("FAULT {fault:?}{particulars}"));
         match fault {
             Fault::Join if running.len() < 3 => self.start(None),
             Fault::Join | Fault::Rebalance => {

@@ -6,7 +6,7 @@ use super::{
     checker::{Checker, partition_of},
     faults::{Fault, Fleet},
     model::{
-        Millis, Model, Sight,
+        Milestone, Millis, Model,
         group::GroupName,
         log::{Content, PARTITIONS, Stored, Topic},
     },
@@ -15,13 +15,13 @@ use super::{
 };
 
 /// Events are sent and faults strike within this time.
-const UNREST: Millis = 8000;
+const FAULTY_TIME: Millis = 8000;
 /// Many times what sessions, transactions and backoffs take together.
 const TIME_TO_ARRIVE: Millis = 180_000;
 
 #[derive(Debug, PartialEq)]
 pub struct Summary {
-    pub sights: BTreeSet<Sight>,
+    pub milestones: BTreeSet<Milestone>,
     ended_at: Millis,
     random_state: u64,
 }
@@ -87,12 +87,12 @@ pub fn run(seed: u64, is_traced: bool) -> Summary {
     }
     world.end();
     let model = world.model();
-    Summary { sights: model.sights.clone(), ended_at: model.now, random_state: model.random.get_seed() }
+    Summary { milestones: model.milestones.clone(), ended_at: model.now, random_state: model.random.get_seed() }
 }
 
 /// Events come in bursts, and faults close to them, so that there is work under way.
 fn happenings(events: &[InputEvent], is_orderly: bool, random: &mut fastrand::Rng) -> Vec<(Millis, Happening)> {
-    let bursts: Vec<_> = (0..3).map(|_| random.u64(..UNREST)).collect();
+    let bursts: Vec<_> = (0..3).map(|_| random.u64(..FAULTY_TIME)).collect();
     let near_a_burst = |random: &mut fastrand::Rng, spread| random.choice(&bursts).unwrap() + random.u64(..spread);
     let mut times: Vec<_> = events.iter().map(|_| 300 + near_a_burst(random, 400)).collect();
     times.sort();

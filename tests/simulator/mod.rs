@@ -17,7 +17,7 @@ use std::{
     thread,
 };
 
-use self::model::Sight;
+use self::model::Milestone;
 
 const HISTORIES: u64 = 5000;
 
@@ -34,7 +34,7 @@ fn every_history_keeps_the_guarantees() {
     let (next, end) = (AtomicU64::new(0), number_in("SEMROUTE_SIMULATOR_HISTORIES").unwrap_or(HISTORIES));
     let run_some = || {
         let seeds = std::iter::repeat_with(|| next.fetch_add(1, Relaxed)).take_while(|seed| *seed < end);
-        let run = |seed| catch_unwind(|| history::run(seed, false).sights).map_err(|_| seed);
+        let run = |seed| catch_unwind(|| history::run(seed, false).milestones).map_err(|_| seed);
         seeds.map(run).collect::<Result<Vec<_>, _>>().inspect_err(|_| next.store(end, Relaxed))
     };
     let results: Vec<_> = thread::scope(|scope| {
@@ -47,10 +47,15 @@ fn every_history_keeps_the_guarantees() {
     }
 
     let mut histories = BTreeMap::<_, u64>::new();
-    results.into_iter().flatten().flatten().flatten().for_each(|sight| *histories.entry(sight).or_default() += 1);
+    results
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flatten()
+        .for_each(|milestone| *histories.entry(milestone).or_default() += 1);
     println!("of {end} histories: {histories:#?}");
-    for sight in Sight::ALL {
-        assert!(histories.get(&sight) >= Some(&(end / 200)), "too few histories get as far as {sight:?}");
+    for milestone in Milestone::ALL {
+        assert!(histories.get(&milestone) >= Some(&(end / 200)), "too few histories get as far as {milestone:?}");
     }
 }
 

@@ -143,10 +143,10 @@ impl Edition {
     }
 }
 
-/// What a writer is made from. With `has_small_window`, a few unacknowledged records fill it.
-pub fn config(is_exactly_once: bool, has_small_window: bool) -> Config {
+/// What a writer is made from. With `has_small_queue`, a few unacknowledged records fill it.
+pub fn config(is_exactly_once: bool, has_small_queue: bool) -> Config {
     let guarantee = if is_exactly_once { Guarantee::ExactlyOnce } else { Guarantee::AtLeastOnce };
     let mut config = Config { guarantee, ..Config::default() };
-    config.kafka.properties.extend(has_small_window.then(|| ("queue.buffering.max.messages".to_owned(), "3".into())));
+    config.kafka.properties.extend(has_small_queue.then(|| ("queue.buffering.max.messages".to_owned(), "3".into())));
     config
 }

@@ -21,7 +21,7 @@ pub trait Actor {
     fn step(&mut self) -> Option<Millis>;
 }
 
-struct Seat {
+struct Scheduled {
     process: Option<usize>,
     wakes_at: Millis,
     /// None while it is at work, and once it has ended.
@@ -31,15 +31,15 @@ struct Seat {
 pub struct World {
     pub config: Config,
     model: RefCell<Model>,
-    seats: RefCell<Vec<Seat>>,
+    actors: RefCell<Vec<Scheduled>>,
     depth: Cell<usize>,
     began: Instant,
 }
 
 impl World {
     pub fn new(model: Model, config: Config) -> Rc<Self> {
-        let (model, seats) = (RefCell::new(model), RefCell::default());
-        Rc::new(Self { config, model, seats, depth: Cell::new(0), began: Instant::now() })
+        let (model, actors) = (RefCell::new(model), RefCell::default());
+        Rc::new(Self { config, model, actors, depth: Cell::new(0), began: Instant::now() })
     }
 
     pub fn model(&self) -> RefMut<'_, Model> {
@@ -61,12 +61,12 @@ impl World {
     /// An actor without a process is never frozen or killed, and acts beneath any number of blocked calls.
     pub fn spawn(&self, process: Option<usize>, actor: impl Actor + 'static) {
         let wakes_at = self.millis() + if process.is_some() { self.random(0..300) } else { 0 };
-        self.seats.borrow_mut().push(Seat { process, wakes_at, actor: Some(Box::new(actor)) });
+        self.actors.borrow_mut().push(Scheduled { process, wakes_at, actor: Some(Box::new(actor)) });
     }
 
     /// Drops the actors, which hold the world.
     pub fn end(&self) {
-        drop(self.seats.take());
+        drop(self.actors.take());
     }
 
     /// A request of this process is on its way. Now and then, much happens before it arrives.
@@ -96,14 +96,14 @@ impl World {
     }
 
     fn step(&self, until: Millis) {
-        let (mut model, mut seats) = (self.model(), self.seats.borrow_mut());
+        let (mut model, mut actors) = (self.model(), self.actors.borrow_mut());
         let (mut first, mut wakes_at) = (None, until);
-        for (place, seat) in seats.iter().enumerate() {
-            let at = match seat.process.map(|process| &model.processes[process]) {
-                _ if seat.actor.is_none() => continue,
+        for (place, scheduled) in actors.iter().enumerate() {
+            let at = match scheduled.process.map(|process| &model.processes[process]) {
+                _ if scheduled.actor.is_none() => continue,
                 Some(process) if process.is_dead || self.depth.get() > MAX_DEPTH => continue,
-                Some(process) => seat.wakes_at.max(process.frozen_until),
-                None => seat.wakes_at,
+                Some(process) => scheduled.wakes_at.max(process.frozen_until),
+                None => scheduled.wakes_at,
             };
             if at <= wakes_at {
                 (first, wakes_at) = (Some(place), at);
@@ -112,12 +112,12 @@ impl World {
         model.now = model.next_arrival().map_or(wakes_at, |arrival| arrival.min(wakes_at)).max(model.now);
         model.work();
         let Some(place) = first.filter(|_| wakes_at <= model.now) else { return };
-        let mut actor = seats[place].actor.take().expect("it was chosen");
-        drop((model, seats));
+        let mut actor = actors[place].actor.take().expect("it was chosen");
+        drop((model, actors));
         if let Some(sleep) = actor.step() {
             let wakes_at = self.millis() + sleep.max(1);
-            let seat = &mut self.seats.borrow_mut()[place];
-            (seat.wakes_at, seat.actor) = (wakes_at, Some(actor));
+            let scheduled = &mut self.actors.borrow_mut()[place];
+            (scheduled.wakes_at, scheduled.actor) = (wakes_at, Some(actor));
         }
     }
 }

@@ -67,7 +67,7 @@ pub enum Event<'a> {
     WindowCommitted {
         entries: usize,
     },
-    /// Answers either.
+    /// Answers `FindWatermark` or `ReleaseWindow`.
     Failed,
 }
 

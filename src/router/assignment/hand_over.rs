@@ -39,7 +39,7 @@ impl Assignment {
             AwaitJobs if has_jobs && now < state.deadline => (Some(Command::AwaitJob), AwaitJobs),
             AwaitJobs => (None, Settle),
             Settle if writer.is_transactional() && !writer.is_acknowledged() => {
-                (Some(Command::FailWriter(writer.silence().clone())), CommitOffsets)
+                (Some(Command::FailWriter(writer.unacknowledged_error().clone())), CommitOffsets)
             }
             Settle => {
                 self.settle(writer, now);

@@ -33,7 +33,7 @@ impl Assignment {
 
     #[cold]
     pub(super) fn set_aside(&mut self, place: Place, item: Box<Item>, now: Instant) {
-        self.tell(place, if self.has_room_aside() { Event::SetAside(item) } else { Event::Hold }, now);
+        self.tell(place, if self.has_room_aside() { Event::SetAside(item) } else { Event::Pause }, now);
     }
 
     pub(super) fn start_jobs(&mut self) {
@@ -51,10 +51,10 @@ impl Assignment {
     }
 
     pub(super) fn end_job(&mut self, end: JobEnd, writer: &WriterMachine, now: Instant) {
-        let JobEnd { number, left, done, failure, needed_care } = end;
+        let JobEnd { number, left, done, failure, probed_or_waited } = end;
         self.jobs.retain(|job| *job != number);
         let Some(place) = self.partitions.iter().position(|one| one.job() == Some(number)) else { return };
-        self.partitions[place].end_job(left, needed_care, now);
+        self.partitions[place].end_job(left, probed_or_waited, now);
         if let Some(done) = done {
             self.tell(place, Event::SafeTo(done), now);
             if !self.outage.is_down() {
@@ -64,13 +64,11 @@ impl Assignment {
                 self.commands.push_back(Command::StoreOffsets(vec![self.partitions[place].partition.at(done)]));
             }
         }
-        let next = self.partitions[place].next();
         if let Some(error) = failure {
             self.tell(place, Event::Rewind { committed: None }, now);
             self.stall_at_next(place, error, now);
-        } else if next > self.partitions[place].done() {
-            // The partition may end in transactions' markers.
-            self.tell(place, Event::Decided { next, batch: writer.ledger().latest() }, now);
+        } else {
+            self.tell(place, Event::JobDone { batch: writer.ledger().latest() }, now);
         }
         if matches!(self.phase, Phase::Routing) {
             self.start_jobs();

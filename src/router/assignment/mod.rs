@@ -1,5 +1,5 @@
-//! All partitions of one worker, as a state machine over them and the writer's: when offsets are committed, what a
-//! failed write undoes (`outage`), how partitions are given up (`hand_over`), and what goes by the sidetrack (`jobs`).
+//! All partitions of one worker, as one state machine that also reads the writer's. It says when offsets are committed,
+//! what a failed write undoes (`outage`), how partitions are given up (`hand_over`), and what goes by the sidetrack (`jobs`).
 //!
 //! Give it an event with `handle`, then carry out each `next_command` until there is none.
 
@@ -70,7 +70,7 @@ impl Assignment {
         let fetched = input_partition::Event::Fetched { offset, batch: writer.ledger().latest() };
         match self.partitions[place].handle(fetched, now) {
             Some(input_partition::Command::Decide) => return true,
-            Some(command) => self.pass_on(place, command),
+            Some(command) => self.queue_command(place, command),
             None => {}
         }
         false
@@ -93,13 +93,13 @@ impl Assignment {
             Event::SetAside { place, item } => self.set_aside(place, item, now),
             Event::MustWait { place, record, finding } => self.tell(place, Own::MustWait { record, finding }, now),
             // The writer has ended, maybe because of another record: all is read again.
-            Event::CannotWrite { place, .. } if writer.failure().is_some() => self.tell(place, Own::Hold, now),
+            Event::CannotWrite { place, .. } if writer.failure().is_some() => self.tell(place, Own::Pause, now),
             Event::CannotWrite { place, error } => self.stall_at_next(place, error, now),
             Event::CannotRead { place, error } => self.stall(place, error, now),
             Event::ReachedEnd { place, offset } => {
                 self.tell(place, Own::ReachedEnd { offset, batch: writer.ledger().latest() }, now)
             }
-            Event::Hold(place) => self.tell(place, Own::Hold, now),
+            Event::Pause(place) => self.tell(place, Own::Pause, now),
             Event::Halt { place, error } => self.tell(place, Own::Halt(error), now),
             Event::JobEnded(end) => self.end_job(end, writer, now),
             Event::SeekFailed(place) => self.tell(place, Own::SeekFailed, now),
@@ -142,12 +142,12 @@ impl Assignment {
     #[inline(always)]
     fn tell(&mut self, place: Place, event: input_partition::Event, now: Instant) {
         if let Some(command) = self.partitions[place].handle(event, now) {
-            self.pass_on(place, command);
+            self.queue_command(place, command);
         }
     }
 
     #[cold]
-    fn pass_on(&mut self, place: Place, command: input_partition::Command) {
+    fn queue_command(&mut self, place: Place, command: input_partition::Command) {
         let partition = self.partitions[place].partition.clone();
         self.commands.push_back(match command {
             input_partition::Command::Decide => unreachable!("only a fetched record is decided"),
@@ -163,7 +163,7 @@ impl Assignment {
         self.partitions.extend(added);
         self.partitions.sort_by(|a, b| a.partition.cmp(&b.partition));
         if writer.failure().is_some() || writer.is_full() {
-            (0..self.partitions.len()).for_each(|place| self.tell(place, input_partition::Event::Hold, now));
+            (0..self.partitions.len()).for_each(|place| self.tell(place, input_partition::Event::Pause, now));
         }
     }
 
@@ -175,7 +175,7 @@ impl Assignment {
         writer: &WriterMachine,
         now: Instant,
     ) -> Option<Upkeep> {
-        use input_partition::Event::{Hold, Retry, Steer};
+        use input_partition::Event::{Pause, Retry, Steer};
         let is_backed_up = writer.is_full() && self.unsettled_for(now) > PAUSE_AFTER;
         let (takes_records, has_room_aside) =
             (are_topics_checked && !is_backed_up && writer.failure().is_none(), self.has_room_aside());
@@ -207,7 +207,7 @@ impl Assignment {
             }
             Upkeep::Steer => {
                 for place in 0..self.partitions.len() {
-                    self.tell(place, if may_read(&self.partitions[place]) { Steer } else { Hold }, now);
+                    self.tell(place, if may_read(&self.partitions[place]) { Steer } else { Pause }, now);
                 }
                 Upkeep::Bookmark
             }

@@ -62,7 +62,7 @@ impl Assignment {
     pub fn held_up(&self, writer: &WriterMachine, now: Instant) -> Option<(Error, Duration)> {
         match (&self.outage, self.unsettled_for(now)) {
             (Outage::Down { error, since, failures: 2.., .. }, _) => Some((error.clone(), now - *since)),
-            (_, unsettled) => (unsettled > REPORT_AFTER).then(|| (writer.silence().clone(), unsettled)),
+            (_, unsettled) => (unsettled > REPORT_AFTER).then(|| (writer.unacknowledged_error().clone(), unsettled)),
         }
     }
 }

@@ -25,10 +25,16 @@ pub enum Phase {
 /// The steps of a tick, in their order.
 #[derive(Clone, Copy)]
 pub enum Upkeep {
+    /// Move the offsets over what is safely written.
     Settle,
+    /// Reconnect the writer, if it has failed.
     Recover,
     StartJobs,
-    Retry { from: Place },
+    /// Decide again the records that wait.
+    Retry {
+        from: Place,
+    },
+    /// Pause or resume each partition.
     Steer,
     Bookmark,
 }
@@ -37,7 +43,7 @@ pub struct HandOver {
     pub leaving: Vec<Partition>,
     pub occasion: Leaving,
     pub step: HandOverStep,
-    /// Of the step's wait.
+    /// When waiting for writes or jobs is given up.
     pub deadline: Instant,
 }
 

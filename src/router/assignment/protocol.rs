@@ -54,7 +54,7 @@ pub enum Event {
         offset: i64,
     },
     /// What has been fetched cannot be taken now.
-    Hold(Place),
+    Pause(Place),
     Halt {
         place: Place,
         error: Error,

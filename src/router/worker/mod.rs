@@ -106,9 +106,9 @@ impl Worker {
                 self.counts.end_burst(self.writer.machine().ledger().latest());
                 self.writer.poll(Duration::ZERO);
             }
-            self.obey(member)?;
+            self.execute_commands(member)?;
             while self.take_job_end(Duration::ZERO) {
-                self.obey(member)?;
+                self.execute_commands(member)?;
             }
         }
     }
@@ -152,13 +152,13 @@ impl Worker {
     }
 
     fn run(&mut self, event: Event, member: &GroupMember) -> Result<()> {
-        self.obey(member)?;
+        self.execute_commands(member)?;
         self.tell(event, Instant::now());
-        self.obey(member)
+        self.execute_commands(member)
     }
 
     /// Carries out the assignment's commands until it has no more. No fetched record may be in use.
-    fn obey(&mut self, member: &GroupMember) -> Result<()> {
+    fn execute_commands(&mut self, member: &GroupMember) -> Result<()> {
         while let Some(command) = self.assignment.next_command(self.writer.machine(), Instant::now()) {
             if let Some(answer) = self.execute(command, member)? {
                 self.tell(answer, Instant::now());

@@ -19,7 +19,7 @@ impl Worker {
             match self.known_offsets(&partitions, member) {
                 Ok(all_known) => break all_known,
                 Err(error) if error.kind == Kind::Denied && self.shared.goal.is_some() => return Err(error),
-                // The next poll tells of that.
+                // The next poll reports that the consumer has ended.
                 Err(_) if member.consumer().ending().is_some() => return Ok(()),
                 Err(error) if self.shared.throttle.admit("positions").is_some() => tracing::warn!("{error}"),
                 Err(_) => {}
@@ -81,7 +81,7 @@ impl Worker {
     pub(super) fn reach_end(&mut self, Position { partition, offset }: &Position, member: &GroupMember, now: Instant) {
         let Some(place) = self.assignment.place_of(&partition.topic, partition.number) else { return };
         let is_checked = self.check_topic_ids(member, now);
-        self.tell(if is_checked { Event::ReachedEnd { place, offset: *offset } } else { Event::Hold(place) }, now);
+        self.tell(if is_checked { Event::ReachedEnd { place, offset: *offset } } else { Event::Pause(place) }, now);
     }
 
     pub(super) fn fail_to_read(

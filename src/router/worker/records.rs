@@ -41,7 +41,7 @@ impl Worker {
         let record = received.record(&headers);
         let Some(place) = self.assignment.place_of(record.topic, record.partition) else { return };
         if !self.check_topic_ids(member, now) {
-            return self.tell(Event::Hold(place), now);
+            return self.tell(Event::Pause(place), now);
         }
         if !self.assignment.admits(place, record.offset, self.writer.machine(), now) {
             return;
@@ -53,20 +53,20 @@ impl Worker {
             ));
             return self.tell(Event::SetAside { place, item }, now);
         }
-        if let Err(wait) = self.pass(place, &record, Some(received.movable(&headers)), moment) {
+        if let Err(wait) = self.route_record(place, &record, Some(received.movable(&headers)), moment) {
             self.park(place, Arc::new(record.to_owned_record()), wait, now);
         }
     }
 
     pub(super) fn decide_again(&mut self, place: Place, record: Arc<OwnedRecord>) {
         let moment = self.moment();
-        if let Err(wait) = self.pass(place, &record.view(), None, &moment) {
+        if let Err(wait) = self.route_record(place, &record.view(), None, &moment) {
             self.park(place, record, wait, moment.instant);
         }
     }
 
     /// Decides a record, and writes it or sets it aside. `headers` is none for one that has been waiting.
-    fn pass(
+    fn route_record(
         &mut self,
         place: Place,
         record: &Record<'_>,

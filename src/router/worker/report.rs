@@ -66,7 +66,7 @@ impl Worker {
             if remaining.binary_search(partition).is_err() {
                 continue;
             }
-            let hopeless = one.trouble_at_hand().filter(|trouble| {
+            let hopeless = one.trouble_reached().filter(|trouble| {
                 matches!(trouble.error.kind, Kind::OutOfRange | Kind::Fatal)
                     || trouble.error.kind.is_refusal()
                     || is_too_long(now - trouble.since)

@@ -59,11 +59,18 @@ impl Sidetrack {
     }
 }
 
+impl Drop for Sidetrack {
+    /// A worker that panics hands nothing over, and its jobs must not outlive its membership.
+    fn drop(&mut self) {
+        self.cancellations.values().for_each(Stop::raise);
+    }
+}
+
 fn run(job: Job<Generation>, shared: &WorkerShared, name: &str, writer: &mut Option<Writer>) -> (JobEnd, Written) {
     let writer = match writer.take().map_or_else(|| Writer::new(&shared.topics, name), Ok) {
         Ok(connected) => writer.insert(connected),
         Err(error) => {
-            return (JobEnd { needed_care: true, ..JobEnd::unstarted(job.number, error) }, Written::default());
+            return (JobEnd { probed_or_waited: true, ..JobEnd::unstarted(job.number, error) }, Written::default());
         }
     };
     let config = &shared.context.config;

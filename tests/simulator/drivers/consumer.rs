@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::super::{
     model::{
-        Model, Sight,
+        Milestone, Model,
         group::{Change, GroupName, MemberId, Standing},
         log::{PARTITIONS, Stored},
         producer::error,
@@ -41,7 +41,7 @@ pub struct Consumer {
 impl Consumer {
     pub fn join(world: &Rc<World>, process: usize, group: GroupName) -> Self {
         let Model { groups, random, .. } = &mut *world.model();
-        let id = MemberId { group, number: groups[group as usize].join(process, random) };
+        let id = MemberId { group, process, number: groups[group as usize].join(process, random) };
         Self { world: world.clone(), process, id, fetching: Default::default(), stored: Default::default() }
     }
 
@@ -72,10 +72,10 @@ impl Consumer {
         let mut model = self.world.model();
         let change = model.groups[self.id.group as usize].poll(self.id.number)?;
         match &change {
-            Change::Assigned(partitions) => model.trace(format_args!("{:?} gets {partitions:?}", self.id)),
+            Change::Assigned(partitions) => model.trace(format_args!("{} gets {partitions:?}", self.id)),
             Change::Revoked { partitions, lost } => {
-                model.trace(format_args!("{:?} has to give up {partitions:?}", self.id));
-                model.sights.extend(lost.then_some(Sight::PartitionsLost));
+                model.trace(format_args!("{} has to give up {partitions:?}", self.id));
+                model.milestones.extend(lost.then_some(Milestone::PartitionsLost));
             }
         }
         Some(change)
@@ -148,7 +148,7 @@ impl Consumer {
         self.commit_stored();
         partitions.iter().for_each(|&partition| (self.fetching[partition], self.stored[partition]) = (None, None));
         let mut model = self.world.model();
-        model.trace(format_args!("{:?} gives up {partitions:?}", self.id));
+        model.trace(format_args!("{} gives up {partitions:?}", self.id));
         let Model { groups, random, .. } = &mut *model;
         groups[self.id.group as usize].give_up(self.id.number, partitions, random);
     }

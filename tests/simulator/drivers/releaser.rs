@@ -5,7 +5,7 @@ use std::{ops::ControlFlow, rc::Rc, sync::LazyLock};
 use super::{
     super::{
         model::{
-            Millis, Sight,
+            Milestone, Millis,
             group::{Change, GroupName},
             log::Topic,
             producer::error,
@@ -122,7 +122,7 @@ impl Releaser {
                 Command::ReleaseWindow => self.release(place).map(|entries| Event::WindowCommitted { entries }),
             };
             if command == Command::ReleaseWindow && answer.is_err() {
-                self.world.model().see(Sight::ReleaseFailed);
+                self.world.model().reach(Milestone::ReleaseFailed);
             }
             self.partitions[place].handle(answer.unwrap_or(Event::Failed), self.world.now());
             if command == Command::ReleaseWindow {
@@ -147,7 +147,7 @@ impl Releaser {
         if consumer.is_lost() {
             return Err(error(Kind::Other));
         }
-        self.world.model().trace(format_args!("{:?} releases from {}", consumer.id, held.partition));
+        self.world.model().trace(format_args!("{} releases from {}", consumer.id, held.partition));
         let pass = PassContext {
             current: &self.current.1,
             redecider: &Redecider::new(&SCHEMAS),

@@ -10,7 +10,7 @@ use super::{
     super::{
         checker::partition_of,
         model::{
-            Model, Sight,
+            Milestone, Model,
             group::MemberId,
             log::{Content, PARTITIONS, Stored, Topic},
             producer::{Producer, Queued, error},
@@ -112,7 +112,7 @@ impl ModelTransport {
         let Producer { epoch, failure, .. } = &model.producers[self.producer];
         let epoch = epoch.filter(|_| failure.is_none()).ok_or_else(|| error(Kind::Other))?;
         if model.is_fenced(epoch) {
-            model.see(Sight::TransactionFenced);
+            model.reach(Milestone::TransactionFenced);
             return Err(error(Kind::Other));
         }
         Ok(epoch.id)
@@ -224,7 +224,7 @@ impl Transport for ModelTransport {
             self.request()?;
             let (id, mut model) = (self.check_epoch()?, self.world.model());
             if !model.is_inside(member) || model.groups[member.group as usize].members[member.number].epoch != epoch {
-                model.see(Sight::TransactionFenced);
+                model.reach(Milestone::TransactionFenced);
                 return Err(error(Kind::Other));
             }
             let offset = |position: &Position| (member.group, position.partition.number as usize, position.offset);
@@ -236,7 +236,7 @@ impl Transport for ModelTransport {
         assert!(self.world.model().producers[self.producer].queue.is_empty(), "a commit with records unacknowledged");
         self.world.model().end_transaction(id, true);
         self.world.round_trip(self.process);
-        self.reply().inspect_err(|_| self.world.model().see(Sight::CommitSucceededUnseen))
+        self.reply().inspect_err(|_| self.world.model().reach(Milestone::CommitSucceededUnseen))
     }
 
     fn transaction_failure(&self) -> Option<Error> {

@@ -8,7 +8,7 @@ use std::{
 use super::{
     super::{
         model::{
-            Millis, Sight,
+            Milestone, Millis,
             group::{Change, GroupName},
             log::{PARTITIONS, Stored, Topic},
         },
@@ -136,7 +136,7 @@ impl Trigger {
             let is_accepted = has_calls && !self.consumer.is_dead() && self.world.random(0..4) > 0;
             if is_accepted {
                 let mut model = self.world.model();
-                model.trace(format_args!("{:?} calls with A/{partition}@{}", self.consumer.id, copy.record.offset));
+                model.trace(format_args!("{} calls with A/{partition}@{}", self.consumer.id, copy.record.offset));
                 model.checker.called(&copy);
             }
             if is_accepted && !self.world.model().loses_one(self.consumer.process) {
@@ -202,9 +202,9 @@ impl Trigger {
         for partition in 0..PARTITIONS {
             let progress = |trigger: &Self| trigger.shares[partition].as_ref().map(|share| share.machine.finished_to());
             let (before, filter) = (progress(self), itinerary.filter("a", partition as i32, None));
-            self.tell(partition, Event::Briefed { filter, limit: itinerary.limit(0, "a", partition as i32, None) });
+            self.tell(partition, Event::Filtered { filter, limit: itinerary.limit(0, "a", partition as i32, None) });
             if progress(self) < before {
-                self.world.model().see(Sight::TriggerWentBack);
+                self.world.model().reach(Milestone::TriggerWentBack);
             }
         }
         true

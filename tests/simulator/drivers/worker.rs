@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::{
     super::{
         model::{
-            Millis, Sight,
+            Milestone, Millis,
             group::{Change, GroupName},
             log::Topic,
         },
@@ -85,9 +85,9 @@ impl Actor for Worker {
     fn step(&mut self) -> Option<Millis> {
         self.writer.poll(Duration::ZERO);
         while self.world.random(0..3) > 0 && self.take_job_end() {
-            self.obey();
+            self.execute_commands();
         }
-        self.obey();
+        self.execute_commands();
         if self.consumer.is_stopping() {
             self.run(Event::Stopping);
             self.writer.discard();
@@ -119,10 +119,10 @@ impl Worker {
 
     fn run(&mut self, event: Event) {
         self.tell(event);
-        self.obey();
+        self.execute_commands();
     }
 
-    fn obey(&mut self) {
+    fn execute_commands(&mut self) {
         while let Some(command) = self.assignment.next_command(self.writer.machine(), self.world.now()) {
             if let Some(answer) = self.execute(command) {
                 self.tell(answer);
@@ -160,7 +160,7 @@ impl Worker {
                     let record = stored.record.view();
                     let place = self.assignment.place_of(record.topic, record.partition).expect("it is assigned");
                     if self.assignment.admits(place, record.offset, self.writer.machine(), self.world.now()) {
-                        self.pass(place, &record);
+                        self.route_record(place, &record);
                     }
                 }
                 Fetched::End { partition, offset } => {
@@ -169,17 +169,17 @@ impl Worker {
                     self.tell(Event::ReachedEnd { place, offset });
                 }
             }
-            self.obey();
+            self.execute_commands();
         }
         has_read
     }
 
-    fn pass(&mut self, place: Place, record: &Record<'_>) {
+    fn route_record(&mut self, place: Place, record: &Record<'_>) {
         let mut model = self.world.model();
         if model.checker.input(record.value.unwrap()[0]).quirk == Quirk::NeedsRegistry
             && model.now < model.troubles.registry_down
         {
-            model.see(Sight::RecordWaited);
+            model.reach(Milestone::RecordWaited);
             drop(model);
             let finding = Some(Reason::SchemaRegistryUnavailable.because("it is down"));
             return self.tell(Event::MustWait { place, record: Arc::new(record.to_owned_record()), finding });
@@ -200,11 +200,12 @@ impl Worker {
 
     fn execute(&mut self, command: Command) -> Option<Event> {
         let number = |partition: &Partition| partition.number as usize;
+        self.trace(&command);
         match command {
             Command::Pause(partition) => self.consumer.pause(number(&partition)),
             Command::Seek(place, _) if self.world.random(0..20) == 0 => return Some(Event::SeekFailed(place)),
             Command::Seek(_, to) => self.consumer.seek(number(&to.partition), to.offset),
-            Command::DecideAgain(place, record) => self.pass(place, &record.view()),
+            Command::DecideAgain(place, record) => self.route_record(place, &record.view()),
             Command::StoreOffsets(positions) => self.consumer.store(&positions),
             Command::CommitOffsets { offsets, bookmarks } => {
                 let offsets: Vec<_> = offsets.iter().map(|one| (number(&one.partition), one.offset)).collect();
@@ -231,7 +232,7 @@ impl Worker {
                 return started.err().map(|error| Event::JobEnded(JobEnd::unstarted(number, error)));
             }
             Command::CancelJob(number) => {
-                self.world.model().see(Sight::JobCancelled);
+                self.world.model().reach(Milestone::JobCancelled);
                 self.cancellations.iter().filter(|(job, _)| *job == number).for_each(|(_, cancel)| cancel.raise());
             }
             Command::AwaitJob if self.take_job_end() => {}
@@ -239,11 +240,23 @@ impl Worker {
             Command::GiveUp { partitions, .. } => {
                 self.consumer.give_up(&partitions.iter().map(number).collect::<Vec<_>>())
             }
-            Command::Report(Notice::UnsafeWritesLeft) => self.world.model().see(Sight::PurgedAtHandOver),
-            Command::Report(Notice::Stalled(_, error)) => self.world.model().trace(format_args!("{error}")),
+            Command::Report(Notice::UnsafeWritesLeft) => self.world.model().reach(Milestone::PurgedAtHandOver),
             Command::Report(_) | Command::CountSettled => {}
         }
         None
+    }
+
+    fn trace(&self, command: &Command) {
+        let (model, worker) = (self.world.model(), self.consumer.id);
+        match command {
+            Command::Pause(partition) => model.trace(format_args!("{worker} pauses {partition}")),
+            Command::Seek(_, to) => model.trace(format_args!("{worker} seeks {} to {}", to.partition, to.offset)),
+            Command::AwaitWrites(_) => model.trace(format_args!("{worker} waits for its writes")),
+            Command::Purge(cause) => model.trace(format_args!("{worker} purges its writes: {cause}")),
+            Command::Reconnect => model.trace(format_args!("{worker} reconnects")),
+            Command::Report(Notice::Stalled(_, error)) => model.trace(format_args!("{worker} reports: {error}")),
+            _ => {}
+        }
     }
 
     fn start_job(&mut self, number: JobNumber, partition: Partition, items: VecDeque<Item>) -> Result<()> {

@@ -1,5 +1,7 @@
 //! A consumer group: who is to own each partition, who does, and the committed offsets.
 
+use std::fmt;
+
 use super::log::{PARTITIONS, Topic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,10 +17,17 @@ impl GroupName {
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy)]
 pub struct MemberId {
     pub group: GroupName,
     pub number: usize,
+    pub process: usize,
+}
+
+impl fmt::Display for MemberId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?} of process {}", self.group, self.process)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

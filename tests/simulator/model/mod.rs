@@ -23,7 +23,7 @@ const SESSION_TIMEOUT: Millis = 5000;
 
 /// Something that a history has got as far as. Each has to occur in many, or the simulator would prove little.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Sight {
+pub enum Milestone {
     CommitSucceededUnseen,
     TransactionFenced,
     TransactionTimedOut,
@@ -36,7 +36,7 @@ pub enum Sight {
     TriggerWentBack,
 }
 
-impl Sight {
+impl Milestone {
     pub const ALL: [Self; 10] = [
         Self::CommitSucceededUnseen,
         Self::TransactionFenced,
@@ -88,7 +88,7 @@ pub struct Model {
     pub trigger_history: History,
     pub troubles: Troubles,
     pub checker: Checker,
-    pub sights: BTreeSet<Sight>,
+    pub milestones: BTreeSet<Milestone>,
     is_traced: bool,
 }
 
@@ -96,7 +96,7 @@ impl Model {
     pub fn new(mut random: fastrand::Rng, checker: Checker, is_traced: bool) -> Self {
         let mut groups: [Group; 3] = Default::default();
         groups.iter_mut().for_each(|group| group.is_eager = random.bool());
-        let (logs, processes, producers, transactional_ids, troubles, sights) = Default::default();
+        let (logs, processes, producers, transactional_ids, troubles, milestones) = Default::default();
         let trigger_history = History::begin("a", "a", Default::default());
         Self {
             now: 0,
@@ -109,7 +109,7 @@ impl Model {
             trigger_history,
             troubles,
             checker,
-            sights,
+            milestones,
             is_traced,
         }
     }
@@ -120,9 +120,9 @@ impl Model {
         }
     }
 
-    pub fn see(&mut self, sight: Sight) {
-        self.trace(format_args!("{sight:?}"));
-        self.sights.insert(sight);
+    pub fn reach(&mut self, milestone: Milestone) {
+        self.trace(format_args!("{milestone:?}"));
+        self.milestones.insert(milestone);
     }
 
     pub fn log(&self, topic: Topic, partition: usize) -> &Log {
@@ -173,10 +173,8 @@ impl Model {
     /// Within the open transaction of `transactional_id`, if there is one.
     pub fn append(&mut self, topic: Topic, partition: usize, mut stored: Stored, transactional_id: Option<usize>) {
         let offset = self.log(topic, partition).high_watermark();
-        self.trace(format_args!(
-            "{topic:?}/{partition}@{offset}: {:?}, transaction {transactional_id:?}",
-            stored.content
-        ));
+        let within = fmt::from_fn(|f| transactional_id.map_or(Ok(()), |id| write!(f, ", in transaction {id}")));
+        self.trace(format_args!("{topic:?}/{partition}@{offset}: {:?}{within}", stored.content));
         (stored.record.topic, stored.record.partition) = (topic.name().to_owned(), partition as i32);
         (stored.record.offset, stored.record.timestamp) = (offset, Some(self.now as i64));
         let stored = Rc::new(stored);

@@ -3,7 +3,7 @@
 pub use super::transactions::Epoch;
 use super::{
     super::scenario::{LIMIT_OF_B, Quirk, Route},
-    Millis, Model, Sight,
+    Milestone, Millis, Model,
     group::MemberId,
     log::{Content, Stored, Topic},
 };
@@ -86,7 +86,7 @@ impl Model {
             let in_batch = |one: &&Queued| (one.topic, one.partition) == (topic, partition) && one.arrives_at <= now;
             let mut batch = self.producers[number].queue.iter().filter(in_batch);
             if let Some(kind) = batch.find_map(|one| self.objection(topic, one.stored.content)) {
-                self.sights.extend(kind.is_refusal().then_some(Sight::BatchRefused));
+                self.milestones.extend(kind.is_refusal().then_some(Milestone::BatchRefused));
                 return self.fail_producer(number, error(kind), Some((topic, partition)));
             }
             let queued = self.producers[number].queue.remove(place);

@@ -1,7 +1,7 @@
 //! The transaction coordinator: epochs that fence an earlier producer, offsets that are pending, and time-outs.
 
 use super::{
-    Millis, Model, Sight,
+    Milestone, Millis, Model,
     group::GroupName,
     log::{PARTITIONS, Slot, Topic},
 };
@@ -61,7 +61,7 @@ impl Model {
     pub(super) fn time_out_transactions(&mut self) {
         for id in 0..self.transactional_ids.len() {
             if self.transactional_ids[id].open.as_ref().is_some_and(|open| open.times_out_at <= self.now) {
-                self.see(Sight::TransactionTimedOut);
+                self.reach(Milestone::TransactionTimedOut);
                 self.fence(id);
             }
         }
