@@ -68,6 +68,8 @@ mod past;
 
 mod trigger;
 
+mod health;
+
 mod http;
 
 // The top.

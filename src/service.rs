@@ -11,6 +11,7 @@ pub use vet::vet;
 use crate::{
     config::Config,
     context::Context,
+    health::Health,
     http,
     kafka::Kind,
     quarantine::Releaser,
@@ -56,7 +57,8 @@ impl Service {
             runtime: runtime.clone(),
         };
         // First, so that probes are answered while Kafka is being set up.
-        let address = runtime.block_on(http::start(&context, true))?;
+        let health = Health::new(&context, true);
+        let address = runtime.block_on(http::start(&context, &health))?;
         let topics = Topics::connect(&context.config)?;
         let state = StateStore::new(&topics)?;
         prepare_topics(&topics, until_end)?;
@@ -65,6 +67,10 @@ impl Service {
         let triggers = Triggers::start(&context, &topics, &state)?;
         let releaser = Releaser::start(&context)?;
         let router = Router::start(&context, &topics, &state, until_end)?;
+        // Without a listener, nobody can ask.
+        if address.is_some() {
+            health.watch(&topics)?;
+        }
         Ok(Self { context, address, router, releaser, triggers, state, audit })
     }
 

@@ -224,6 +224,17 @@ impl Diagnostics {
         all.dedup_by(|a, b| order(a) == order(b));
         Self(all)
     }
+
+    /// The first fault with its place, on one line and without an excerpt.
+    pub fn briefly(&self) -> String {
+        let Some((Diagnostic { file, line, message, help, .. }, rest)) = self.0.split_first() else {
+            return String::new();
+        };
+        let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
+        let help = help.as_ref().map(|help| format!(": {help}")).unwrap_or_default();
+        let more = if rest.is_empty() { String::new() } else { format!(" (and {} more)", rest.len()) };
+        printable(&format!("{file}{line}: {message}{help}{more}").replace('\n', " ")).into_owned()
+    }
 }
 
 impl From<Diagnostic> for Diagnostics {

@@ -1,5 +1,5 @@
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     io::{IsTerminal, Read},
     ops::ControlFlow,
     path::PathBuf,
@@ -83,9 +83,9 @@ fn read(args: &Args, config: &Config) -> anyhow::Result<Vec<OwnedRecord>> {
     if records.is_empty() {
         bail!("{name} holds no event");
     }
-    if !config.inputs.is_empty() && !topic.is_empty() && !config.inputs.iter().any(|input| input.reads(topic)) {
-        tracing::warn!("the topic {topic} is no input of this config, so `run` would not read it");
-    }
+    let (settings, topics) = (config.settings(), records.iter().map(|record| &record.topic).collect::<BTreeSet<_>>());
+    let named = topics.into_iter().filter(|topic| !topic.is_empty());
+    named.filter_map(|topic| settings.doubt_about(topic)).for_each(|doubt| tracing::warn!("{doubt}"));
     Ok(records)
 }
 

@@ -1,7 +1,8 @@
 //! What the commands on held and past events share: filters, times, `list` and `show`.
 
 use std::{
-    collections::BTreeMap,
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
     fmt::Write as _,
     io::{BufWriter, Write as _},
     sync::Arc,
@@ -16,7 +17,7 @@ use crate::{
     config::Span,
     context::Context,
     decision::lacking_routes,
-    holding::{Filter, Held, Holding, HoldingTopic, Summary, Tally},
+    holding::{Causes, Filter, Held, Holding, HoldingTopic, Summary, Tally},
     ids::{Invalid, Pattern, Reason, excerpt, printable},
     policy::Route,
     record::to_kcat,
@@ -24,7 +25,7 @@ use crate::{
     topics::{Topics, write_audit},
 };
 
-/// A producer chooses its `type`, so there may be a group for each event.
+/// The largest so many are listed.
 const MAX_GROUPS: usize = 200;
 
 #[derive(clap::Args)]
@@ -144,33 +145,35 @@ pub fn list(shelf: HoldingTopic, which: Which, global: &Global) -> anyhow::Resul
         })?;
         return Ok(out.flush()?);
     }
-    let mut groups = BTreeMap::<_, (u64, Timestamp, Timestamp)>::new();
-    let mut lacking = BTreeMap::<_, u64>::new();
+    let (mut causes, mut reasons, mut lacking) =
+        (Causes::keeping(MAX_GROUPS), BTreeSet::new(), BTreeMap::<_, u64>::new());
+    let mut entries = 0;
     holding.for_each(&filter, &mut |held| {
         for route in missing_routes(held, routes) {
             *lacking.entry(route).or_default() += 1;
         }
-        let mut key =
-            (excerpt(held.entry.reason).into_owned(), excerpt(held.entry.event_type.unwrap_or("-")).into_owned());
-        if groups.len() >= MAX_GROUPS && !groups.contains_key(&key) {
-            key.1 = "(other types)".to_owned();
-        }
-        let (count, oldest, newest) = groups.entry(key).or_insert((0, held.since, held.since));
-        (*count, *oldest, *newest) = (*count + 1, held.since.min(*oldest), held.since.max(*newest));
+        let key = [held.entry.reason, held.entry.event_type.unwrap_or("-")];
+        causes.count(key, held.since, || key.map(|text| excerpt(text).into_owned()));
+        reasons.extend(held.entry.reason.parse::<Reason>());
+        entries += 1;
         Ok(())
     })?;
-    if groups.is_empty() {
+    if entries == 0 {
         return Ok(say!("No entries.")?);
     }
-    let mut rows: Vec<_> = groups.iter().collect();
-    rows.sort_by_key(|(_, (count, ..))| std::cmp::Reverse(*count));
-    let width = rows.iter().map(|((reason, _), _)| reason.len()).max().unwrap_or_default();
+    let (all_groups, mut rows) = (causes.len(), causes.largest());
+    rows.sort_by(|a, b| (Reverse(a.0.count), &a.1).cmp(&(Reverse(b.0.count), &b.1)));
+    let width = rows.iter().map(|(_, [reason, _])| reason.len()).max().unwrap_or_default();
     say!("{:>9}  {:>6}  {:>6}  {:width$}  TYPE", "COUNT", "OLDEST", "NEWEST", "REASON")?;
-    for ((reason, event_type), (count, oldest, newest)) in rows {
-        say!("{count:>9}  {:>6}  {:>6}  {reason:width$}  {event_type}", age(*oldest), age(*newest))?;
+    for (size, [reason, event_type]) in &rows {
+        say!("{:>9}  {:>6}  {:>6}  {reason:width$}  {event_type}", size.count, age(size.oldest()), age(size.newest()))?;
+    }
+    if all_groups > rows.len() {
+        let rest = entries - rows.iter().map(|(size, _)| size.count).sum::<usize>();
+        say!("{rest:>9}  in {} more groups, none larger than these: --type finds them", all_groups - rows.len())?;
     }
     say!()?;
-    for reason in Reason::ALL.iter().filter(|reason| groups.keys().any(|(code, _)| code == reason.code())) {
+    for reason in reasons {
         say!("{reason}: {}", reason.remedy())?;
     }
     for (route, count) in lacking {

@@ -25,6 +25,7 @@ mod run;
 mod schemas;
 mod serve;
 mod sign;
+mod status;
 mod trace;
 
 use std::{io::ErrorKind, process::ExitCode};
@@ -61,6 +62,7 @@ enum Command {
     Diff(diff::Args),
     Run(run::Args),
     Serve(serve::Args),
+    Status(status::Args),
     Explain(explain::Args),
     Trace(trace::Args),
     Discover(discover::Args),
@@ -97,6 +99,7 @@ pub fn main() -> ExitCode {
         Command::Diff(args) => diff::run(args, &global),
         Command::Run(args) => run::run(args, &global),
         Command::Serve(args) => serve::run(args, &global),
+        Command::Status(args) => status::run(args, &global),
         Command::Explain(args) => explain::run(args, &global),
         Command::Trace(args) => trace::run(args, &global),
         Command::Discover(args) => discover::run(args, &global),

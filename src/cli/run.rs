@@ -1,8 +1,10 @@
+use std::collections::BTreeMap;
+
 use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
-use crate::{ids::Outcome, service::Service, stop::Stop, telemetry};
+use crate::{ids::Outcome, service::Service, stop::Stop, telemetry::counts::Counts};
 
 /// Route events
 ///
@@ -24,13 +26,17 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         tracing::info!("stopped");
         return Ok(());
     }
-    let status = telemetry::routing_status();
-    let counts = [Outcome::Routed, Outcome::Quarantined, Outcome::DeadLettered, Outcome::Ignored]
-        .map(|outcome| format!("{} {outcome}", status.outcomes.get(outcome.code()).unwrap_or(&0)));
-    global.print(
-        &json!({"outcomes": status.outcomes, "reasons": status.reasons, "routes": status.routes}),
-        counts.join(", "),
-    )
+    let Counts { outcomes, reasons: by_outcome, released, routes, .. } = Counts::now();
+    let mut reasons = BTreeMap::<_, u64>::new();
+    by_outcome.into_iter().for_each(|((_, reason), count)| *reasons.entry(reason).or_default() += count);
+    let mut text = [Outcome::Routed, Outcome::Quarantined, Outcome::DeadLettered, Outcome::Ignored]
+        .map(|outcome| format!("{} {outcome}", outcomes.get(outcome.code()).unwrap_or(&0)))
+        .join(", ");
+    let left = released.iter().filter(|(_, count)| **count > 0).map(|(outcome, count)| format!("{count} {outcome}"));
+    if let Some(left) = left.reduce(|all, next| format!("{all}, {next}")) {
+        text += &format!("; from the quarantine, {left}");
+    }
+    global.print(&json!({"outcomes": outcomes, "reasons": reasons, "released": released, "routes": routes}), text)
 }
 
 /// Raised by the first SIGTERM or Ctrl-C. A second one ends the process at once, which loses nothing either.

@@ -5,7 +5,8 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
 use crate::{
-    config::Listen, context::Context, http, schema_registry::SchemaCache, stop::Stop, store, telemetry::Auditor,
+    config::Listen, context::Context, health::Health, http, schema_registry::SchemaCache, stop::Stop, store,
+    telemetry::Auditor,
 };
 
 /// Serve the API and the console from the config's authorities, with no Kafka
@@ -38,7 +39,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             stop,
             runtime: runtime.handle().clone(),
         };
-        http::start(&context, false).await?;
+        http::start(&context, &Health::new(&context, false)).await?;
         tokio::select! {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::{
-    Config, FilePath, Problem, TriggerConfig, cross_checks, masking,
+    Config, FilePath, HttpSetting, Problem, TriggerConfig, cross_checks, masking,
     variables::{self, Environment},
 };
 use crate::{
@@ -45,6 +45,20 @@ impl Config {
     pub fn watched_files(&self) -> Vec<PathBuf> {
         let included = self.include.iter().flat_map(|pattern| included(self.folder(), pattern).unwrap_or_default());
         std::iter::once(self.path.clone()).chain(included).collect()
+    }
+}
+
+impl HttpSetting {
+    /// The config's `http` alone. A router that refuses the rest of the file still listens there.
+    pub fn load(path: &Path) -> anyhow::Result<Self> {
+        let mut source = read_source(path)?;
+        let mut root = source.parse().map_err(|fault| source.diagnose(fault).without_excerpt())?;
+        masking::mask_secrets(&mut source, &root);
+        let Some(http) = root.get_mut("http") else { return Ok(Self::default()) };
+        let unset = variables::expand(http, &|name| std::env::var(name));
+        let read = if unset.is_empty() { http.read() } else { Err(unset) };
+        Ok(read
+            .map_err(|faults| Diagnostics::sorted(faults.into_iter().map(|fault| source.diagnose(fault)).collect()))?)
     }
 }
 

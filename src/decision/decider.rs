@@ -53,7 +53,7 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
 
     pub fn note(&self, decision: &mut Decision<'_>, step: &'static str, detail: impl FnOnce() -> String) {
         if self.options.explain {
-            decision.steps.push(Step { step, route: None, ok: true, detail: detail() });
+            decision.steps.push(Step { step, route: None, ok: true, skipped: false, detail: detail() });
         }
     }
 
@@ -74,7 +74,8 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
         let in_concept_step = |finding| ("concept", Trouble::Found(finding));
         let found = self.find_concept(rule).map_err(in_concept_step)?;
         let (concept, relation) = (found.concept.id.as_str(), found.relation);
-        decision.meaning = Some(Meaning { concept, mapping: &rule.name, mapping_index: rule.index, relation });
+        let (mapping_index, concept_index) = (rule.index, found.concept.place);
+        decision.meaning = Some(Meaning { concept, mapping: &rule.name, mapping_index, concept_index, relation });
         self.check_concept(&found).map_err(in_concept_step)?;
         self.note(decision, "concept", || format!("It means {} ({})", found.concept.id, relation.code()));
 

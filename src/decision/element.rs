@@ -67,9 +67,9 @@ impl<'a> Wrapped<'a> {
         // Each of many elements could unpack to the limit on one event.
         budget.spend(record.element.map_or(0, |_| payload.unpacked_size()));
 
-        let meaning = made.meaning.and_then(|Meaning { concept, mapping_index, relation, .. }| {
-            let (concept, mapping) = (policy.node(concept)?.id.as_str(), &policy.rules()[mapping_index].name);
-            Some(Meaning { concept, mapping, mapping_index, relation })
+        let meaning = made.meaning.map(|Meaning { mapping_index, concept_index, relation, .. }| {
+            let (concept, mapping) = (policy.node_at(concept_index).id.as_str(), &policy.rules()[mapping_index].name);
+            Meaning { concept, mapping, mapping_index, concept_index, relation }
         });
         let mut outputs = Vec::with_capacity(made.outputs.len());
         for output in made.outputs {

@@ -109,6 +109,8 @@ pub struct Meaning<'a> {
     pub mapping: &'a str,
     /// Its place among `Policy::mappings`.
     pub mapping_index: usize,
+    /// What `Policy::node_at` takes.
+    pub concept_index: usize,
     pub relation: EventRelation,
 }
 
@@ -150,6 +152,9 @@ pub struct Step {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub route: Option<String>,
     pub ok: bool,
+    /// The route passes the event over, which is no failure.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skipped: bool,
     pub detail: String,
 }
 
@@ -198,7 +203,7 @@ impl<'a> Decision<'a> {
     /// Ends it at a step before the routes.
     fn stop(&mut self, step: &'static str, finding: Finding, options: &Options<'a>) {
         if options.explain {
-            self.steps.push(Step { step, route: None, ok: false, detail: sentence(&finding.cause) });
+            self.steps.push(Step { step, route: None, ok: false, skipped: false, detail: sentence(&finding.cause) });
         }
         self.outcome = options.outcome_of(finding.reason);
         self.finding = Some(finding);

@@ -73,7 +73,12 @@ impl Decision<'_> {
             let _ = write!(text, " as {}", finding.reason);
         }
         for step in &self.steps {
-            let _ = write!(text, "\n  {} {:<8} {}", if step.ok { '✓' } else { '✗' }, step.step, step.detail);
+            let mark = match (step.ok, step.skipped) {
+                (_, true) => '–',
+                (true, _) => '✓',
+                (false, _) => '✗',
+            };
+            let _ = write!(text, "\n  {mark} {:<8} {}", step.step, step.detail);
         }
         for output in
             self.outputs.iter().filter(|output| output.route.payload != crate::policy::OutputPayload::Original)

@@ -229,5 +229,6 @@ fn step(route: &Route, answer: &Answer<'_>) -> Step {
         Answer::Skips(finding) => format!("{}, so it skips the event", finding.cause),
         Answer::Holds(finding) => finding.cause.clone(),
     };
-    Step { step: "route", route: Some(route.name.clone()), ok: !matches!(answer, Answer::Holds(_)), detail }
+    let (ok, skipped) = (!matches!(answer, Answer::Holds(_)), matches!(answer, Answer::Skips(_)));
+    Step { step: "route", route: Some(route.name.clone()), ok, skipped, detail }
 }

@@ -143,6 +143,26 @@ impl Holding {
         visited
     }
 
+    /// Visits the entries at these partitions and offsets, unless they have been compacted away.
+    pub fn read_at(&mut self, places: &[(i32, i64)], visit: &mut dyn FnMut(&Held<'_>)) -> kafka::Result<()> {
+        for Range { partition, from, to } in &self.ranges {
+            let own =
+                places.iter().filter(|(number, offset)| *number == partition.number && (*from..*to).contains(offset));
+            let mut own: Vec<_> = own.map(|&(_, offset)| EntryPlace { offset, since: 0, kibibytes: 0 }).collect();
+            // In the log's order, no record has to be kept for its turn.
+            own.sort_unstable_by_key(|place| place.offset);
+            let mut rest = &own[..];
+            while !rest.is_empty() {
+                let done = window::read(&mut self.reader, partition, rest, &mut |_, stored| {
+                    Held::read(stored, second_of(stored)).iter().for_each(&mut *visit);
+                    ControlFlow::Continue(())
+                })?;
+                rest = &rest[done..];
+            }
+        }
+        Ok(())
+    }
+
     /// For each partition, the entries that are still held, in source order.
     pub fn plan(&mut self) -> kafka::Result<Vec<Vec<EntryPlace>>> {
         let Self { topics, shelf, ranges, reader, unreadable } = self;

@@ -4,6 +4,7 @@
 //! source order, some thousands at a time.
 
 mod behind;
+mod causes;
 mod entries;
 mod filter;
 mod held;
@@ -11,25 +12,16 @@ pub mod index;
 mod left_alone;
 pub mod marks;
 mod redecide;
+mod tally;
 pub mod window;
 
-use std::sync::Arc;
-
 pub use self::{
+    causes::{Causes, Size},
     entries::{Holding, HoldingTopic, UnreadableRecords, follow},
     filter::Filter,
     held::{Held, Summary},
-    redecide::{Redecider, Tally, add, is_held_as_before, is_unchanged},
+    redecide::{Redecider, has_other_cause, is_held_as_before, is_unchanged},
+    tally::{Tally, add},
 };
-use crate::{config::Config, record::Record, topics::Topics};
 
 pub const INTERRUPTED: &str = "it was interrupted: run it again for the rest";
-
-/// Calls `visit` for each entry in quarantine, in source order, with the original record. It blocks, and moves no offset.
-pub fn for_each_held(config: &Config, visit: &mut dyn FnMut(&Summary, &Record<'_>)) -> anyhow::Result<()> {
-    let topics = Topics::connect(&Arc::new(config.clone()))?;
-    Holding::open(&topics, HoldingTopic::Quarantine)?.for_each(&Filter::default(), &mut |held| {
-        visit(&held.summary(), &held.entry.record);
-        Ok(())
-    })
-}

@@ -1,10 +1,9 @@
 //! Deciding an entry again, for a release, a redrive or a preview.
 
-use std::{cell::RefCell, collections::BTreeMap, fmt};
+use std::cell::RefCell;
 
 use foldhash::HashMap;
 use jiff::Timestamp;
-use serde::Serialize;
 
 use super::{Held, behind::Lags, left_alone::LeftAlone};
 use crate::{
@@ -17,12 +16,12 @@ use crate::{
     },
     schema::{Answer, SchemaRef, SchemaSource},
     schema_registry::SchemaCache,
-    writer::Refusal,
 };
 
-/// Decides entries for the length of one pass. It blocks for schemas.
+/// Decides entries for the length of one pass. It blocks for schemas, unless it is made `without_waiting`.
 pub struct Redecider {
     schemas: SchemaCache,
+    may_wait: bool,
     /// A registry that comes back in the middle of a pass must not let later events overtake earlier ones.
     failures: RefCell<HashMap<SchemaRef, Answer>>,
     /// The last `held_by` that was compared with the policy, and the result.
@@ -33,7 +32,7 @@ impl SchemaSource for Redecider {
     fn answer(&self, wanted: &SchemaRef) -> Option<Answer> {
         const MAX_FAILURES: usize = 10_000;
         let mut failures = self.failures.borrow_mut();
-        let answer = failures.get(wanted).cloned().unwrap_or_else(|| self.schemas.ask(wanted));
+        let answer = failures.get(wanted).cloned().unwrap_or_else(|| self.ask(wanted));
         if matches!(answer, Answer::Missing(_) | Answer::Unavailable(_)) && failures.len() < MAX_FAILURES {
             failures.insert(wanted.clone(), answer.clone());
         }
@@ -44,7 +43,22 @@ impl SchemaSource for Redecider {
 impl Redecider {
     /// It serves one policy.
     pub fn new(schemas: &SchemaCache) -> Self {
-        Self { schemas: schemas.clone(), failures: RefCell::default(), compared: RefCell::default() }
+        Self { schemas: schemas.clone(), may_wait: true, failures: RefCell::default(), compared: RefCell::default() }
+    }
+
+    /// A schema that is not cached counts as an `outage`, and is fetched for the next time.
+    pub fn without_waiting(schemas: &SchemaCache) -> Self {
+        Self { may_wait: false, ..Self::new(schemas) }
+    }
+
+    fn ask(&self, wanted: &SchemaRef) -> Answer {
+        if self.may_wait {
+            return self.schemas.ask(wanted);
+        }
+        self.schemas.answer(wanted).unwrap_or_else(|| {
+            self.schemas.request(wanted);
+            Answer::Unavailable(format!("{wanted} is being fetched").into())
+        })
     }
 
     /// What a registry that did not answer has said, if there was one. Decisions that needed it tell nothing.
@@ -135,86 +149,7 @@ pub fn is_unchanged(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool {
     is_held_as_before(entry, decisions) && entry.progress.as_ref().is_none_or(is_current)
 }
 
-/// What a release, redrive or replay has done.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Tally {
-    /// Events by their outcome now.
-    pub routed: u64,
-    pub quarantined: u64,
-    pub dead_lettered: u64,
-    pub ignored: u64,
-    /// Entries that stay as they were.
-    pub unchanged: u64,
-    /// Entries that could not be decided here, by the cause.
-    pub skipped: BTreeMap<String, u64>,
-    /// Records written, by route.
-    pub routes: BTreeMap<String, u64>,
-    /// Calls that succeeded, by trigger.
-    pub triggers: BTreeMap<String, u64>,
-}
-
-impl Tally {
-    pub fn count(&mut self, decisions: &[Decision<'_>], refusals: &[Refusal]) {
-        for (place, decision) in decisions.iter().enumerate() {
-            let refused = || refusals.iter().filter(|refusal| refusal.decision == place);
-            for output in &decision.outputs {
-                if refused().all(|refusal| refusal.route_index != output.route_index) {
-                    add(&mut self.routes, &output.route.name, 1);
-                }
-            }
-            *match decision.outcome {
-                Outcome::Routed if refused().next().is_none() => &mut self.routed,
-                Outcome::Routed | Outcome::DeadLettered => &mut self.dead_lettered,
-                Outcome::Quarantined | Outcome::Waiting => &mut self.quarantined,
-                Outcome::Ignored => &mut self.ignored,
-            } += 1;
-        }
-    }
-
-    pub fn skip(&mut self, cause: &str) {
-        add(&mut self.skipped, cause, 1);
-    }
-
-    pub fn absorb(&mut self, other: &Self) {
-        self.routed += other.routed;
-        self.quarantined += other.quarantined;
-        self.dead_lettered += other.dead_lettered;
-        self.ignored += other.ignored;
-        self.unchanged += other.unchanged;
-        for (own, others) in [
-            (&mut self.skipped, &other.skipped),
-            (&mut self.routes, &other.routes),
-            (&mut self.triggers, &other.triggers),
-        ] {
-            others.iter().for_each(|(name, count)| add(own, name, *count));
-        }
-    }
-
-    pub fn has_changes(&self) -> bool {
-        self.routed + self.quarantined + self.dead_lettered + self.ignored > 0
-    }
-}
-
-pub fn add(counts: &mut BTreeMap<String, u64>, name: &str, count: u64) {
-    match counts.get_mut(name) {
-        Some(sum) => *sum += count,
-        None => drop(counts.insert(name.to_owned(), count)),
-    }
-}
-
-impl fmt::Display for Tally {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} routed", self.routed)?;
-        let others = [
-            (self.quarantined, "quarantined"),
-            (self.dead_lettered, "dead-lettered"),
-            (self.ignored, "ignored"),
-            (self.unchanged, "held as before"),
-        ];
-        for (count, outcome) in others.into_iter().filter(|(count, _)| *count > 0) {
-            write!(f, ", {count} {outcome}")?;
-        }
-        self.skipped.iter().try_for_each(|(cause, count)| write!(f, "; {count} left alone, as {cause}"))
-    }
+/// Whether an entry that is held as before names a cause that no longer holds it, as when one of two faults is mended.
+pub fn has_other_cause(entry: &Entry<'_>, decisions: &[Decision<'_>]) -> bool {
+    decisions.first().and_then(|decision| decision.finding.as_ref()).is_some_and(|finding| !entry.tells(finding))
 }

@@ -19,16 +19,16 @@ use self::{error::ApiError, work_queue::WorkQueues};
 use crate::{
     config::{Config, HttpConfig},
     context::Context,
+    health::Health,
 };
 
 /// Binds the listener and serves in a task until `stop`. Gives the address, or none under `http: false`.
-/// `routing` is false under `semroute serve`, which has no Kafka.
-pub async fn start(context: &Context, routing: bool) -> anyhow::Result<Option<SocketAddr>> {
+pub async fn start(context: &Context, health: &Health) -> anyhow::Result<Option<SocketAddr>> {
     let Some(http) = &context.config.http.0 else { return Ok(None) };
     if let Some(problem) = http.problems().pop() {
         anyhow::bail!(problem.message);
     }
-    let app = routes(context, http, routing)?;
+    let app = routes(context, http, health)?;
     let listener = TcpListener::bind(http.listen.0).await.with_context(|| cannot_listen(http))?;
     let address = listener.local_addr()?;
     tokio::spawn(listener::serve(listener, app, http.timeout.0, context.stop.clone()));
@@ -55,10 +55,10 @@ fn cannot_listen(http: &HttpConfig) -> String {
     format!("cannot listen on {} (`http.listen`)", http.listen.0)
 }
 
-fn routes(context: &Context, http: &HttpConfig, routing: bool) -> anyhow::Result<Router> {
-    let queues = WorkQueues::new(routing);
-    let own = probes::routes(context, routing, queues.clone())
-        .merge(api::routes(context, routing, queues))
+fn routes(context: &Context, http: &HttpConfig, health: &Health) -> anyhow::Result<Router> {
+    let queues = WorkQueues::new(health.routing);
+    let own = probes::routes(health, queues.clone())
+        .merge(api::routes(context, health, queues))
         .merge(console::routes())
         .fallback(|| async {
             ApiError::new(StatusCode::NOT_FOUND, "not_found", "nothing is served at this path")
@@ -69,5 +69,5 @@ fn routes(context: &Context, http: &HttpConfig, routing: bool) -> anyhow::Result
         })
         .layer(middleware::from_fn_with_state(Arc::new(http.clone()), guard::guard));
     // Ingress paths stand outside the guard: each has its own `verify`.
-    Ok(if routing { ingress::routes(context)?.fallback_service(own) } else { own })
+    Ok(if health.routing { ingress::routes(context)?.fallback_service(own) } else { own })
 }

@@ -28,6 +28,9 @@ pub enum WorkQueue {
     Download,
     Explain,
     Quarantine,
+    DeadLetters,
+    /// Whoever waits for the status takes the instance to be gone.
+    Status,
     Metrics,
 }
 
@@ -35,7 +38,7 @@ pub enum WorkQueue {
 pub struct WorkQueues {
     paced: bool,
     /// For each queue, when its next job may start. The lock is the turn.
-    due: [Arc<Mutex<RateLimit>>; 5],
+    due: [Arc<Mutex<RateLimit>>; 7],
 }
 
 impl WorkQueues {

@@ -140,7 +140,12 @@ impl Admin {
 
     /// How many brokers are up.
     pub fn broker_count(&self) -> Result<usize> {
-        Ok(metadata(&self.client, Scope::Brokers, REQUEST_TIMEOUT).map_err(|_| self.unreachable())?.brokers)
+        Ok(self.live_brokers(REQUEST_TIMEOUT)?.len())
+    }
+
+    /// The ids of the brokers that are up. A cluster leaves out one whose session has ended.
+    pub fn live_brokers(&self, timeout: Duration) -> Result<Vec<i32>> {
+        Ok(metadata(&self.client, Scope::Brokers, timeout).map_err(|_| self.unreachable())?.brokers)
     }
 
     /// The id of a broker that has just answered.
@@ -430,7 +435,7 @@ enum Scope<'a> {
 type PartitionCount = std::result::Result<i32, Code>;
 
 struct Metadata {
-    brokers: usize,
+    brokers: Vec<i32>,
     /// The id of that broker, or of the first if the answer came over a bootstrap connection.
     answered_by: i32,
     topics: Vec<(String, PartitionCount)>,
@@ -460,6 +465,6 @@ fn metadata(client: &Arc<Client>, scope: Scope<'_>, timeout: Duration) -> Result
         let ids: Vec<_> = slice((*answer).brokers, (*answer).broker_cnt as usize).iter().map(|one| one.id).collect();
         let answered_by = ids.iter().find(|id| **id == (*answer).orig_broker_id).or(ids.first()).copied().unwrap_or(0);
         sys::rd_kafka_metadata_destroy(answer);
-        Ok(Metadata { brokers: ids.len(), answered_by, topics })
+        Ok(Metadata { brokers: ids, answered_by, topics })
     }
 }

@@ -46,6 +46,11 @@ impl Kind {
     pub fn is_refusal(self) -> bool {
         matches!(self, Self::TooLarge | Self::Timestamp | Self::Refused)
     }
+
+    /// Whether the failure ends with the outage or rebalance that has caused it.
+    pub fn passes_by_itself(self) -> bool {
+        matches!(self, Self::Other | Self::Purged)
+    }
 }
 
 impl Error {

@@ -1,6 +1,9 @@
-//! Topics' ids, partition counts and replication, as DescribeTopics gives them.
+//! Topics' ids, partitions and replicas, as DescribeTopics gives them.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeSet, HashMap},
+    time::Duration,
+};
 
 use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
@@ -17,6 +20,10 @@ pub struct TopicLayout {
     pub id: Option<TopicId>,
     pub partitions: i32,
     pub replication: usize,
+    /// The ids of the brokers that are to have a replica, be they up or down.
+    pub brokers: BTreeSet<i32>,
+    /// The numbers of the partitions that no broker leads.
+    pub leaderless: Vec<i32>,
 }
 
 /// By the topic's name.
@@ -77,11 +84,24 @@ unsafe fn layout_of(description: *const sys::rd_kafka_TopicDescription_t) -> Top
     unsafe {
         let (id, mut count, mut replication) = (sys::rd_kafka_TopicDescription_topic_id(description), 0, 0);
         let partitions = sys::rd_kafka_TopicDescription_partitions(description, &mut count);
-        if let Some(&first) = slice(partitions, count).first() {
-            sys::rd_kafka_TopicPartitionInfo_replicas(first, &mut replication);
+        let (mut brokers, mut leaderless) = (BTreeSet::new(), Vec::new());
+        // Backwards, so that `replication` ends as the first partition's.
+        for &partition in slice(partitions, count).iter().rev() {
+            let replicas = sys::rd_kafka_TopicPartitionInfo_replicas(partition, &mut replication);
+            brokers.extend(slice(replicas, replication).iter().map(|&node| sys::rd_kafka_Node_id(node)));
+            if sys::rd_kafka_TopicPartitionInfo_leader(partition).is_null() {
+                leaderless.push(sys::rd_kafka_TopicPartitionInfo_partition(partition));
+            }
         }
+        leaderless.sort_unstable();
         let bits = sys::rd_kafka_Uuid_most_significant_bits(id) | sys::rd_kafka_Uuid_least_significant_bits(id);
         let spelt = || text(sys::rd_kafka_Uuid_base64str(id)).replace('+', "-").replace('/', "_");
-        TopicLayout { id: (bits != 0).then(|| TopicId(spelt())), partitions: count as i32, replication }
+        TopicLayout {
+            id: (bits != 0).then(|| TopicId(spelt())),
+            partitions: count as i32,
+            replication,
+            brokers,
+            leaderless,
+        }
     }
 }

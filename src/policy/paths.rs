@@ -88,6 +88,16 @@ impl Policy {
         })
     }
 
+    /// The concepts in force from which an event can come to this one, each with the closeness of its best way.
+    pub fn leading_to<'p>(&'p self, target: &'p ConceptNode) -> impl Iterator<Item = (&'p ConceptNode, Closeness)> {
+        let may_lead =
+            |node: &&ConceptNode| node.is_in_force() && (node.place == target.place || !node.edges.is_empty());
+        self.concepts.nodes.iter().filter(may_lead).filter_map(|node| {
+            let ways = self.paths_from(node).iter().filter(|path| path.to == target.place);
+            Some((node, ways.map(|path| path.closeness).min()?))
+        })
+    }
+
     pub(super) fn paths_from<'p>(&'p self, node: &'p ConceptNode) -> &'p [ConceptPath] {
         node.paths.get_or_init(|| if node.revoked { Vec::new() } else { Search::from(self, node) })
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     catalog::OneOrMany,
     expr::{Binding, Conditions},
-    ids::Pattern,
+    ids::{Pattern, excerpt},
     schema::Registries,
 };
 
@@ -18,6 +18,20 @@ pub struct Settings {
     pub unrouted: HoldOrSkip,
     pub stale_for: SignedDuration,
     pub registries: Registries,
+}
+
+impl Settings {
+    /// Why a decision for a record of this topic may not be the router's. An empty name stands for no topic.
+    pub fn doubt_about(&self, topic: &str) -> Option<String> {
+        match topic {
+            _ if self.inputs.is_empty() || self.inputs.iter().any(|input| input.reads(topic)) => None,
+            "" => Some(
+                "no input topic is given, so no wrapper applies, nor any mapping or authority for certain topics"
+                    .into(),
+            ),
+            _ => Some(format!("the topic {} is no input of this config, so `run` would not read it", excerpt(topic))),
+        }
+    }
 }
 
 /// A topic to read, or all whose names match a pattern.

@@ -395,7 +395,7 @@ impl InputPartition {
     pub fn status(&self, end: Option<i64>, held_up: Option<&Error>) -> PartitionStatus {
         let waits_for = if let State::Waiting { finding, .. } = &self.state { finding.as_ref() } else { None };
         let (state, detail) = match (&self.trouble, waits_for, held_up) {
-            (Some(Trouble { error, .. }), ..) if passes_by_itself(error) => {
+            (Some(Trouble { error, .. }), ..) if error.kind.passes_by_itself() => {
                 (PartitionState::Waiting, Some(error.to_string()))
             }
             (Some(Trouble { error, .. }), ..) => (PartitionState::Stopped, Some(error.to_string())),
@@ -414,10 +414,6 @@ impl InputPartition {
             detail,
         }
     }
-}
-
-pub fn passes_by_itself(error: &Error) -> bool {
-    matches!(error.kind, Kind::Other | Kind::Purged)
 }
 
 /// What the simulator does not stage: ends, halts and what the status says.

@@ -39,6 +39,7 @@ impl Router {
                 if until_end { "" } else { " yet: it is read once it does" }
             );
         }
+        telemetry::set_inputs_found(&inputs.found);
         let shared = Arc::new(WorkerShared {
             context: context.clone(),
             topics: topics.clone(),

@@ -2,10 +2,11 @@
 
 use std::{collections::VecDeque, sync::LazyLock};
 
+use foldhash::HashMap;
 use prometheus::IntCounter;
 
 use crate::{
-    decision::Decision,
+    decision::{Decision, Meaning},
     ids::{Finding, Outcome, excerpt},
     telemetry::{Throttle, routing::METRICS},
     writer::{BatchNumber, Refusal, WriterMachine},
@@ -62,8 +63,10 @@ pub struct Tally {
     /// Few kinds occur at a time.
     others: Vec<Other>,
     warnings: Option<Other>,
-    routes: Counters,
-    mappings: Counters,
+    /// By mapping and concept.
+    meanings: Counters,
+    /// By the place of those in `meanings`, and the route.
+    outputs: Counters,
 }
 
 /// What a tally has counted of some records. It is published once they are safely written, and else dropped.
@@ -84,31 +87,35 @@ struct Other {
     count: u64,
 }
 
-/// Counters by an index of the policy in force.
+/// Counters by two indexes of the policy in force.
 #[derive(Default)]
 struct Counters {
-    slots: Vec<Option<(IntCounter, u64)>>,
+    places: HashMap<(usize, usize), usize>,
+    slots: Vec<([IntCounter; 2], u64)>,
     touched: Vec<usize>,
 }
 
 impl Counters {
+    /// Gives the place of the key's slot.
     #[inline]
-    fn count(&mut self, index: usize, counter: impl FnOnce() -> IntCounter) {
-        if self.slots.len() <= index {
-            self.slots.resize(index + 1, None);
-        }
-        let (_, count) = self.slots[index].get_or_insert_with(|| (counter(), 0));
+    fn count(&mut self, key: (usize, usize), counters: impl FnOnce() -> [IntCounter; 2]) -> usize {
+        let place = *self.places.entry(key).or_insert_with(|| {
+            self.slots.push((counters(), 0));
+            self.slots.len() - 1
+        });
+        let (_, count) = &mut self.slots[place];
         if *count == 0 {
-            self.touched.push(index);
+            self.touched.push(place);
         }
         *count += 1;
+        place
     }
 
     fn drain(&mut self, mut take: impl FnMut(&IntCounter, u64)) {
-        for index in self.touched.drain(..) {
-            if let Some((counter, count)) = &mut self.slots[index] {
-                take(counter, std::mem::take(count));
-            }
+        for place in self.touched.drain(..) {
+            let (counters, count) = &mut self.slots[place];
+            counters.iter().for_each(|counter| take(counter, *count));
+            *count = 0;
         }
     }
 }
@@ -134,12 +141,14 @@ impl Tally {
             if let Some(finding) = &decision.warning {
                 self.warnings.get_or_insert_with(|| Other::new(decision.outcome, finding, about())).count += 1;
             }
-            if let Some(meaning) = decision.meaning {
-                self.mappings.count(meaning.mapping_index, || METRICS.mapped.with_label_values(&[meaning.mapping]));
-            }
+            let Some(Meaning { mapping, concept, mapping_index, concept_index, .. }) = decision.meaning else {
+                continue;
+            };
+            let meaning = self.meanings.count((mapping_index, concept_index), || METRICS.of_meaning(mapping, concept));
             for output in &decision.outputs {
                 if refusals().all(|refusal| refusal.route_index != output.route_index) {
-                    self.routes.count(output.route_index, || METRICS.outputs.with_label_values(&[&output.route.name]));
+                    let counters = || METRICS.of_output(mapping, concept, &output.route.name);
+                    self.outputs.count((meaning, output.route_index), counters);
                 }
             }
         }
@@ -165,7 +174,7 @@ impl Tally {
     /// All since the last call.
     pub fn take(&mut self) -> Counts {
         let mut counters = Vec::new();
-        for some in [&mut self.routes, &mut self.mappings] {
+        for some in [&mut self.outputs, &mut self.meanings] {
             some.drain(|counter, count| counters.push((counter.clone(), count)));
         }
         let (routed, others) = (std::mem::take(&mut self.routed), std::mem::take(&mut self.others));

@@ -126,6 +126,7 @@ impl<'a> Watch<'a> {
                     tracing::info!("reading the new input topic {topic}");
                 }
                 if now.found != inputs.found {
+                    telemetry::set_inputs_found(&now.found);
                     self.shared.subscription.store(Arc::new(now.found.clone()));
                 }
                 *inputs = now;

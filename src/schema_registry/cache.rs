@@ -17,12 +17,14 @@ use crate::{
     policy::Policy,
     record::Record,
     schema::{Answer, SchemaRef, SchemaSource},
-    telemetry::schemas::SchemaMetrics,
+    telemetry::{Part, schemas::SchemaMetrics},
 };
 
 /// Fetches that find nothing start this far apart, after a burst of a hundred.
 const FRUITLESS_GAP: Duration = Duration::from_millis(50);
 const FRUITLESS_BURST: Duration = FRUITLESS_GAP.saturating_mul(100);
+/// How long a failed fetch is told of, unless another succeeds. Whatever still needs the schema asks sooner.
+const FAILURE_TOLD: Duration = Duration::from_secs(20);
 
 /// Cheap to clone, and shared by all threads.
 #[derive(Clone)]
@@ -113,6 +115,10 @@ impl SchemaCache {
         self.0.sources.iter().map(|source| &source.registry)
     }
 
+    pub(super) fn runtime(&self) -> &Handle {
+        &self.0.runtime
+    }
+
     fn start(&self, wanted: &SchemaRef, fetching: &mut HashSet<SchemaRef>) -> bool {
         let is_new = fetching.insert(wanted.clone());
         if is_new {
@@ -158,6 +164,10 @@ impl Source {
         }
         let started = Instant::now();
         let answer = self.registry.answer(&wanted.question).await;
+        match (&answer, Part::SchemaFetch(self.registry.name.clone())) {
+            (Answer::Unavailable(cause), fetching) => fetching.report_for(FAILURE_TOLD, cause),
+            (_, fetching) => fetching.clear(),
+        }
         let histogram = match answer {
             Answer::Missing(_) => &self.metrics.missing,
             Answer::Unavailable(_) => &self.metrics.unavailable,

@@ -73,6 +73,17 @@ impl Client {
         }
     }
 
+    /// Fails if the registry is down, or refuses the credentials. One that lacks this path, or keeps it from us, is up.
+    pub async fn probe(&self) -> Fetched<()> {
+        let url = at(&self.base, &["schemas", "types"]);
+        let (status, body) = self.send(&url).await?;
+        if status.is_server_error() || status == StatusCode::UNAUTHORIZED {
+            accept(&url, status, body).map(drop)
+        } else {
+            Ok(())
+        }
+    }
+
     async fn by_guid(&self, guid: &[u8; 16]) -> Fetched<Document> {
         let url = at(&self.base, &["schemas", "guids", &uuid(guid)]);
         let (status, body) = self.send(&url).await?;

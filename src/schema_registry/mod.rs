@@ -5,6 +5,7 @@ mod cache;
 mod client;
 mod directory;
 mod document;
+mod probe;
 mod pull;
 mod registry;
 mod review;

@@ -62,6 +62,10 @@ impl Registry {
         matches!(self.backend, Backend::Http(_))
     }
 
+    pub async fn probe(&self) -> Fetched<()> {
+        if let Backend::Http(client) = &self.backend { client.probe().await } else { Ok(()) }
+    }
+
     pub async fn answer(&self, question: &Question) -> Answer {
         let answer = match question {
             Question::Versions(subject) => self.all_of(subject).await.map(Answer::Versions),

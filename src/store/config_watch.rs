@@ -8,7 +8,7 @@ use super::{
     files::{Changes, Stamp},
     load::read_keyrings,
 };
-use crate::{config::Config, trust::Keyring};
+use crate::{config::Config, telemetry::Part, trust::Keyring};
 
 type Stamps = Vec<(PathBuf, Option<Stamp>)>;
 
@@ -52,6 +52,7 @@ impl ConfigWatch {
         if !fixed.is_empty() && fixed != self.needs_restart {
             tracing::warn!("a change to `{}` needs a restart to take effect", fixed.join("`, `"));
         }
+        Part::FixedKeys.set((!fixed.is_empty()).then(|| format!("`{}`", fixed.join("`, `"))));
         self.needs_restart = fixed;
         self.latest = loaded.clone();
         // Loading checked the routes against the new inputs, and the old ones are still being read.

@@ -8,13 +8,13 @@ use arc_swap::ArcSwap;
 use super::{
     InForce, Live,
     load::Candidate,
-    report::{ExpiryWatch, FileKind, FileOutcome, forget_metrics, needed},
+    report::{ExpiryWatch, FileKind, FileOutcome, forget_removed_files, needed},
     state::StateFolder,
 };
 use crate::{
     config::Config,
     policy::Policy,
-    telemetry::{Auditor, trust::TRUST},
+    telemetry::{Auditor, Part, trust::TRUST},
     trust::{Accepted, Cause},
 };
 
@@ -92,8 +92,8 @@ impl PolicyPublisher {
     pub fn swap(&mut self, candidate: Candidate, policy: Policy) {
         let Candidate { config, after, outcomes, .. } = candidate;
         let old = self.live.load_full();
-        for gone in old.config.authorities.iter().filter(|old| !config.authorities.iter().any(|new| new.id == old.id)) {
-            forget_metrics(&gone.id);
+        for before in &old.config.authorities {
+            forget_removed_files(before, config.authorities.iter().find(|now| now.id == before.id));
         }
         self.accepted = after;
         // Kept first, so that a crash cannot undo what has already routed an event.
@@ -130,6 +130,7 @@ impl PolicyPublisher {
             }
         }
         self.is_state_failing = failure.is_some();
+        Part::StateFolder.set(failure.map(|error| format!("{error:#}")));
     }
 
     fn log_new_warnings(&mut self) {

@@ -17,8 +17,9 @@ use super::{
     report::FileKind,
 };
 use crate::{
+    catalog::Diagnostics,
     config::Config,
-    telemetry::{AuditEvent, Auditor, trust::TRUST},
+    telemetry::{AuditEvent, Auditor, Part, trust::TRUST},
     trust::Keyring,
 };
 
@@ -133,6 +134,10 @@ impl Reloader {
         let error = result.as_ref().err().map(|error| format!("{error:#}"));
         let is_repeat = std::mem::replace(&mut self.last_error, error.clone()) == error;
         TRUST.config_refused.set(error.is_some().into());
+        // The lines that a diagnostic quotes stay in the log.
+        let briefly =
+            |error: &anyhow::Error| error.downcast_ref().map_or_else(|| format!("{error:#}"), Diagnostics::briefly);
+        Part::Config.set(result.as_ref().err().map(briefly));
         let live = self.live.load();
         let subject = live.config.path.display().to_string();
         let (outcome, kind, data) = match error {

@@ -11,7 +11,10 @@ use serde_json::{Value, json};
 use crate::{
     catalog::Diagnostic,
     config::AuthorityConfig,
-    telemetry::{AuditEvent, Auditor, trust::TRUST},
+    telemetry::{
+        AuditEvent, Auditor,
+        trust::{RefusedFile, TRUST, forget_file, set_refusal},
+    },
     trust::{Accepted, Cause, Edition, Refusal},
 };
 
@@ -66,7 +69,11 @@ impl FileOutcome {
     pub fn report(&self, auditor: &Auditor) {
         let Self { authority, kind, source, result } = self;
         let (file, noun) = (kind.code(), kind.noun());
-        TRUST.refusing.with_label_values(&[authority, file]).set(result.is_err().into());
+        let refused = |Refusal { cause, detail }: &Refusal| {
+            let (source, detail) = (source.clone(), detail.clone());
+            RefusedFile { file, source, reason: cause.code(), detail, since: Timestamp::now() }
+        };
+        set_refusal(authority, file, result.as_ref().err().map(refused));
         let (outcome, mut data) = match result {
             Ok(None) => return,
             Ok(Some(facts)) => {
@@ -131,12 +138,16 @@ pub fn needed(authority: &AuthorityConfig) -> impl Iterator<Item = FileKind> + u
     [FileKind::Snapshot].into_iter().chain(authority.revocations.is_some().then_some(FileKind::Revocations))
 }
 
-pub fn forget_metrics(authority: &str) {
-    for kind in [FileKind::Snapshot, FileKind::Delta, FileKind::Revocations] {
-        for gauge in [&TRUST.expiry, &TRUST.sequence, &TRUST.refusing] {
-            let _ = gauge.remove_label_values(&[authority, kind.code()]);
-        }
-    }
+/// Drops the metrics and refusals of an authority's files that the config now has no more.
+pub fn forget_removed_files(before: &AuthorityConfig, now: Option<&AuthorityConfig>) {
+    let is_named = |kind| match kind {
+        FileKind::Snapshot => now.is_some(),
+        FileKind::Delta => now.is_some_and(|now| now.delta.is_some()),
+        FileKind::Revocations => now.is_some_and(|now| now.revocations.is_some()),
+    };
+    let removed =
+        [FileKind::Snapshot, FileKind::Delta, FileKind::Revocations].into_iter().filter(|kind| !is_named(*kind));
+    removed.for_each(|kind| forget_file(&before.id, kind.code()));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,18 +1,22 @@
 //! Logs, metrics and audit events. Each area registers its metrics in `prometheus::default_registry()`, from a file of its own here.
 
+pub mod counts;
 pub mod ingress;
 mod logs;
+pub mod problems;
 pub mod quarantine;
 pub mod routing;
 pub mod schemas;
 mod status;
 pub mod triggers;
+mod troubles;
 pub mod trust;
 
 use std::sync::mpsc;
 
 pub use logs::{Throttle, init_logs, progress};
 pub use status::*;
+pub use troubles::{Part, Trouble, troubles};
 
 /// Something for the audit topic.
 #[derive(Clone, Debug)]

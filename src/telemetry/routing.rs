@@ -11,10 +11,12 @@ use crate::ids::{Outcome, Reason};
 
 pub struct Metrics {
     pub(super) events: IntCounterVec,
-    pub outputs: IntCounterVec,
+    pub(super) outputs: IntCounterVec,
     pub past_retention: IntCounterVec,
     pub timestamps_replaced: IntCounterVec,
-    pub mapped: IntCounterVec,
+    mapped: IntCounterVec,
+    pub(super) concept_events: IntCounterVec,
+    pub(super) concept_outputs: IntCounterVec,
     pub schema_warnings: IntCounter,
     pub write_failures: IntCounter,
     pub decision_seconds: Histogram,
@@ -45,8 +47,18 @@ impl Metrics {
             )?,
             mapped: register_int_counter_vec!(
                 "semroute_mapped_events_total",
-                "Input events that each mapping gave a concept.",
+                "Events that each mapping gave a concept.",
                 &["mapping"]
+            )?,
+            concept_events: register_int_counter_vec!(
+                "semroute_concept_events_total",
+                "Events that each mapping gave each concept, declared ones too.",
+                &["mapping", "concept"]
+            )?,
+            concept_outputs: register_int_counter_vec!(
+                "semroute_concept_outputs_total",
+                "Records written to each route, by the mapping and concept of their event.",
+                &["mapping", "concept", "route"]
             )?,
             schema_warnings: register_int_counter!(
                 "semroute_schema_warnings_total",
@@ -72,6 +84,16 @@ impl Metrics {
                 &["state"]
             )?,
         })
+    }
+
+    /// The counters that rise with each event that a mapping gives a concept.
+    pub fn of_meaning(&self, mapping: &str, concept: &str) -> [IntCounter; 2] {
+        [self.mapped.with_label_values(&[mapping]), self.concept_events.with_label_values(&[mapping, concept])]
+    }
+
+    /// Those that rise with each record that a route gets of such an event.
+    pub fn of_output(&self, mapping: &str, concept: &str, route: &str) -> [IntCounter; 2] {
+        [self.outputs.with_label_values(&[route]), self.concept_outputs.with_label_values(&[mapping, concept, route])]
     }
 
     pub fn events(&self, outcome: Outcome, reason: Option<Reason>) -> IntCounter {

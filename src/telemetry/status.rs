@@ -1,33 +1,18 @@
 //! How the router in this process is doing, for probes, the API and the console.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Mutex, MutexGuard},
+    time::{Duration, Instant},
 };
 
-use prometheus::{IntCounterVec, core::Collector};
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::routing::METRICS;
 
-/// Counts are since this process started.
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-pub struct RoutingStatus {
-    /// Why the router is not ready, if it is not.
-    #[serde(rename = "notReady")]
-    pub not_ready: Option<String>,
-    /// The input partitions that this instance has.
-    pub partitions: Vec<PartitionStatus>,
-    /// Input events by outcome.
-    pub outcomes: BTreeMap<String, u64>,
-    /// Input events that were not simply routed, by reason.
-    pub reasons: BTreeMap<String, u64>,
-    /// Input events by mapping, as `AUTHORITY#ID`.
-    pub mappings: BTreeMap<String, u64>,
-    /// Records written, by route.
-    pub routes: BTreeMap<String, u64>,
-}
+/// A worker reports twice a second, unless a call to Kafka blocks it.
+const LONGEST_SILENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 pub struct PartitionStatus {
@@ -36,6 +21,7 @@ pub struct PartitionStatus {
     pub state: PartitionState,
     /// All before this offset is safely routed.
     pub offset: Option<i64>,
+    /// Null while the partition's end is unknown.
     pub lag: Option<i64>,
     /// The reason's code, if it waits for a registry or for fresh trust.
     pub reason: Option<&'static str>,
@@ -70,20 +56,63 @@ pub enum NotReady {
     Starting,
     #[error("the router is stopping")]
     Stopping,
+    #[error("it is shutting down")]
+    ShuttingDown,
     /// Kafka does not answer, with the client's message.
     #[error("{0}")]
     Kafka(String),
 }
 
+/// The input partitions whose ends cannot be asked for, so that the last known lag says nothing.
+#[derive(PartialEq)]
+pub enum OutOfReach {
+    All,
+    Some(BTreeSet<(String, i32)>),
+}
+
 struct StatusBoard {
     readiness: Result<(), NotReady>,
-    by_worker: BTreeMap<usize, Vec<PartitionStatus>>,
+    out_of_reach: OutOfReach,
+    inputs_found: Option<Vec<String>>,
+    /// Each with the time of its report.
+    by_worker: BTreeMap<usize, (Instant, Vec<PartitionStatus>)>,
 }
 
 fn board() -> MutexGuard<'static, StatusBoard> {
-    static BOARD: Mutex<StatusBoard> =
-        Mutex::new(StatusBoard { readiness: Err(NotReady::Starting), by_worker: BTreeMap::new() });
+    static BOARD: Mutex<StatusBoard> = Mutex::new(StatusBoard {
+        readiness: Err(NotReady::Starting),
+        out_of_reach: OutOfReach::Some(BTreeSet::new()),
+        inputs_found: None,
+        by_worker: BTreeMap::new(),
+    });
     BOARD.lock().expect("no panic holds it")
+}
+
+impl StatusBoard {
+    fn partitions(&self) -> impl Iterator<Item = &PartitionStatus> {
+        self.by_worker.values().flat_map(|(_, partitions)| partitions)
+    }
+
+    fn lag_of(&self, status: &PartitionStatus) -> Option<i64> {
+        let is_in_reach = match &self.out_of_reach {
+            _ if matches!(self.readiness, Err(NotReady::Kafka(_))) => false,
+            OutOfReach::All => false,
+            OutOfReach::Some(some) => some.is_empty() || !some.contains(&(status.topic.clone(), status.partition)),
+        };
+        status.lag.filter(|_| is_in_reach)
+    }
+
+    fn publish_lags<'a>(&self, partitions: impl Iterator<Item = &'a PartitionStatus>) {
+        partitions.for_each(|status| publish_lag(status, self.lag_of(status)));
+    }
+}
+
+fn publish_lag(status: &PartitionStatus, lag: Option<i64>) {
+    let labels = [&status.topic, &status.partition.to_string()];
+    match lag {
+        Some(lag) => METRICS.lag.with_label_values(&labels).set(lag),
+        None => drop(METRICS.lag.remove_label_values(&labels)),
+    }
 }
 
 /// Ready means that the workers run and Kafka answers. A partition that waits or has stopped does not count.
@@ -92,57 +121,57 @@ pub fn readiness() -> Result<(), NotReady> {
 }
 
 pub fn set_readiness(readiness: Result<(), NotReady>) {
-    board().readiness = readiness;
+    let mut board = board();
+    board.readiness = readiness;
+    board.publish_lags(board.partitions());
+}
+
+pub fn set_out_of_reach(partitions: OutOfReach) {
+    let mut board = board();
+    if board.out_of_reach != partitions {
+        board.out_of_reach = partitions;
+        board.publish_lags(board.partitions());
+    }
+}
+
+/// The input topics that the router subscribes to. None until it has started.
+pub fn inputs_found() -> Option<Vec<String>> {
+    board().inputs_found.clone()
+}
+
+pub fn set_inputs_found(topics: &[String]) {
+    board().inputs_found = Some(topics.to_vec());
 }
 
 /// Replaces what one worker has to say of its partitions.
 pub fn report_partitions(worker: usize, partitions: Vec<PartitionStatus>) {
     let mut board = board();
-    let before = board.by_worker.insert(worker, partitions).unwrap_or_default();
-    let all = || board.by_worker.values().flatten();
-    let now = &board.by_worker[&worker];
+    let before = board.by_worker.insert(worker, (Instant::now(), partitions)).map(|(_, all)| all).unwrap_or_default();
+    let (_, now) = &board.by_worker[&worker];
     let same = |a: &PartitionStatus, b: &PartitionStatus| a.partition == b.partition && a.topic == b.topic;
     if before.len() != now.len() || !before.iter().zip(now).all(|(a, b)| same(a, b)) {
-        for gone in before.iter().filter(|old| !all().any(|kept| same(old, kept))) {
-            let _ = METRICS.lag.remove_label_values(&[&gone.topic, &gone.partition.to_string()]);
-        }
+        let gone = before.iter().filter(|old| !board.partitions().any(|kept| same(old, kept)));
+        gone.for_each(|gone| publish_lag(gone, None));
     }
-    for status in now {
-        if let Some(lag) = status.lag {
-            METRICS.lag.with_label_values(&[&status.topic, &status.partition.to_string()]).set(lag);
-        }
-    }
+    board.publish_lags(now.iter());
     for state in [PartitionState::Running, PartitionState::Waiting, PartitionState::Stopped] {
-        METRICS
-            .partitions
-            .with_label_values(&[state.code()])
-            .set(all().filter(|status| status.state == state).count() as i64);
+        let count = board.partitions().filter(|status| status.state == state).count();
+        METRICS.partitions.with_label_values(&[state.code()]).set(count as i64);
     }
 }
 
 pub fn partition_statuses() -> Vec<PartitionStatus> {
-    let mut partitions: Vec<_> = board().by_worker.values().flatten().cloned().collect();
+    let (board, mut partitions) = (board(), Vec::new());
+    for (reported_at, reported) in board.by_worker.values() {
+        let is_blocked = reported_at.elapsed() > LONGEST_SILENCE;
+        partitions.extend(reported.iter().map(|status| {
+            let mut status = PartitionStatus { lag: board.lag_of(status).filter(|_| !is_blocked), ..status.clone() };
+            if is_blocked && status.state == PartitionState::Running {
+                (status.state, status.detail) = (PartitionState::Waiting, Some("a call to Kafka is unanswered".into()));
+            }
+            status
+        }));
+    }
     partitions.sort_by(|a, b| (&a.topic, a.partition).cmp(&(&b.topic, b.partition)));
     partitions
-}
-
-pub fn routing_status() -> RoutingStatus {
-    RoutingStatus {
-        not_ready: readiness().err().map(|why| why.to_string()),
-        partitions: partition_statuses(),
-        outcomes: sums(&METRICS.events, "outcome"),
-        reasons: sums(&METRICS.events, "reason"),
-        mappings: sums(&METRICS.mapped, "mapping"),
-        routes: sums(&METRICS.outputs, "route"),
-    }
-}
-
-fn sums(counters: &IntCounterVec, label: &str) -> BTreeMap<String, u64> {
-    let mut sums = BTreeMap::new();
-    for counter in counters.collect().iter().flat_map(|family| family.get_metric()) {
-        if let Some(pair) = counter.get_label().iter().find(|pair| pair.name() == label && !pair.value().is_empty()) {
-            *sums.entry(pair.value().to_owned()).or_default() += counter.get_counter().get_value() as u64;
-        }
-    }
-    sums
 }

@@ -1,7 +1,9 @@
-//! The metrics of triggers.
+//! The metrics of triggers, and how each is doing.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
+use arc_swap::ArcSwap;
+use jiff::Timestamp;
 use prometheus::{
     Histogram, HistogramVec, IntCounter, IntCounterVec, IntGauge, IntGaugeVec, register_histogram_vec,
     register_int_counter_vec, register_int_gauge_vec,
@@ -97,4 +99,27 @@ impl TriggerMetrics {
 
 pub fn waiting_label(reason: Option<Reason>) -> &'static str {
     reason.map_or("target_unavailable", Reason::code)
+}
+
+/// A running trigger, on this instance's partitions.
+#[derive(Clone, Debug)]
+pub struct TriggerStatus {
+    pub name: String,
+    pub lag: i64,
+    pub delivered: u64,
+    pub dead_lettered: u64,
+    /// The last failure, and since when there have been events that wait for another attempt.
+    pub failing: Option<(String, Timestamp)>,
+    /// Why it cannot read each partition that needs an operator.
+    pub stoppages: Vec<String>,
+}
+
+static STATUSES: LazyLock<ArcSwap<Vec<TriggerStatus>>> = LazyLock::new(ArcSwap::default);
+
+pub fn statuses() -> Arc<Vec<TriggerStatus>> {
+    STATUSES.load_full()
+}
+
+pub fn set_statuses(statuses: Vec<TriggerStatus>) {
+    STATUSES.store(Arc::new(statuses));
 }

@@ -1,7 +1,12 @@
-//! Metrics of snapshots, revocation lists and reloads. `file` is `snapshot`, `revocations` or `delta`.
+//! Metrics of snapshots, revocation lists and reloads, and the files that stand refused.
+//! `file` is `snapshot`, `revocations` or `delta`.
 
-use std::sync::LazyLock;
+use std::{
+    collections::BTreeMap,
+    sync::{LazyLock, Mutex, MutexGuard, PoisonError},
+};
 
+use jiff::Timestamp;
 use prometheus::{
     IntCounter, IntCounterVec, IntGauge, IntGaugeVec, register_int_counter, register_int_counter_vec,
     register_int_gauge, register_int_gauge_vec,
@@ -10,7 +15,7 @@ use prometheus::{
 pub struct TrustMetrics {
     pub expiry: IntGaugeVec,
     pub sequence: IntGaugeVec,
-    pub refusing: IntGaugeVec,
+    refusing: IntGaugeVec,
     pub refusals: IntCounterVec,
     pub reloads: IntCounterVec,
     pub config_refused: IntGauge,
@@ -55,4 +60,41 @@ fn register() -> prometheus::Result<TrustMetrics> {
             "Failed attempts to keep an accepted file in the state folder."
         )?,
     })
+}
+
+/// A published file that is refused, or out of reach.
+#[derive(Clone, Debug)]
+pub struct RefusedFile {
+    pub file: &'static str,
+    pub source: String,
+    pub reason: &'static str,
+    pub detail: String,
+    pub since: Timestamp,
+}
+
+/// By authority and file.
+fn refused() -> MutexGuard<'static, BTreeMap<(String, &'static str), RefusedFile>> {
+    static REFUSED: Mutex<BTreeMap<(String, &str), RefusedFile>> = Mutex::new(BTreeMap::new());
+    REFUSED.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn refused_files(authority: &str) -> Vec<RefusedFile> {
+    refused().iter().filter(|((id, _), _)| id == authority).map(|(_, file)| file.clone()).collect()
+}
+
+pub fn set_refusal(authority: &str, file: &'static str, refusal: Option<RefusedFile>) {
+    TRUST.refusing.with_label_values(&[authority, file]).set(refusal.is_some().into());
+    let key = (authority.to_owned(), file);
+    match refusal {
+        Some(refusal) => refused().insert(key, refusal),
+        None => refused().remove(&key),
+    };
+}
+
+/// For a file that the config no longer names.
+pub fn forget_file(authority: &str, file: &'static str) {
+    refused().remove(&(authority.to_owned(), file));
+    for gauge in [&TRUST.expiry, &TRUST.sequence, &TRUST.refusing] {
+        let _ = gauge.remove_label_values(&[authority, file]);
+    }
 }

@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use jiff::Timestamp;
 use prometheus::IntGauge;
 
 use super::{
@@ -43,6 +44,8 @@ struct Trouble {
     events: usize,
     /// Since when there have been such events, with no other finishing.
     since: Option<Instant>,
+    /// Since when there have been such events at all.
+    began: Option<Timestamp>,
     last_cause: String,
 }
 
@@ -54,7 +57,9 @@ impl Drop for Waiting<'_> {
         self.1.dec();
         let mut trouble = self.0.trouble.lock().unwrap();
         trouble.events -= 1;
-        trouble.since = trouble.since.filter(|_| trouble.events > 0);
+        if trouble.events == 0 {
+            (trouble.since, trouble.began) = (None, None);
+        }
     }
 }
 
@@ -79,6 +84,12 @@ impl Deliverer {
     pub fn stuck(&self) -> Option<(Duration, String)> {
         let trouble = self.trouble.lock().unwrap();
         Some((trouble.since?.elapsed(), trouble.last_cause.clone()))
+    }
+
+    /// The last failure and when failures began, while any event waits for another attempt. Other keys may go on.
+    pub fn failing(&self) -> Option<(String, Timestamp)> {
+        let trouble = self.trouble.lock().unwrap();
+        trouble.began.map(|began| (trouble.last_cause.clone(), began))
     }
 
     /// Whether the event is finished. Once `closing` is raised, a call under way goes on and no other starts.
@@ -177,6 +188,7 @@ impl Deliverer {
         let mut trouble = self.trouble.lock().unwrap();
         trouble.events += 1;
         trouble.since.get_or_insert_with(Instant::now);
+        trouble.began.get_or_insert_with(Timestamp::now);
         trouble.last_cause = format!("{reason}: {cause}");
         Waiting(self, gauge)
     }

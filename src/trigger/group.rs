@@ -6,8 +6,8 @@ use std::{
 };
 
 use crate::{
-    kafka::{Admin, Consumer, Error, GroupMember, Membership, Partition, Polled, Rejoin, Result},
-    telemetry::Throttle,
+    kafka::{Admin, Consumer, Error, GroupMember, Kind, Membership, Partition, Polled, Rejoin, Result},
+    telemetry::{Part, Throttle},
 };
 
 /// How often a topic that does not exist is looked for.
@@ -54,6 +54,9 @@ impl TriggerGroup {
     }
 
     pub fn subscribe(&mut self, topics: &BTreeSet<&str>) {
+        if topics.is_empty() && !self.existing.is_empty() {
+            Part::TriggerReading.clear();
+        }
         // Before the member joins again too, since a topic may have been deleted meanwhile.
         let may_differ = !self.existing.iter().eq(topics) || self.member.as_ref().is_some_and(GroupMember::is_lost);
         if may_differ && Instant::now() >= self.next_look {
@@ -92,6 +95,7 @@ impl TriggerGroup {
         };
         match member.poll(wait).transpose()? {
             Ok(Polled::Assigned(partitions)) => {
+                Part::TriggerReading.clear();
                 member.own_unread(&partitions).unwrap_or_else(|error| self.report(error))
             }
             Ok(Polled::Revoked { partitions, lost }) => return Some(Revoked { partitions, lost }),
@@ -109,6 +113,9 @@ impl TriggerGroup {
     }
 
     fn report(&self, error: Error) {
+        if error.kind == Kind::Denied {
+            Part::TriggerReading.report(&error);
+        }
         if let Some(left_out) = self.throttle.admit(&error.message) {
             tracing::error!(left_out, "triggers wait: {error}");
         }

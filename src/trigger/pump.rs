@@ -21,7 +21,7 @@ use crate::{
     kafka::{Admin, FetchPurpose, Fetcher, Kind, Partition, Polled, TopicId},
     offsets::Obstacle,
     stop::Stop,
-    telemetry::Throttle,
+    telemetry::{Part, Throttle},
 };
 
 const TICK: Duration = Duration::from_millis(50);
@@ -174,6 +174,9 @@ impl Line {
                 }
                 Polled::End(end) => reach(std::mem::replace(at, end.offset.max(*at)), end.offset),
                 Polled::Failed { error, .. } => {
+                    if error.kind == Kind::Denied {
+                        Part::TriggerReading.report_for(5 * REST, &error);
+                    }
                     if error.kind == Kind::OutOfRange {
                         shares
                             .iter()

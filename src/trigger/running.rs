@@ -15,8 +15,9 @@ use super::{
     target::Spec,
 };
 use crate::{
-    kafka::{Error, Partition},
+    kafka::{Error, Kind, Partition},
     offsets::{BookmarkSchedule, OffsetOwner},
+    telemetry::triggers::TriggerStatus,
 };
 
 pub struct RunningTrigger {
@@ -130,13 +131,25 @@ impl RunningTrigger {
         let halted = self.shares().filter_map(|share| {
             Some(self.offset_owner().explain(config, &share.partition, share.state().machine.obstacle()?))
         });
-        let shut =
-            self.shut.values().map(|shut| &shut.error).filter(|error| error.kind == crate::kafka::Kind::OutOfRange);
+        let shut = self.shut.values().map(|shut| &shut.error).filter(|error| error.kind == Kind::OutOfRange);
         halted.chain(shut.cloned()).collect()
     }
 
     pub fn lag(&self) -> i64 {
         self.shares().map(|share| share.state()).map(|state| (state.end - state.machine.finished_to()).max(0)).sum()
+    }
+
+    pub fn status(&self) -> TriggerStatus {
+        let (metrics, shut) = (&self.deliverer.metrics, self.shut.values().map(|shut| &shut.error));
+        let denied = shut.filter(|error| error.kind == Kind::Denied).cloned();
+        TriggerStatus {
+            name: self.name().to_owned(),
+            lag: self.lag(),
+            delivered: metrics.delivered.get(),
+            dead_lettered: metrics.dead_lettered.get(),
+            failing: self.deliverer.failing(),
+            stoppages: self.stoppages().into_iter().chain(denied).map(|error| error.message).collect(),
+        }
     }
 
     pub fn warn(&self, topic: &str, trouble: &dyn std::fmt::Display) {

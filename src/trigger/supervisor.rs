@@ -33,6 +33,7 @@ use crate::{
     kafka::{At, GroupOffsets, Partition, Sender},
     stop::Stop,
     store::InForce,
+    telemetry::{Part, triggers::set_statuses},
     topics::{StateStore, Topics, state_value},
 };
 
@@ -119,6 +120,7 @@ impl Supervisor {
             let is_survey = Instant::now() >= next_survey;
             if is_survey {
                 self.survey();
+                set_statuses(self.running.values().map(RunningTrigger::status).collect());
                 next_survey = Instant::now() + SURVEY;
             }
             if self.finishing.is_raised() {
@@ -141,7 +143,7 @@ impl Supervisor {
             == (&before.routes, &before.triggers, &before.providers);
         if is_same && self.is_complete || config.triggers.is_empty() && self.running.is_empty() {
             (self.applied, self.is_complete) = (in_force, true);
-            return;
+            return Part::TriggerStart.clear();
         }
         let (failures, rest) = match self.apply(&Change { config, before: Some(before) }) {
             Ok(failures) => {
@@ -150,6 +152,7 @@ impl Supervisor {
             }
             Err(error) => (vec![error], SURVEY),
         };
+        Part::TriggerStart.set(failures.first().map(|error| format!("{error:#}")));
         for error in &failures {
             tracing::error!("a trigger cannot start as configured: {error:#}");
             self.next_apply = Instant::now() + rest;

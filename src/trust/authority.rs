@@ -86,6 +86,12 @@ impl Authority {
         self.snapshot.is_some()
     }
 
+    /// The reason for which the snapshot in force is revoked as a whole, if it is.
+    pub fn snapshot_revocation(&self) -> Option<&str> {
+        let digest = self.snapshot.as_ref()?.manifest.digest.to_string();
+        self.revocations.as_ref()?.revoked.get(&digest).map(String::as_str)
+    }
+
     /// Believed in everything, with a fresh and empty revocation list: for catalog tests.
     pub fn believed(snapshot: Snapshot) -> Self {
         let revocations = Revocations { expires_at: Timestamp::MAX, ..Revocations::default() };

@@ -37,6 +37,7 @@ mod restart;
 mod run;
 mod secured;
 mod signing;
+mod status;
 mod temporal;
 mod triggers;
 mod trust;

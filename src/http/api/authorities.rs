@@ -10,8 +10,10 @@ use super::{
     page::{Cursor, Limit, Page},
 };
 use crate::{
+    health::stays_in_force,
     ids::{Digest, Pattern, excerpt},
-    trust::{Authority, Snapshot},
+    telemetry::{Part, trust::refused_files},
+    trust::{Authority, PublicKey, Snapshot},
 };
 
 pub fn operations() -> Vec<Operation> {
@@ -37,18 +39,68 @@ struct Paging {
 }
 
 #[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "AuthorityPage")]
+struct Authorities {
+    #[serde(flatten)]
+    page: Page<Described>,
+    /// Why an edit of the config is refused, if one is. These authorities are then those of the config that last loaded.
+    config_refused: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 #[schemars(rename = "Authority")]
 struct Described {
     id: String,
-    /// The ids of the keys that the config trusts for it.
+    state: State,
+    /// The ids of all keys that the config trusts for it.
     keys: Vec<String>,
+    /// Those that may sign a snapshot.
+    signing_keys: Vec<String>,
+    /// How many of those have to.
+    threshold: usize,
+    /// Those of which any one may sign a revocation list, and nothing else.
+    revocation_keys: Vec<String>,
     scope: Scope,
     /// Null while its snapshot, or a configured revocation list, is not verified.
     manifest: Option<Manifest>,
     /// The trusted keys that signed the snapshot.
     signers: Vec<String>,
     records: RecordCounts,
+    /// Null if the config names no list, and while that is not verified.
     revocations: Option<Revocations>,
+    /// Whether the config names a revocation list.
+    needs_revocations: bool,
+    /// Why the snapshot is revoked as a whole, if it is.
+    revoked_because: Option<String>,
+    /// The published files that are refused or out of reach now.
+    refused: Vec<Refused>,
+}
+
+/// Of the snapshot in force.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "AuthorityState")]
+enum State {
+    Valid,
+    Expired,
+    Revoked,
+    Unverified,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "RefusedFile")]
+struct Refused {
+    /// `snapshot`, `revocations` or `delta`.
+    file: &'static str,
+    source: String,
+    reason: &'static str,
+    detail: String,
+    since: String,
+    /// What this instance goes by meanwhile.
+    in_force: String,
 }
 
 /// How far it is believed.
@@ -102,13 +154,14 @@ struct Revoked {
     reason: String,
 }
 
-fn list(call: &Call, paging: Paging) -> Answer<Page<Described>> {
+fn list(call: &Call, paging: Paging) -> Answer<Authorities> {
     let rows = call.policy().authorities().iter().map(|authority| (authority.id.as_str(), authority));
-    Ok(Page::of(rows, paging.cursor, paging.limit, describe))
+    let page = Page::of(rows, paging.cursor, paging.limit, |authority| describe(call, authority));
+    Ok(Authorities { page, config_refused: Part::Config.trouble().map(|trouble| trouble.cause) })
 }
 
 fn get(call: &Call, _: NoQuery) -> Answer<Described> {
-    named(call).map(describe)
+    named(call).map(|authority| describe(call, authority))
 }
 
 fn manifest(call: &Call, _: NoQuery) -> Answer<Manifest> {
@@ -131,11 +184,11 @@ pub fn snapshot_of(authority: &Authority) -> Answer<&Snapshot> {
             "semantic_snapshot_unknown",
             format!("no snapshot of {} is verified", authority.id),
         )
-        .recover("This instance's log says why its files were refused.")
+        .recover("/v1/authorities says why its files were refused.")
     })
 }
 
-fn describe(authority: &Authority) -> Described {
+fn describe(call: &Call, authority: &Authority) -> Described {
     let (scope, snapshot) = (authority.scope.clone(), authority.snapshot.as_deref());
     let records = snapshot.map(|Snapshot { content, .. }| RecordCounts {
         concepts: content.concepts.len(),
@@ -156,9 +209,31 @@ fn describe(authority: &Authority) -> Described {
             .map(|(id, reason)| Revoked { id: id.clone(), reason: reason.clone() })
             .collect(),
     });
+    let refused = refused_files(&authority.id).into_iter().map(|refused| Refused {
+        in_force: stays_in_force(authority, &refused),
+        file: refused.file,
+        source: refused.source,
+        reason: refused.reason,
+        detail: refused.detail,
+        since: refused.since.to_string(),
+    });
+    let state = match snapshot {
+        None => State::Unverified,
+        Some(_) if authority.snapshot_revocation().is_some() => State::Revoked,
+        Some(snapshot) if call.now >= snapshot.manifest.expires_at => State::Expired,
+        Some(_) => State::Valid,
+    };
+    let (keyring, configured) = (&authority.keyring, &call.in_force.config.authorities);
     Described {
         id: authority.id.clone(),
-        keys: authority.keyring.ids(),
+        state,
+        keys: keyring.ids(),
+        signing_keys: keyring.keys.iter().map(PublicKey::id).collect(),
+        threshold: keyring.threshold,
+        revocation_keys: keyring.revocation_keys.iter().map(PublicKey::id).collect(),
+        needs_revocations: configured.iter().any(|one| one.id == authority.id && one.revocations.is_some()),
+        revoked_because: authority.snapshot_revocation().map(str::to_owned),
+        refused: refused.collect(),
         scope: Scope { defines: scope.defines, maps_to: scope.maps_to, types: scope.types, topics: scope.topics },
         manifest: snapshot.map(Manifest::of),
         signers: snapshot.map(|snapshot| snapshot.signers.clone()).unwrap_or_default(),

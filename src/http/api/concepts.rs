@@ -6,13 +6,16 @@ use serde_json::Value;
 
 use super::{
     Answer, Call, Operation,
+    feeding::{RouteAnswer, answer_of, best_reaches},
     operation::NoQuery,
     page::{Cursor, Limit, Page},
+    words::Words,
 };
 use crate::{
-    catalog::{Concept, Kind, LinkRelation, Status},
+    catalog::{Concept, EventRelation, Kind, LinkRelation, Status},
     ids::ConceptId,
-    resolver::{Reference, normalize},
+    policy::{Reach, Route},
+    resolver::Reference,
     trust::Authority,
 };
 
@@ -57,10 +60,26 @@ struct Detail {
     links: Vec<LinkFrom>,
     /// The routes that an exact mapping to it reaches.
     routes: Vec<String>,
+    /// Every route that its events reach, also one that then holds or skips them.
+    route_details: Vec<RouteDetail>,
     /// The JSON Schema of its normalized payload.
     payload_schema: Value,
     /// The `dataschema` of its normalized events.
     dataschema: String,
+}
+
+/// A route as the config has it, and what it does with the events of an exact mapping.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(transform = open)]
+struct RouteDetail {
+    #[serde(flatten)]
+    config: Route,
+    #[serde(flatten)]
+    answer: RouteAnswer,
+    /// The concept that the route names: this one, or one that it is linked to.
+    through: ConceptId,
+    triggers: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -99,30 +118,22 @@ fn get(call: &Call, _: NoQuery) -> Answer<Detail> {
     let policy = call.policy();
     let (authority, concept) = call.vocabulary(None)?.concept(&Reference::Id(call.id.clone()))?;
     let id = concept.id.as_str();
+    let detail = |reach: &Reach| {
+        let route = &policy.settings().routes[reach.route];
+        let triggers = call.in_force.config.triggers.iter().filter(|trigger| trigger.route == route.name);
+        RouteDetail {
+            config: route.clone(),
+            answer: answer_of(policy, reach, EventRelation::ExactMatch),
+            through: policy.node_at(reach.path.to).id.clone(),
+            triggers: triggers.map(|trigger| trigger.name.clone()).collect(),
+        }
+    };
     Ok(Detail {
+        route_details: policy.node(id).into_iter().flat_map(|node| best_reaches(policy, node)).map(detail).collect(),
         concept: listed((authority, concept)),
         links: policy.links_from(id).into_iter().map(|(relation, to)| LinkFrom { relation, to: to.clone() }).collect(),
         routes: policy.routes_of(id).into_iter().map(|index| policy.settings().routes[index].name.clone()).collect(),
         payload_schema: concept.payload_schema(),
         dataschema: concept.dataschema(),
     })
-}
-
-/// The words of a search. With none, everything is found.
-pub struct Words(Vec<String>);
-
-impl Words {
-    pub fn of(search: Option<&str>) -> Self {
-        let mut words: Vec<_> = normalize(search.unwrap_or_default()).split_whitespace().map(str::to_owned).collect();
-        words.sort_unstable();
-        words.dedup();
-        Self(words)
-    }
-
-    pub fn occur_in(&self, text: impl FnOnce() -> String) -> bool {
-        self.0.is_empty() || {
-            let text = normalize(&text());
-            self.0.iter().all(|word| text.contains(word))
-        }
-    }
 }

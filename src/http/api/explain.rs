@@ -1,5 +1,7 @@
 //! The decision for a pasted event.
 
+use std::collections::BTreeSet;
+
 use axum::{Json, response::IntoResponse};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
@@ -41,11 +43,14 @@ struct Explanation {
     /// One for each event, as `semroute explain --json` prints it.
     #[schemars(schema_with = "decisions")]
     decisions: Vec<Value>,
+    /// Why the router might decide otherwise, as for a topic that is no input.
+    warnings: Vec<String>,
 }
 
 fn decisions(generator: &mut SchemaGenerator) -> Schema {
     let (text, optional) = (json!({"type": "string"}), json!({"type": ["string", "null"]}));
-    let step = json!({"step": text, "route": text, "ok": {"type": "boolean"}, "detail": text});
+    let step =
+        json!({"step": text, "route": text, "ok": {"type": "boolean"}, "skipped": {"type": "boolean"}, "detail": text});
     let output =
         json!({"route": text, "topic": text, "key": optional, "headers": {"type": "array"}, "payload": optional});
     json_schema!({"type": "array", "items": {
@@ -80,5 +85,7 @@ fn explain(call: &Call, place: Place) -> Answer<Explanation> {
         }
         decisions.extend(decided.iter().map(|decision| decision.to_json()));
     }
-    Ok(Explanation { decisions })
+    let topics: BTreeSet<_> = records.iter().map(|record| &record.topic).collect();
+    let warnings = topics.into_iter().filter_map(|topic| call.policy().settings().doubt_about(topic)).collect();
+    Ok(Explanation { decisions, warnings })
 }

@@ -6,8 +6,10 @@ use serde_json::json;
 
 use super::{
     Answer, Call, Operation,
-    concepts::{Words, open},
+    concepts::open,
+    feeding::{Catchment, Feeding},
     page::{Cursor, Limit, Page},
+    words::Words,
 };
 use crate::{
     catalog::{Mapping, Relation},
@@ -31,6 +33,10 @@ struct Filter {
     event_type: Option<String>,
     /// Mappings to this concept or to one that is exactly it, and those that let producers declare it.
     concept: Option<String>,
+    /// The same, with those to narrower and closely linked concepts too. Each then has `feeding`.
+    feeds: Option<String>,
+    /// True for those that are `active` and, with `feeds`, whose events are not refused by every route. False for the rest.
+    effective: Option<bool>,
     relation: Option<Relation>,
     authority: Option<String>,
     /// Words that all occur in the id, the conditions or the concept.
@@ -50,6 +56,8 @@ struct Listed {
     /// `AUTHORITY#ID`, as in `semanticmapping`.
     name: String,
     state: State,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    feeding: Option<Feeding>,
 }
 
 /// Only an `active` mapping has force. An `untrusted` one leads outside its authority's `mapsTo`.
@@ -74,12 +82,18 @@ impl State {
 
 fn list(call: &Call, filter: Filter) -> Answer<Page<Listed>> {
     let (policy, vocabulary) = (call.policy(), call.vocabulary(None)?);
-    let concept = filter.concept.map(|id| vocabulary.concept(&Reference::Id(id))).transpose()?;
+    let find = |id: Option<String>| id.map(|id| vocabulary.concept(&Reference::Id(id))).transpose();
+    let (concept, fed) = (find(filter.concept)?, find(filter.feeds)?);
+    let catchment = fed.and_then(|(_, fed)| policy.node(fed.id.as_str())).map(|fed| Catchment::of(policy, fed));
     let words = Words::of(filter.q.as_deref());
     let found = policy.mappings().filter(|mapping| {
         filter.authority.as_ref().is_none_or(|id| *id == mapping.authority.id)
             && (filter.relation.is_none() || filter.relation == mapping.record.relation)
             && concept.is_none_or(|(_, concept)| feeds(policy, mapping.record, &concept.id))
+            && match catchment.as_ref().map(|catchment| catchment.feeding(mapping)) {
+                Some(None) => false,
+                feeding => filter.effective.is_none_or(|wanted| wanted == is_effective(mapping, feeding.flatten())),
+            }
             && filter.event_type.as_ref().is_none_or(|event_type| takes_type(mapping.record, event_type))
             && words.occur_in(|| searchable(mapping.record))
     });
@@ -88,7 +102,12 @@ fn list(call: &Call, filter: Filter) -> Answer<Page<Listed>> {
         authority: mapping.authority.id.clone(),
         name: mapping.name.to_owned(),
         state: State::of(&mapping),
+        feeding: catchment.as_ref().and_then(|catchment| catchment.feeding(&mapping)),
     }))
+}
+
+fn is_effective(mapping: &MappingInfo<'_>, feeding: Option<Feeding>) -> bool {
+    State::of(mapping) == State::Active && feeding.is_none_or(|feeding| !feeding.is_refused())
 }
 
 pub fn searchable(mapping: &Mapping) -> String {

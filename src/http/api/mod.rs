@@ -5,15 +5,17 @@ mod capabilities;
 mod concepts;
 mod downloads;
 mod explain;
+mod feeding;
 mod flow;
+mod held;
 mod mappings;
 mod openapi;
 mod operation;
 mod page;
-mod quarantine;
 mod status;
 mod validate;
 mod vocabulary;
+mod words;
 
 use std::sync::{Arc, Mutex};
 
@@ -25,18 +27,20 @@ use super::{
     error::{Answer, ApiError},
     work_queue::{WorkQueue, WorkQueues},
 };
-use crate::{context::Context, resolver::Resolver};
+use crate::{context::Context, health::Health, holding::HoldingTopic, resolver::Resolver};
 
 /// What outlives a request.
 struct Server {
     context: Context,
-    routing: bool,
+    health: Health,
     started_at: Timestamp,
     queues: WorkQueues,
     /// With the generation of the policy that it was built from.
     resolver: Mutex<Option<(u64, Arc<Resolver>)>>,
     history: downloads::History,
-    held: quarantine::Cache,
+    warnings: status::Warnings,
+    quarantine: held::Scanner,
+    dead_letters: held::Scanner,
 }
 
 fn operations() -> Vec<Operation> {
@@ -51,21 +55,23 @@ fn operations() -> Vec<Operation> {
         validate::operations(),
         capabilities::operations(),
         explain::operations(),
-        quarantine::operations(),
+        held::operations(),
         openapi::operations(),
     ];
     topics.into_iter().flatten().collect()
 }
 
-pub fn routes(context: &Context, routing: bool, queues: WorkQueues) -> Router {
+pub fn routes(context: &Context, health: &Health, queues: WorkQueues) -> Router {
     let server = Arc::new(Server {
         context: context.clone(),
-        routing,
+        health: health.clone(),
         started_at: Timestamp::now(),
         queues,
         resolver: Mutex::default(),
         history: downloads::History::follow(context),
-        held: Default::default(),
+        warnings: Default::default(),
+        quarantine: held::Scanner::new(HoldingTopic::Quarantine),
+        dead_letters: held::Scanner::new(HoldingTopic::DeadLetter),
     });
     operations().into_iter().fold(Router::new(), |router, operation| operation.mount(router, &server))
 }

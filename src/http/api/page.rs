@@ -54,4 +54,12 @@ impl<T> Page<T> {
         let next_cursor = (rows.len() > limit).then(|| rows[limit - 1].0.to_owned());
         Self { items: rows.into_iter().take(limit).map(|(_, row)| row).map(item).collect(), total, next_cursor }
     }
+
+    pub fn items(&self) -> &[T] {
+        &self.items
+    }
+
+    pub fn map<U>(self, change: impl FnMut(T) -> U) -> Page<U> {
+        Page { items: self.items.into_iter().map(change).collect(), total: self.total, next_cursor: self.next_cursor }
+    }
 }

@@ -1,20 +1,27 @@
 //! How this instance is doing.
 
+use std::sync::Mutex;
+
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Answer, Call, Operation, operation::NoQuery};
+use super::{Answer, Call, Operation, WorkQueue, operation::NoQuery};
 use crate::{
-    http::probes::why_not_ready,
+    health::{Problem, Severity},
     ids::{Digest, Prefixes},
-    telemetry::{PartitionStatus, routing_status},
+    telemetry::{self, PartitionStatus},
 };
 
 const MAX_WARNINGS: usize = 100;
 
 pub fn operations() -> Vec<Operation> {
-    vec![Operation::get("/v1/status", "getStatus", "The state of this instance", status)]
+    let summary = "The state of this instance, and its problems";
+    vec![Operation::get("/v1/status", "getStatus", summary, status).in_queue(WorkQueue::Status)]
 }
+
+/// The policy's warnings, with its generation. Those of a large catalog take long to find.
+#[derive(Default)]
+pub struct Warnings(Mutex<Option<(u64, Vec<String>)>>);
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -29,6 +36,10 @@ struct Status {
     /// As `/readyz` says.
     ready: bool,
     not_ready: Option<String>,
+    /// The severity of the worst problem. Null if there is none.
+    severity: Option<Severity>,
+    /// All that is wrong now, the worst first.
+    problems: Vec<Problem>,
     group: String,
     /// Rises with each change to the config or to a signed file.
     generation: u64,
@@ -39,33 +50,42 @@ struct Status {
     inputs: Vec<String>,
     /// The input partitions that this instance has.
     partitions: Vec<PartitionStatus>,
+    /// The sum of their lags. Null if any is unknown, or there is no partition.
+    lag: Option<i64>,
     /// What looks wrong in the policy and is no error: the first 100.
     warnings: Vec<String>,
 }
 
 fn status(call: &Call, _: NoQuery) -> Answer<Status> {
-    let (server, policy) = (&call.server, call.policy());
-    let not_ready = why_not_ready(&server.context, server.routing);
-    let partitions = if server.routing { routing_status().partitions } else { Vec::new() };
+    let (server, policy, generation) = (&call.server, call.policy(), call.in_force.generation);
+    let not_ready = server.health.readiness().err().map(|why| why.to_string());
+    let (problems, partitions) = (server.health.problems(call.now), telemetry::partition_statuses());
     let mut inputs: Vec<_> = policy.settings().inputs.iter().filter_map(|input| input.topic.clone()).collect();
     for partition in &partitions {
         if !inputs.contains(&partition.topic) {
             inputs.push(partition.topic.clone());
         }
     }
+    let mut warnings = server.warnings.0.lock().unwrap();
+    warnings.take_if(|(found_in, _)| *found_in != generation);
+    let (_, warnings) =
+        warnings.get_or_insert_with(|| (generation, policy.warnings().into_iter().take(MAX_WARNINGS).collect()));
     Ok(Status {
         version: env!("CARGO_PKG_VERSION"),
         now: call.now.to_string(),
         started_at: server.started_at.to_string(),
-        routing: server.routing,
+        routing: server.health.routing,
         ready: not_ready.is_none(),
         not_ready,
+        severity: problems.first().map(|worst| worst.severity),
+        problems,
         group: call.in_force.config.group.clone(),
-        generation: call.in_force.generation,
+        generation,
         routes_digest: policy.routes_digest(),
         prefixes: call.in_force.config.prefixes.clone(),
         inputs,
+        lag: partitions.iter().map(|one| one.lag).sum::<Option<i64>>().filter(|_| !partitions.is_empty()),
         partitions,
-        warnings: policy.warnings().into_iter().take(MAX_WARNINGS).collect(),
+        warnings: warnings.clone(),
     })
 }

@@ -1,6 +1,6 @@
 // Asking the instance that served this page.
 
-import { byId, fill } from "./dom.js";
+import { signOut, token } from "./session.js";
 
 /**
  * @template T
@@ -15,92 +15,81 @@ import { byId, fill } from "./dom.js";
  * @property {string | null} [payload]
  * @property {string} [payload_base64]
  */
+/** @typedef {{code: string, severity: string, subject: string | null, cause: string, remedy: string, since: string | null}} Problem */
 /**
  * @typedef {object} Status
  * @property {string} version
  * @property {string} now
- * @property {string} startedAt
  * @property {boolean} routing
- * @property {boolean} ready
- * @property {string | null} notReady
+ * @property {string | null} severity
+ * @property {Problem[]} problems
  * @property {string} group
  * @property {Record<string, string>} prefixes
  * @property {string[]} inputs
  * @property {string[]} warnings
- * @property {{topic: string, partition: number, state: string, lag: number | null, detail: string | null}[]} partitions
- */
-/**
- * What a view is given. `signal` is aborted when the reader leaves it.
- * @typedef {{root: HTMLElement, parameters: URLSearchParams, status: Status, signal: AbortSignal}} Visit
+ * @property {number | null} lag
+ * @property {{topic: string, partition: number, state: string, offset: number | null, lag: number | null, detail: string | null}[]} partitions
  */
 
+/** The instance has answered, and said no. */
 export class Refusal extends Error {
   /** @param {{code: string, message: string, recovery?: string}} error */
   constructor({ code, message, recovery }) {
-    super(`${message.replace(/^[a-z]/, (first) => first.toUpperCase())}. ${recovery ?? ""}`);
+    super(`${message.replace(/^[a-z]/, (first) => first.toUpperCase())}. ${recovery ?? ""}`.trim());
     this.code = code;
   }
 }
 
-/** @type {Promise<void> | null} */
-let login = null;
-
-/** One dialog serves all requests that wait for the token. */
-function askForToken() {
-  login ??= new Promise((resolve) => {
-    const dialog = /** @type {HTMLDialogElement} */ (byId("login"));
-    const field = /** @type {HTMLInputElement} */ (dialog.querySelector("input"));
-    byId("login-refused").hidden = !sessionStorage.getItem("token");
-    dialog.onclose = () => {
-      sessionStorage.setItem("token", field.validity.valid ? field.value.trim() : "");
-      field.value = "";
-      login = null;
-      resolve();
-    };
-    dialog.showModal();
-  });
-  return login;
-}
+/** No answer has come from the instance. */
+export class Silence extends Error {}
 
 /**
  * @param {string} path under /v1
- * @param {Record<string, string | number | null | undefined>} [query] empty values are left out
- * @param {RequestInit} [options]
+ * @param {Record<string, string | number | null | undefined>} query empty values are left out
+ * @param {{signal: AbortSignal, seconds?: number, body?: string}} options with a body it is a POST
  * @returns {Promise<any>}
  */
-export async function ask(path, query = {}, options = {}) {
+export async function ask(path, query, { signal, seconds = 15, body }) {
   const search = new URLSearchParams(Object.entries(query).flatMap(([name, value]) => (value ? [[name, `${value}`]] : [])));
-  for (;;) {
-    const token = sessionStorage.getItem("token");
-    const answer = await fetch(`v1/${path}?${search}`, { ...options, headers: token ? { authorization: `Bearer ${token}` } : {} });
-    if (answer.ok) return answer.json();
-    if (answer.status !== 401) throw new Refusal((await answer.json()).error);
-    if (token === sessionStorage.getItem("token")) await askForToken();
+  const [sent, timeout] = [token(), AbortSignal.timeout(seconds * 1000)];
+  const headers = new Headers(sent ? { authorization: `Bearer ${sent}` } : {});
+  const method = body === undefined ? "GET" : "POST";
+  const silence = () => new Silence(timeout.aborted ? `It has not answered within ${seconds} seconds.` : "The connection has failed.");
+  const answer = await fetch(`v1/${path}?${search}`, { method, headers, body, signal: AbortSignal.any([signal, timeout]) }).catch(() => null);
+  const content = await answer?.json().catch(() => null);
+  signal.throwIfAborted();
+  if (!answer || timeout.aborted) throw silence();
+  if (answer.ok && content) return content;
+  if (typeof content?.error?.message !== "string") {
+    throw new Silence(`Something else, such as a proxy, answers in its place, with the status ${answer.status}.`);
   }
+  if (answer.status === 401 && sent === token()) signOut(sent !== null);
+  throw new Refusal(content.error);
 }
 
 /** @param {unknown} error */
 export function describe(error) {
-  return error instanceof Refusal ? error.message : `The instance does not answer (${error}).`;
+  if (error instanceof Refusal) return error.message;
+  if (error instanceof Silence) return `The instance is unreachable. ${error.message}`;
+  throw error;
 }
 
 /**
- * Makes a loader of which only the latest call counts, and whose failure shows in the banner.
+ * Makes a loader of which only the latest call counts.
  * @param {AbortSignal} left
  * @param {(signal: AbortSignal) => Promise<unknown>} load
+ * @param {(cause: string) => unknown} failed
  */
-export function latest(left, load) {
+export function latest(left, load, failed) {
   let running = new AbortController();
   return async () => {
     running.abort();
     running = new AbortController();
     const signal = AbortSignal.any([left, running.signal]);
-    const banner = byId("trouble");
     try {
       await load(signal);
-      banner.hidden = true;
     } catch (error) {
-      if (!signal.aborted) fill(banner, describe(error), " What is shown may be out of date.").hidden = false;
+      if (!signal.aborted) failed(describe(error));
     }
   };
 }
@@ -112,8 +101,11 @@ export function latest(left, load) {
  * @param {() => Promise<unknown>} load
  */
 export async function repeat(left, seconds, load) {
+  /** @type {(value?: unknown) => void} */
+  let wake = () => {};
+  document.addEventListener("visibilitychange", () => wake(), { signal: left });
   for (let first = true; !left.aborted; first = false) {
     if (first || !document.hidden) await load();
-    await new Promise((resolve) => setTimeout(resolve, seconds * 1000));
+    await new Promise((resolve) => setTimeout((wake = resolve), seconds * 1000));
   }
 }

@@ -1,160 +1,129 @@
-// Concepts, with their labels, their relations and the mappings that feed them.
+// The list of concepts, beside the details of the chosen one.
 
-import { Refusal, ask, latest } from "./api.js";
-import { address, badge, code, empty, facts, fill, h, heading, refill, searchField, table } from "./dom.js";
-import { conditions, count, counted, shorten } from "./format.js";
+import { Refusal, ask, latest, repeat } from "./api.js";
+import { conceptDetails, inEnglish } from "./concept-details.js";
+import { fill, h, redraw } from "./dom.js";
+import { counted, shorten } from "./format.js";
+import { Pages } from "./pages.js";
+import { badge, bringIntoSight, choices, empty, heading, notice, revealChoice, searchField } from "./parts.js";
 
-/**
- * @typedef {object} Concept
- * @property {string} id
- * @property {string} authority
- * @property {string} kind
- * @property {string} status
- * @property {string} [notation]
- * @property {Record<string, string>} [labels]
- * @property {Record<string, string>} [definition]
- * @property {Record<string, string[]>} [expressions]
- * @property {Record<string, string[]>} [hardNegatives]
- * @property {{doesNotImply?: string | string[]}} [semanticConstraints]
- * @property {Record<string, {type: string, required?: boolean, concept?: string}>} [properties]
- */
-/** @typedef {Concept & {links: {relation: string, to: string}[], routes: string[]}} Detail */
-/** @typedef {{id: string, match: Record<string, unknown>, concept?: string, relation?: string, state: string}} Mapping */
-/** @typedef {import("./api.js").Page<Mapping>} Mappings */
+/** @typedef {{key: string, title: string, note: string, mark: Element, isEvent?: boolean}} Row */
 
 const KINDS = ["event", "action", "entity", "state", "predicate", "effect", "risk", "property"];
-/** @type {Record<string, string>} */
-const STATUS_TONES = { stable: "good", draft: "accent", deprecated: "warn" };
 
-/** @param {Record<string, string>} [byLanguage] */
-const inEnglish = (byLanguage = {}) => byLanguage.en ?? Object.values(byLanguage)[0];
+/** @param {import("./main.js").Visit} visit */
+export function concepts({ root, place, status, signal, isReachable }) {
+  const [list, detail, lead] = [h("div", { class: "card flush" }), h("div", { class: "card detail" }), h("span", { "aria-live": "polite" })];
+  const [pages, feedPages, idlePages] = [new Pages(place, "concepts", 50), new Pages(place, "mappings", 25), new Pages(place, "idle", 25)];
+  /** @type {{rows: Row[], note?: string, page: import("./api.js").Page<unknown>} | undefined} */
+  let found;
+  /** Whether the list is another than that from which the concept was chosen. */
+  let isNewList = false;
+  let [listFailure, detailed] = ["", ""];
 
-/** @param {import("./api.js").Visit} visit */
-export function concepts({ root, parameters, status, signal }) {
-  const list = h("ul", { class: "choices", "aria-label": "Concepts" });
-  const detail = h("div", { class: "card stack detail" });
-  const lead = h("span", { "aria-live": "polite" });
-  let chosen = parameters.get("id");
-  /** @type {Concept[]} */
-  let found = [];
-  /** @type {string | null} */
-  let cursor = null;
+  /** The details are only ever those of the concept that the address names. */
+  const showDetail = (/** @type {import("./dom.js").Child[]} */ content) => redraw(detail, h("div", { class: "stack", "data-key": place.get("id") }, content));
 
-  const loadDetail = latest(signal, async (signal) => {
-    if (!chosen) return;
-    try {
-      const asked = [ask(`concepts/${encodeURIComponent(chosen)}`, {}, { signal }), ask("mappings", { concept: chosen }, { signal })];
-      const [concept, mappings] = await Promise.all(asked);
-      fill(detail, details(concept, mappings, status.prefixes));
-    } catch (error) {
-      if (!(error instanceof Refusal && error.code.startsWith("semantic_"))) throw error;
-      fill(detail, empty("This concept is not in force", error.message));
-    }
-  });
+  const loadDetail = latest(
+    signal,
+    async (signal) => {
+      const id = place.get("id");
+      if (id !== detailed) showDetail([empty(id ? "Loading…" : "No concept is chosen")]);
+      detailed = id;
+      if (!id) return;
+      try {
+        const [concept, feeding, idle] = await Promise.all([
+          ask(`concepts/${encodeURIComponent(id)}`, {}, { signal }),
+          ask("mappings", { feeds: id, effective: "true", ...feedPages.query() }, { signal }),
+          ask("mappings", { feeds: id, effective: "false", ...idlePages.query() }, { signal }),
+        ]);
+        // The address may have had a prefixed id.
+        place.set({ id: (detailed = concept.id) });
+        const mappings = [feedPages, idlePages].map((own, which) => ({ page: [feeding, idle][which], controls: own.controls([feeding, idle][which], loadDetail) }));
+        showDetail(conceptDetails(concept, mappings[0], mappings[1], status.prefixes));
+        drawList();
+      } catch (error) {
+        if (!(error instanceof Refusal && error.code.startsWith("semantic_"))) throw error;
+        showDetail([empty("This concept is not in force", `${id}: ${error.message}`)]);
+      }
+    },
+    (cause) => {
+      // Details that are there stay while the whole page is marked as old.
+      if (isReachable() || detail.querySelector(".empty")) showDetail([empty(`${shorten(place.get("id"), status.prefixes)} cannot be shown`, cause)]);
+    },
+  );
 
-  /** @param {string} id */
+  /** @param {string | undefined} id */
   function choose(id) {
-    chosen = id;
-    history.replaceState(null, "", address("concepts", { id }));
-    for (const button of list.querySelectorAll("button")) button.ariaCurrent = String(button.dataset.key === id);
+    place.set({ id, mappings: "", ineffective: "" });
+    drawList();
     loadDetail();
+  }
+
+  function drawList() {
+    const onChoice = (/** @type {string} */ id) => {
+      choose(id);
+      bringIntoSight(detail);
+    };
+    const turn = () => {
+      isNewList = true;
+      loadList();
+    };
+    const shown = found && [found.note && h("p", { class: "note" }, found.note), choices("Concepts", found.rows, place.get("id"), onChoice), pages.controls(found.page, turn)];
+    redraw(list, listFailure && notice("bad", listFailure), shown);
+    revealChoice(list);
   }
 
   /**
    * @param {string} id
    * @param {string | null | undefined} label
-   * @param {string} note
+   * @param {string} mark
+   * @returns {Row}
    */
-  function choice(id, label, note) {
+  function row(id, label, mark) {
     const short = shorten(id, status.prefixes);
-    const words = h("span", {}, h("strong", {}, label ?? short), h("small", {}, short));
-    return h("li", {}, h("button", { "data-key": id, "aria-current": id === chosen, onclick: () => choose(id) }, words, badge(note)));
+    return { key: id, title: label ?? short, note: short, mark: badge(mark), isEvent: mark === "event" };
   }
 
-  const loadList = latest(signal, async (signal) => {
-    const [text, isMore] = [search.value.trim(), cursor !== null];
-    /** @type {import("./api.js").Page<Concept>} */
-    const page = await ask("concepts", { q: text, kind: kind.value, cursor, limit: 200 }, { signal });
-    found = isMore ? [...found, ...page.items] : page.items;
-    fill(lead, `${counted(page.total, "concept")} ${text || kind.value ? "found" : "in force"}.`);
-    const showMore = () => {
-      cursor = page.nextCursor;
-      loadList();
-    };
-    const rows = found.map(({ id, labels, kind, status }) => choice(id, inEnglish(labels), status === "stable" ? kind : status));
-    const rest = `Show more (${count(page.total - found.length)} left)`;
-    refill(list, rows, page.nextCursor && h("li", {}, h("button", { class: "more", "data-key": "more", onclick: showMore }, rest)));
-    if (!chosen && found.length) choose((found.find(({ kind }) => kind === "event") ?? found[0]).id);
-    if (found.length || !/\D/.test(text)) return;
-    /** @type {{concept: string | null, candidates: {concept: string, label: string | null, score: number}[]}} */
-    const { concept, candidates } = await ask("resolve", { text, kind: kind.value, limit: 8 }, { signal });
-    const note = candidates.length ? "No concept has these words. These are only alike:" : "No concept has these words.";
-    const alike = candidates.map(({ concept, label, score }) => choice(concept, label, score.toFixed(2)));
-    fill(list, concept ? choice(concept, null, "alias") : [h("li", { class: "note" }, note), ...alike]);
-  });
+  const loadList = latest(
+    signal,
+    async (signal) => {
+      const [text, kind] = [place.get("q"), place.get("kind")];
+      /** @type {import("./api.js").Page<import("./concept-details.js").Concept>} */
+      const page = await ask("concepts", { q: text, kind, ...pages.query() }, { signal });
+      let rows = page.items.map(({ id, labels, kind, status }) => row(id, inEnglish(labels), status === "stable" ? kind : status));
+      let [note, isGuess] = [page.total ? undefined : "No concept has these words.", false];
+      if (!page.total && /\D/.test(text)) {
+        /** @type {{concept: string | null, candidates: {concept: string, label: string | null, score: number}[]}} */
+        const { concept, candidates } = await ask("resolve", { text, kind, limit: 8 }, { signal });
+        rows = concept ? [row(concept, null, "alias")] : candidates.map(({ concept, label, score }) => row(concept, label, score.toFixed(2)));
+        [note, isGuess] = concept ? [undefined, false] : [`${note}${rows.length ? " These are only alike:" : ""}`, true];
+      }
+      [found, listFailure] = [{ rows, note, page }, ""];
+      redraw(lead, `${counted(page.total, "concept")} ${text || kind ? "found" : "in force"}.`);
+      const first = isGuess ? undefined : (text ? rows[0] : (rows.find(({ isEvent }) => isEvent) ?? rows[0]))?.key;
+      const isStale = place.get("id") ? isNewList && !rows.some(({ key }) => key === place.get("id")) : first !== undefined;
+      isNewList = false;
+      if (isStale) choose(first);
+      drawList();
+    },
+    (cause) => {
+      // Rows that answer an earlier search would pass for this one's.
+      if (isNewList) found = undefined;
+      listFailure = isReachable() || !found ? cause : "";
+      drawList();
+    },
+  );
 
-  const restart = () => {
-    cursor = null;
+  const search = () => {
+    place.set({ kind: kinds.value });
+    pages.reset();
+    isNewList = true;
     loadList();
   };
-  const search = searchField("Search, in any language", restart);
-  const kind = h("select", { "aria-label": "Kind", onchange: restart }, h("option", { value: "" }, "All kinds"), KINDS.map((name) => h("option", {}, name)));
-  fill(detail, empty("No concept is chosen"));
-  fill(root, heading("Concepts", lead, search, kind), h("div", { class: "master" }, h("div", { class: "card flush" }, list), detail));
-  loadList();
-  if (chosen) loadDetail();
-}
-
-/**
- * @param {Detail} concept
- * @param {Mappings} mappings
- * @param {Record<string, string>} prefixes
- */
-function details(concept, mappings, prefixes) {
-  const { labels = {}, expressions = {}, hardNegatives = {}, properties = {} } = concept;
-  const link = (/** @type {string} */ id) => h("a", { href: address("concepts", { id }) }, shorten(id, prefixes));
-  const links = (/** @type {string[]} */ ids) => ids.length > 0 && h("div", { class: "line" }, ids.map(link));
-  const related = (/** @type {string} */ wanted) => links(concept.links.filter(({ relation }) => relation === wanted).map(({ to }) => to));
-  const words = [...new Set([...Object.keys(labels), ...Object.keys(expressions)])].map((lang) => [
-    code(lang),
-    h("span", { lang }, labels[lang]),
-    h("span", { lang, class: "muted" }, expressions[lang]?.join(" · ")),
-  ]);
-  const fed = mappings.items.map(({ id, match, relation, state, concept: target }) => [
-    code(id),
-    conditions(match).map((line) => h("div", {}, code(line))),
-    [
-      badge(relation ?? "declared", relation === "exactMatch" ? "good" : "plain"),
-      state !== "active" && badge(state, "bad"),
-      target && target !== concept.id && h("div", {}, "through ", link(target)),
-    ],
-  ]);
-  const fields = Object.entries(properties).map(([name, { type, required, concept }]) => [
-    code(name),
-    required ? `${type}, required` : type,
-    concept && link(concept),
-  ]);
-  const title = h("h2", {}, inEnglish(labels) ?? concept.id);
-  return [
-    h("div", { class: "line" }, title, badge(concept.kind), badge(concept.status, STATUS_TONES[concept.status])),
-    h("p", { class: "definition" }, inEnglish(concept.definition)),
-    facts([
-      ["Id", code(concept.id)],
-      ["Notation", concept.notation && code(concept.notation)],
-      ["Authority", code(concept.authority)],
-      ["Superseded by", related("supersededBy")],
-      ["Exactly", related("exactMatch")],
-      ["Close to", related("closeMatch")],
-      ["Broader", related("broader")],
-      ["Narrower", related("narrower")],
-      ["Incompatible with", related("incompatible")],
-      ["Does not imply", links([concept.semanticConstraints?.doesNotImply ?? []].flat())],
-      ["Does not mean", Object.values(hardNegatives).flat().join(" · ")],
-      ["Routes", concept.routes.length > 0 && h("div", { class: "line" }, concept.routes.map((name) => badge(name, "accent")))],
-    ]),
-    h("h3", {}, `Fed by ${counted(mappings.total, "mapping")}${mappings.nextCursor ? `, the first ${fed.length} shown` : ""}`),
-    fed.length > 0 && table(["Mapping", "Matches", "Relation"], fed),
-    ...(words.length ? [h("h3", {}, "Words"), table(["Language", "Label", "Reviewed expressions"], words)] : []),
-    ...(fields.length ? [h("h3", {}, "Normalized payload"), table(["Property", "Type", "Means"], fields)] : []),
-  ];
+  const kinds = h("select", { "aria-label": "Kind", onchange: search }, h("option", { value: "" }, "All kinds"), KINDS.map((name) => h("option", {}, name)));
+  kinds.value = place.get("kind");
+  showDetail([empty("No concept is chosen")]);
+  fill(root, heading("Concepts", lead, searchField("Search, in any language", place, search), kinds), h("div", { class: "master" }, list, detail));
+  repeat(signal, 4, () => Promise.all([loadList(), loadDetail()]));
 }

@@ -1,10 +1,11 @@
 // Elements are built here and nowhere else. A string only ever becomes a text node or an attribute's value.
 
 /** @typedef {Node | string | false | null | undefined} Child */
-/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: Event) => unknown)>} Attributes */
+/** @typedef {Record<string, string | number | boolean | null | undefined | ((event: any) => unknown)>} Attributes */
 
 /** Characters that would reorder a line, so that one name could pass for another. */
 const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
+const HANDLERS = ["onclick", "onchange", "oninput", "onkeydown"];
 
 /**
  * Replaces an element's children.
@@ -23,17 +24,16 @@ export function fill(element, ...children) {
 }
 
 /**
- * A function under `onNAME` listens for that event.
- * @template {Element} T
+ * @template {HTMLElement | SVGElement} T
  * @param {T} element
- * @param {Attributes} attributes
+ * @param {string} name
+ * @param {Attributes[string]} value a function is one of `HANDLERS`
  */
-function set(element, attributes) {
-  for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name.slice(2), value);
-    else if (value !== false && value !== null && value !== undefined) element.setAttribute(name, String(value));
-  }
-  return element;
+function set(element, name, value) {
+  if (typeof value === "function") Reflect.set(element, name, value);
+  // The content security policy allows no `style` attribute, but it does allow this.
+  else if (name === "style") element.style.cssText = String(value);
+  else if (value !== false && value !== null && value !== undefined) element.setAttribute(name, String(value));
 }
 
 /**
@@ -43,7 +43,9 @@ function set(element, attributes) {
  * @param {(Child | Child[])[]} children
  */
 export function h(tag, attributes = {}, ...children) {
-  return fill(set(document.createElement(tag), attributes), ...children);
+  const element = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) set(element, name, value);
+  return fill(element, ...children);
 }
 
 /**
@@ -52,7 +54,9 @@ export function h(tag, attributes = {}, ...children) {
  * @param {(Child | Child[])[]} children
  */
 export function svg(tag, attributes = {}, ...children) {
-  return fill(set(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), ...children);
+  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) set(element, name, value);
+  return fill(element, ...children);
 }
 
 /** @param {string} id */
@@ -61,94 +65,53 @@ export function byId(id) {
 }
 
 /**
- * Redraws, and keeps the keyboard's place: the element with the same `data-key` gets the focus back.
- * @param {HTMLElement} element
+ * Redraws by changing only what differs, so that a click under way, the focus and a selection all stay.
+ * An element is known again by its `data-key`, and else by its tag and its turn.
+ * @param {Element} element
  * @param {(Child | Child[])[]} children
  */
-export function refill(element, ...children) {
-  const key = element.contains(document.activeElement) && document.activeElement?.getAttribute("data-key");
-  fill(element, ...children);
-  const again = key && element.querySelector(`[data-key="${CSS.escape(key)}"]`);
-  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+export function redraw(element, ...children) {
+  reconcile(element, fill(document.createElement("div"), ...children));
 }
 
 /**
- * The address of a view.
- * @param {string} view
- * @param {Record<string, string>} parameters
+ * @param {Element} shown
+ * @param {Element} wanted
  */
-export function address(view, parameters) {
-  return `#${view}?${new URLSearchParams(parameters)}`;
+function reconcile(shown, wanted) {
+  const identity = (/** @type {Node} */ node) => `${node.nodeName} ${node instanceof Element ? node.getAttribute("data-key") : ""}`;
+  /** @type {Map<string, ChildNode[]>} */
+  const spare = new Map();
+  for (const node of shown.childNodes) spare.set(identity(node), [...(spare.get(identity(node)) ?? []), node]);
+  const nodes = [...wanted.childNodes].map((node) => {
+    const old = spare.get(identity(node))?.shift();
+    if (old) update(old, node);
+    return old ?? node;
+  });
+  for (const node of [...spare.values()].flat()) node.remove();
+  // A node that is moved loses the focus, so the others move around the one that has it.
+  const anchor = nodes.findIndex((node) => node.contains(document.activeElement) || node.contains(getSelection()?.anchorNode ?? null));
+  for (let place = anchor - 1; place >= 0; place -= 1) {
+    if (nodes[place].nextSibling !== nodes[place + 1] || !nodes[place].isConnected) nodes[place + 1].before(nodes[place]);
+  }
+  for (let place = anchor + 1; place < nodes.length; place += 1) {
+    const next = place ? nodes[place - 1].nextSibling : shown.firstChild;
+    if (next !== nodes[place]) shown.insertBefore(nodes[place], next);
+  }
 }
 
 /**
- * @param {string} title
- * @param {Child} lead
- * @param {Child[]} tools
+ * @param {Node} shown
+ * @param {Node} wanted of the same kind
  */
-export function heading(title, lead, ...tools) {
-  const words = h("div", {}, h("h1", {}, title), h("p", { class: "muted" }, lead));
-  return h("div", { class: "heading" }, words, h("div", { class: "tools" }, tools));
-}
-
-/**
- * @param {string} text
- * @param {string} [tone]
- */
-export function badge(text, tone = "plain") {
-  return h("span", { class: `badge ${tone}` }, text);
-}
-
-/**
- * @param {string} title
- * @param {Child} [text]
- */
-export function empty(title, text) {
-  return h("div", { class: "empty" }, h("strong", {}, title), h("p", {}, text));
-}
-
-/**
- * Names and values. A row with no value is left out.
- * @param {[string, Child | Child[]][]} rows
- */
-export function facts(rows) {
-  const given = rows.filter(([, value]) => (Array.isArray(value) ? value.length : value));
-  return h("dl", { class: "facts" }, given.flatMap(([name, value]) => [h("dt", {}, name), h("dd", {}, value)]));
-}
-
-/**
- * @param {string[]} columns
- * @param {(Child | Child[])[][]} rows
- */
-export function table(columns, rows) {
-  const head = h("thead", {}, h("tr", {}, columns.map((column) => h("th", { scope: "col" }, column))));
-  const body = h("tbody", {}, rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell)))));
-  return h("div", { class: "table" }, h("table", {}, head, body));
-}
-
-/** @param {string} text */
-export function code(text) {
-  return h("code", {}, text);
-}
-
-/**
- * One of the router's sentences, with what it puts between backticks set as code.
- * @param {string} sentence
- */
-export function prose(sentence) {
-  return sentence.split(/`([^`]+)`/).map((part, place) => (place % 2 ? code(part) : part));
-}
-
-/**
- * A search field that reports once the typing pauses.
- * @param {string} label
- * @param {() => unknown} changed
- */
-export function searchField(label, changed) {
-  let timer = 0;
-  const oninput = () => {
-    clearTimeout(timer);
-    timer = setTimeout(changed, 200);
-  };
-  return h("input", { type: "search", placeholder: label, "aria-label": label, maxlength: 200, oninput });
+function update(shown, wanted) {
+  if (!((shown instanceof HTMLElement || shown instanceof SVGElement) && wanted instanceof Element)) {
+    if (shown.nodeValue !== wanted.nodeValue) shown.nodeValue = wanted.nodeValue;
+    return;
+  }
+  // The reader opens and closes a `details`.
+  for (const name of shown.getAttributeNames()) if (!wanted.hasAttribute(name) && name !== "open") shown.removeAttribute(name);
+  for (const { name, value } of wanted.attributes) if (shown.getAttribute(name) !== value) set(shown, name, value);
+  for (const name of HANDLERS) Reflect.set(shown, name, Reflect.get(wanted, name));
+  reconcile(shown, wanted);
 }

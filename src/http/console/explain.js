@@ -1,8 +1,11 @@
 // Paste an event, and see its decision step by step.
 
-import { ask, describe, latest } from "./api.js";
-import { address, badge, code, empty, facts, fill, h, heading, prose } from "./dom.js";
-import { TONES, recordText, shorten } from "./format.js";
+import { ask, latest } from "./api.js";
+import { fill, h } from "./dom.js";
+import { TONES, moment, recordText, shorten } from "./format.js";
+import { paged } from "./pages.js";
+import { badge, bringIntoSight, code, empty, facts, heading, notice, prose } from "./parts.js";
+import { address } from "./place.js";
 
 /**
  * @typedef {object} Decision
@@ -13,39 +16,54 @@ import { TONES, recordText, shorten } from "./format.js";
  * @property {string | null} mapping
  * @property {string | null} relation
  * @property {(import("./api.js").KafkaRecord & {route: string})[]} outputs
- * @property {{step: string, route?: string, ok: boolean, detail: string}[]} steps
+ * @property {{step: string, route?: string, ok: boolean, skipped?: boolean, detail: string}[]} steps
  */
 
 const PLACEHOLDER = '{\n  "specversion": "1.0",\n  "id": "1",\n  "source": "/shop",\n  "type": "…",\n  "data": {}\n}';
-const MAX_SHOWN = 100;
+/** Of an event that is kept in the address. Percent-encoding triples it, and browsers take about two million. */
+const MAX_KEPT = 200_000;
 
-/** Kept while the reader looks at other views. */
-let draft = "";
-
-/**
- * Opens this view on a record.
- * @param {import("./api.js").KafkaRecord} record
- */
-export function explainRecord(record) {
-  draft = JSON.stringify(record, null, 2);
-  location.hash = "#explain";
-}
-
-/** @param {import("./api.js").Visit} visit */
-export function explain({ root, status, signal }) {
+/** @param {import("./main.js").Visit} visit */
+export function explain({ root, place, status, signal }) {
   const text = h("textarea", { id: "event", spellcheck: "false", placeholder: PLACEHOLDER, required: true });
   const topic = h("input", { list: "inputs", placeholder: status.inputs.length === 1 ? status.inputs[0] : "none", spellcheck: "false" });
-  const results = h("div", { class: "stack", "aria-live": "polite" });
-  const decide = latest(signal, async (signal) => {
-    try {
-      /** @type {{decisions: Decision[]}} */
-      const { decisions } = await ask("explain", { topic: topic.value.trim() }, { method: "POST", body: text.value, signal });
-      const more = decisions.length > MAX_SHOWN && h("p", { class: "muted" }, `The first ${MAX_SHOWN} of ${decisions.length}.`);
-      fill(results, more, decisions.slice(0, MAX_SHOWN).map((decision) => card(decision, status.prefixes)));
-    } catch (error) {
-      if (!signal.aborted) fill(results, h("div", { class: "card" }, empty("Nothing was decided", describe(error))));
-    }
-  });
+  const results = h("div", { class: "stack results", "aria-live": "polite" });
+  const say = (/** @type {string} */ title, /** @type {string | undefined} */ note) => fill(results, h("div", { class: "card" }, empty(title, note)));
+  const remember = () => place.set({ topic: topic.value.trim(), event: text.value.length <= MAX_KEPT ? text.value : "" });
+  const asked = () => JSON.stringify([topic.value.trim(), text.value]);
+  let decided = "";
+
+  const decide = latest(
+    signal,
+    async (signal) => {
+      const question = asked();
+      say("Deciding…", undefined);
+      /** @type {{decisions: Decision[], warnings: string[]}} */
+      const { decisions, warnings } = await ask("explain", { topic: topic.value.trim() }, { body: text.value, signal, seconds: 60 });
+      const at = h("p", { class: "muted" }, `Under the policy in force at ${moment(status.now)}.`);
+      const draw = () => {
+        const { rows, controls } = paged(place, "page", decisions, draw);
+        const doubts = warnings.map((warning) => notice("warn", prose(`Take care: ${warning}.`)));
+        fill(results, doubts, controls, rows.map((decision) => card(decision, status.prefixes)), at);
+      };
+      draw();
+      decided = question;
+      markIfEdited();
+      bringIntoSight(results);
+    },
+    (cause) => {
+      say("Nothing was decided", cause);
+      bringIntoSight(results);
+    },
+  );
+
+  const edited = notice("warn", "The event or its topic has been edited since. Explain it again.");
+  function markIfEdited() {
+    const isEdited = decided !== "" && decided !== asked();
+    edited.hidden = !isEdited;
+    results.classList.toggle("old", isEdited);
+  }
+
   const form = h(
     "form",
     { class: "card stack" },
@@ -56,17 +74,23 @@ export function explain({ root, status, signal }) {
   );
   form.onsubmit = (event) => {
     event.preventDefault();
+    place.set({ page: "" });
+    remember();
+    decided = "";
+    markIfEdited();
     decide();
   };
-  text.value = draft;
-  text.oninput = () => (draft = text.value);
+  form.oninput = markIfEdited;
+  form.onchange = remember;
   text.onkeydown = (event) => {
     if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();
   };
-  fill(results, h("div", { class: "card" }, empty("No event yet", "Paste one, or open a sample from the quarantine.")));
+  [text.value, topic.value] = [place.get("event"), place.get("topic")];
+  markIfEdited();
+  say("No event yet", "Paste one, or open a sample from the quarantine.");
   const lead = "The decision that the router would make now, under the policy in force. Nothing is written.";
-  fill(root, heading("Explain", lead), h("div", { class: "halves" }, form, results));
-  if (draft) decide();
+  fill(root, heading("Explain", lead), h("div", { class: "halves" }, form, h("div", { class: "stack" }, edited, results)));
+  if (text.value) decide();
 }
 
 /**
@@ -74,13 +98,12 @@ export function explain({ root, status, signal }) {
  * @param {Record<string, string>} prefixes
  */
 function card({ outcome, reason, detail, concept, mapping, relation, outputs, steps }, prefixes) {
-  const step = (/** @type {Decision["steps"][0]} */ { step, route, ok, detail }) =>
-    h(
-      "li",
-      { class: ok ? "good" : TONES[outcome] === "good" ? "plain" : TONES[outcome] },
-      h("span", { class: "mark", role: "img", "aria-label": ok ? "passed" : "not passed" }, ok ? "✓" : "✕"),
-      h("div", {}, h("strong", {}, step), route && [" ", code(route)], h("p", {}, prose(detail))),
-    );
+  const step = (/** @type {Decision["steps"][0]} */ { step, route, ok, skipped, detail }) => {
+    const failed = TONES[outcome] === "good" ? "plain" : TONES[outcome];
+    const [tone, label, sign] = skipped ? ["plain", "skipped", "–"] : ok ? ["good", "passed", "✓"] : [failed, "not passed", "✕"];
+    const words = h("div", {}, h("strong", {}, step), route && [" ", code(route)], skipped && [" ", badge("skips it")], h("p", {}, prose(detail)));
+    return h("li", { class: tone }, h("span", { class: "mark", role: "img", "aria-label": label }, sign), words);
+  };
   const output = (/** @type {Decision["outputs"][0]} */ record) =>
     h("details", {}, h("summary", {}, `${record.route} → `, code(record.topic)), h("pre", { tabindex: 0 }, recordText(record)));
   return h(

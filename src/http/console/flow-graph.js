@@ -1,7 +1,9 @@
-// From counts to a graph that is small enough to read, however large the catalog.
+// From counts to the two graphs: what was routed, and what was not.
 
-import { address } from "./dom.js";
-import { TONES, conditions, count, shorten } from "./format.js";
+import { Builder } from "./flow-folding.js";
+import { TONES, conditions, count, shorten, wanted } from "./format.js";
+import { SEVERITY_TONES } from "./health.js";
+import { address } from "./place.js";
 
 /**
  * @typedef {object} MappingFlow
@@ -10,190 +12,144 @@ import { TONES, conditions, count, shorten } from "./format.js";
  * @property {Record<string, unknown>} match
  * @property {string} state
  * @property {string | null} concept
- * @property {string | null} label
  * @property {string | null} relation
- * @property {string[]} routes
  * @property {number} events
+ * @property {{concept: string, label: string | null, events: number, routes: Record<string, number>}[]} paths
  */
 /**
  * @typedef {object} Flow
  * @property {string} now
  * @property {string} startedAt
  * @property {Record<string, number>} outcomes
+ * @property {Record<string, number>} released
  * @property {{reason: string, outcome: string, events: number}[]} reasons
  * @property {MappingFlow[]} mappings
  * @property {number} otherMappings
  * @property {number} otherEvents
- * @property {{name: string, topic: string, risk: string, events: number}[]} routes
+ * @property {{name: string, topic: string, risk: string, events: number, found: boolean}[]} routes
+ * @property {{name: string, route: string, lag: number | null, delivered: number, deadLettered: number}[]} triggers
  */
-/** @typedef {{total: number, rate: number}} Amount */
-/** @typedef {Amount & {id: string, title: string, note: string, tone: string, href?: string, size?: number}} Node */
-/** @typedef {Amount & {from: string, to: string, tone: string, loose: boolean}} Edge */
-/** @typedef {{columns: Node[][], edges: Edge[]}} Graph */
+/**
+ * What each holding topic has now, by the outcome that leads there. One that cannot be read is left out.
+ * @typedef {Record<string, {held: number, reasons: Record<string, number>} | undefined>} Holdings
+ */
+/** @typedef {import("./flow-rates.js").Rates} Rates */
 
-const NOTHING = { total: 0, rate: 0 };
-/** The reasons for which an event stops before any mapping has given it a concept. */
-const UNMAPPED = /^(tombstone|event_|ignored_by_mapping|semantic_mapping_(missing|untrusted|revoked|ambiguous))/;
-/** @type {Record<string, string[]>} */
+/** For each outcome, its view, and the title and note of its box. */
 const ENDS = {
-  quarantined: ["Quarantine", "held until it is understood"],
-  "dead-lettered": ["Dead letters", "kept for a redrive"],
-  ignored: ["Ignored", "of no interest"],
-  waiting: ["Waiting", "for a registry or for trust"],
+  quarantined: ["quarantine", "Quarantine", "held until it is understood"],
+  "dead-lettered": ["dead-letters", "Dead letters", "kept for a redrive"],
+  ignored: ["flow", "Ignored", "of no interest"],
 };
 
 /**
- * Every count of an answer, under a key that is the same in the next.
+ * The counts that no filter changes, each under a key that is the same in the next answer.
  * @param {Flow} flow
- * @returns {Map<string, number>}
  */
-export function counters(flow) {
-  const all = new Map([["other", flow.otherEvents]]);
-  for (const [outcome, events] of Object.entries(flow.outcomes)) all.set(`outcome ${outcome}`, events);
-  for (const { reason, outcome, events } of flow.reasons) all.set(`reason ${reason} ${outcome}`, events);
-  for (const { name, events } of flow.mappings) all.set(`mapping ${name}`, events);
-  for (const { name, events } of flow.routes) all.set(`route ${name}`, events);
+export function totalCounts({ outcomes, released, reasons, routes, triggers }) {
+  /** @type {Map<string, number>} */
+  const all = new Map();
+  const add = (/** @type {string} */ key, /** @type {number} */ events) => all.set(key, (all.get(key) ?? 0) + events);
+  for (const [outcome, events] of [outcomes, released].flatMap(Object.entries)) add(`outcome ${outcome}`, events);
+  for (const { reason, outcome, events } of reasons) add(`reason ${reason} ${outcome}`, events);
+  for (const { name, events } of routes) add(`route ${name}`, events);
+  for (const { name, delivered, deadLettered } of triggers) {
+    add(`trigger ${name}`, delivered);
+    add("outcome dead-lettered", deadLettered);
+  }
   return all;
 }
 
 /**
- * Keeps an item under its key, or adds its amounts to the one that is there.
- * @template {Amount & {loose?: boolean}} T
- * @param {Map<string, T>} items
- * @param {string} key
- * @param {T} item
+ * Those of the mappings that the filter has found.
+ * @param {Flow} flow
  */
-function add(items, key, item) {
-  const old = items.get(key);
-  items.set(key, old ? { ...old, total: old.total + item.total, rate: old.rate + item.rate, loose: old.loose && item.loose } : item);
-}
-
-class Builder {
-  /** @type {Map<string, Node>[]} */
-  columns = [new Map(), new Map(), new Map()];
-  /** @type {Map<string, Edge>} */
-  edges = new Map();
-
-  /**
-   * @param {number} column
-   * @param {Node} node
-   */
-  node(column, node) {
-    add(this.columns[column], node.id, node);
-  }
-
-  /** @param {Edge} edge */
-  edge(edge) {
-    add(this.edges, `${edge.from}\n${edge.to}`, edge);
-  }
-
-  /**
-   * Leaves at most `rows` nodes in a column: the busiest, and one that stands for the rest.
-   * @param {number} column
-   * @param {number} rows
-   * @param {string} noun
-   */
-  fold(column, rows, noun) {
-    const nodes = [...this.columns[column].values()];
-    if (nodes.length <= rows && !nodes.some((node) => node.size)) return;
-    const edges = [...this.edges.values()];
-    // A path that starts in sight stays in sight.
-    const fed = new Set(edges.filter(({ from }) => !from.startsWith("more ")).map(({ to }) => to));
-    const rank = (/** @type {Node} */ node) => (node.size ? -1 : Number(fed.has(node.id)));
-    nodes.sort((a, b) => rank(b) - rank(a) || b.rate - a.rate || b.total - a.total);
-    const rest = nodes.filter((node, place) => place >= rows - 1 || node.size);
-    const id = `more ${noun}`;
-    const title = `${count(rest.reduce((sum, node) => sum + (node.size ?? 1), 0))} more ${noun}`;
-    for (const { id: folded, total, rate } of rest) {
-      this.columns[column].delete(folded);
-      this.node(column, { id, title, note: noun === "reasons" ? "" : "filter to see them", tone: "plain", total, rate });
-    }
-    const gone = new Set(rest.map((node) => node.id));
-    this.edges.clear();
-    for (const edge of edges) {
-      const [from, to] = [edge.from, edge.to].map((end) => (gone.has(end) ? id : end));
-      this.edge({ ...edge, from, to, tone: gone.has(edge.from) && noun !== "reasons" ? "plain" : edge.tone });
+export function pathCounts({ mappings, otherEvents }) {
+  const all = new Map([["other", otherEvents]]);
+  for (const { name, events, paths } of mappings) {
+    all.set(`mapping ${name}`, events);
+    for (const { concept, events, routes } of paths) {
+      all.set(`mapping ${name} ${concept}`, events);
+      for (const [route, written] of Object.entries(routes)) all.set(`mapping ${name} ${concept} ${route}`, written);
     }
   }
-
-  /**
-   * Orders the middle by name, so that nothing jumps as rates change, and each side by its neighbours there.
-   * @returns {Graph}
-   */
-  finish() {
-    const edges = [...this.edges.values()];
-    const last = (/** @type {Node} */ node) => Number(node.id.startsWith("more ")) * 2 + Number(node.id === "declared");
-    const middle = [...this.columns[1].values()].sort((a, b) => last(a) - last(b) || a.tone.localeCompare(b.tone) || a.title.localeCompare(b.title));
-    const level = (/** @type {Node} */ node) => {
-      const places = middle.flatMap(({ id }, place) => (this.edges.has(`${node.id}\n${id}`) || this.edges.has(`${id}\n${node.id}`) ? [place] : []));
-      return places[0] ?? middle.length;
-    };
-    const [left, right] = [0, 2].map((side) =>
-      [...this.columns[side].values()].sort((a, b) => last(a) - last(b) || level(a) - level(b) || a.title.localeCompare(b.title)),
-    );
-    return { columns: [left, middle, right], edges };
-  }
+  return all;
 }
 
 /**
- * Producer types, through concepts, to routes.
+ * Producer types, through concepts, to routes and their triggers.
  * @param {Flow} flow
- * @param {(key: string) => Amount} amount
- * @param {Record<string, string>} prefixes
+ * @param {{totals: Rates, paths: Rates}} rates
+ * @param {import("./api.js").Status} status
  * @param {boolean} isFiltered
  */
-export function routed(flow, amount, prefixes, isFiltered) {
-  const graph = new Builder();
-  /** @type {Map<string, Map<string, Amount & {loose: boolean}>>} what each concept offers to each route */
-  const offers = new Map(flow.routes.map(({ name }) => [name, new Map()]));
-  for (const { name, id, match, state, concept, label, relation, routes } of flow.mappings) {
-    const [from, to] = [`mapping ${name}`, concept ? `concept ${concept}` : "declared"];
-    const [flowing, loose] = [amount(from), relation === "closeMatch"];
+export function routed(flow, { totals, paths }, { prefixes, problems, routing }, isFiltered) {
+  const graph = new Builder(flow.triggers.length ? 4 : 3);
+  const reached = new Set();
+  for (const { name, id, match, state, concept: own, relation, paths: taken } of flow.mappings) {
+    const [from, loose] = [`mapping ${name}`, relation === "closeMatch"];
     const { type, ...others } = match;
-    const title = typeof type === "string" ? type : type ? `type ${JSON.stringify(type)}` : "any type";
-    const note = [state !== "active" && state, loose && "close match", ...conditions(others)].filter(Boolean).join(" · ") || id;
-    const href = concept ? address("concepts", { id: concept }) : undefined;
-    graph.node(0, { id: from, title, note, tone: state === "active" ? "accent" : "bad", href, ...flowing });
-    const short = concept ? shorten(concept, prefixes) : "its own semantictype";
-    graph.node(1, { id: to, title: concept ? (label ?? short) : "declared by the producer", note: short, tone: "accent", href, ...flowing });
-    graph.edge({ from, to, tone: "accent", loose, ...flowing });
-    for (const route of routes) add(offers.get(route) ?? new Map(), to, { ...flowing, loose });
+    const marks = [state !== "active" && state, loose && "close match", !own && "declared"];
+    const note = [...marks, ...conditions(others)].filter(Boolean).join(" · ") || id;
+    const [title, href] = [type === undefined ? "any type" : wanted(type), own ? address("concepts", { id: own }) : undefined];
+    graph.node(0, { id: from, title, note, tone: state === "active" ? "accent" : "bad", href, ...paths.amount(from, from) });
+    if (!taken.length) {
+      graph.node(1, { id: "declared", title: "declared by the producer", note: "none so far", tone: "accent", ...paths.amount(from, from) });
+      graph.trails.push({ ids: [from, "declared"], tone: "accent", ...paths.amount(from, from) });
+    }
+    for (const { concept, label, routes } of taken) {
+      const [through, short, given] = [`concept ${concept}`, shorten(concept, prefixes), paths.amount(`${from} ${concept}`, from)];
+      graph.node(1, { id: through, title: label ?? short, note: short, tone: "accent", href: address("concepts", { id: concept }), ...given });
+      graph.trails.push({ ids: [from, through], tone: "accent", loose, ...given });
+      for (const route of Object.keys(routes)) {
+        const trail = { ids: [from, through, `route ${route}`], tone: "good", loose, ...paths.amount(`${from} ${concept} ${route}`, from) };
+        const triggers = flow.triggers.filter((trigger) => trigger.route === route);
+        graph.trails.push(trail, ...triggers.map(({ name }) => ({ ...trail, ids: [...trail.ids, `trigger ${name}`], isEcho: true })));
+        reached.add(route);
+      }
+    }
   }
-  if (flow.otherMappings) graph.node(0, { id: "other", title: "", note: "", tone: "plain", size: flow.otherMappings, ...amount("other") });
-  for (const { name, topic, risk } of flow.routes) {
-    const [to, offered] = [`route ${name}`, [...(offers.get(name) ?? [])]];
-    if (isFiltered && !offered.length) continue;
-    const written = amount(to);
-    graph.node(2, { id: to, title: name, note: risk === "state-changing" ? topic : `${risk} · ${topic}`, tone: "good", ...written });
-    // A route counts its records as one. Each concept's line gets a share by what it offers.
-    const sum = offered.reduce((sum, [, one]) => ({ total: sum.total + one.total, rate: sum.rate + one.rate }), NOTHING);
-    const share = (/** @type {Amount} */ one, /** @type {keyof Amount} */ of) => one[of] * Math.min(1, written[of] / (sum[of] || 1));
-    for (const [from, one] of offered) graph.edge({ from, to, tone: "good", loose: one.loose, total: share(one, "total"), rate: share(one, "rate") });
+  if (flow.otherMappings) graph.node(0, { id: "other", title: "", note: "", tone: "plain", size: flow.otherMappings, ...paths.amount("other") });
+  for (const { name, topic, risk } of flow.routes.filter(({ name, found }) => found || reached.has(name))) {
+    const from = `route ${name}`;
+    graph.node(2, { id: from, title: name, note: risk === "state-changing" ? topic : `${risk} · ${topic}`, tone: "good", ...totals.amount(from, from) });
+    for (const { name: trigger, lag } of flow.triggers.filter(({ route }) => route === name)) {
+      const [id, problem] = [`trigger ${trigger}`, problems.find(({ code, subject }) => code.startsWith("trigger_") && subject === trigger)];
+      const [tone, delivered] = [problem ? SEVERITY_TONES[problem.severity] : "good", totals.amount(id, id)];
+      const note = [routing && `lag ${count(lag ?? NaN)}`, problem?.code.replace("trigger_", "")].filter(Boolean).join(" · ");
+      graph.node(3, { id, title: trigger, note, tone, href: address("dead-letters", { trigger }), ...delivered });
+      graph.trails.push({ ids: [from, id], tone, ...delivered });
+    }
   }
-  const rows = isFiltered ? 16 : 8;
-  ["mappings", "concepts", "routes"].forEach((noun, column) => graph.fold(column, rows, noun));
-  return graph.finish();
+  const nouns = ["mappings", "concepts", "routes", "triggers"];
+  graph.columns.forEach((_, column) => graph.fold(column, isFiltered ? 16 : 8, nouns[column], "filter to see them"));
+  return graph.finish(1);
 }
 
 /**
- * Events that were not simply routed, through their reasons, to where they are.
+ * Why events were not routed, and where they are. The figures of a holding topic are what it has now.
  * @param {Flow} flow
- * @param {(key: string) => Amount} amount
+ * @param {Rates} totals
+ * @param {Holdings} holdings
+ * @param {string} words
  */
-export function stopped(flow, amount) {
-  const graph = new Builder();
-  for (const { reason, outcome } of flow.reasons) {
-    const id = `reason ${reason} ${outcome}`;
-    const [flowing, tone] = [amount(id), TONES[outcome]];
-    const [from, about] = UNMAPPED.test(reason) ? ["Without a concept", "unknown, unreadable or ignored"] : ["With a concept", "also counted above"];
-    const [title, note] = ENDS[outcome] ?? [outcome, ""];
-    const isHeld = outcome === "quarantined";
-    graph.node(0, { id: from, title: from, note: about, tone: "plain", ...flowing });
-    graph.node(1, { id, title: reason, note: outcome, tone, href: isHeld ? address("quarantine", { reason }) : undefined, ...flowing });
-    graph.node(2, { id: outcome, title, note, tone, href: isHeld ? "#quarantine" : undefined, ...flowing });
-    graph.edge({ from, to: id, tone, loose: false, ...flowing });
-    graph.edge({ from: id, to: outcome, tone, loose: false, ...flowing });
+export function stopped(flow, totals, holdings, words) {
+  const graph = new Builder(2);
+  const isFound = (/** @type {string} */ text) => words.toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));
+  for (const [outcome, [view, title, note]] of Object.entries(ENDS)) {
+    const [holding, tone, isKept] = [holdings[outcome], TONES[outcome], outcome !== "ignored"];
+    const seen = flow.reasons.filter((one) => one.outcome === outcome).map(({ reason }) => reason);
+    const reasons = [...new Set([...seen, ...Object.keys(holding?.reasons ?? {})])].filter((reason) => isFound(`${reason} ${outcome} ${title}`));
+    const figures = (/** @type {string} */ key, /** @type {number | undefined} */ now) =>
+      isKept ? { rate: totals.amount(key).rate, total: now ?? 0, figure: holding ? `${count(now ?? 0)} now` : "unknown" } : totals.amount(key);
+    for (const reason of reasons) {
+      const [id, href] = [`reason ${reason} ${outcome}`, address(view, isKept ? { reason } : { show: "ignored" })];
+      const amount = figures(id, holding?.reasons[reason]);
+      graph.node(0, { id, title: reason, note: outcome, tone, href, ...amount });
+      graph.trails.push({ ids: [id, outcome], tone, ...amount });
+    }
+    const href = address(view, isKept ? {} : { show: "ignored" });
+    if (reasons.length) graph.node(1, { id: outcome, title, note, tone, href, ...figures(`outcome ${outcome}`, holding?.held) });
   }
-  graph.fold(1, 6, "reasons");
-  return graph.finish();
+  return graph.finish(1);
 }

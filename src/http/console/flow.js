@@ -1,112 +1,84 @@
 // What flows where, live.
 
 import { ask, latest, repeat } from "./api.js";
-import { empty, fill, h, heading, searchField, svg } from "./dom.js";
-import { counters, routed, stopped } from "./flow-graph.js";
+import { fill, h, redraw } from "./dom.js";
+import { pathCounts, routed, stopped, totalCounts } from "./flow-graph.js";
 import { picture } from "./flow-picture.js";
-import { TONES, count, counted, fromNow, rate } from "./format.js";
-
-/** @typedef {{time: number, counts: Map<string, number>}} Sample */
+import { Rates } from "./flow-rates.js";
+import { panel, tiles } from "./flow-tiles.js";
+import { fromNow, moment } from "./format.js";
+import { empty, heading, notice, searchField } from "./parts.js";
 
 const SECONDS = 2;
-/** Rates are taken over this many samples, and the small charts show the last 30. */
-const WINDOW = 5;
-const KEPT = 31;
-const MAX_STUCK = 5;
+const HOLDING_SECONDS = 3;
+const HOLDING_LISTS = { quarantined: "quarantine", "dead-lettered": "dead-letters" };
 
-/**
- * @param {Sample} earlier
- * @param {Sample} later
- * @param {string} key
- */
-function rateBetween(earlier, later, key) {
-  const now = later.counts.get(key) ?? 0;
-  // A mapping that was not listed before has an unknown past. Any other count starts at zero.
-  const before = earlier.counts.get(key) ?? (key.startsWith("mapping ") ? now : 0);
-  return later.time > earlier.time ? Math.max(0, (now - before) / (later.time - earlier.time)) : 0;
-}
+/** @param {import("./main.js").Visit} visit */
+export function flow(visit) {
+  const { root, place, status, signal } = visit;
+  const [lead, above, figures] = [h("span"), h("div"), h("div")];
+  const taken = picture(["Producer types", "Concepts", "Routes", "Triggers"]);
+  const left = picture(["Not routed", "Where it is"]);
+  const none = empty("No path to show", "Sign a mapping, or change the filter.");
+  const pictures = h("div", { class: "card pictures", hidden: true }, none, taken.element, left.element);
+  const rates = { totals: new Rates(), paths: new Rates() };
+  /** @type {import("./flow-graph.js").Holdings} */
+  const holdings = {};
+  /** @type {{answer: import("./flow-graph.js").Flow, words: string} | undefined} */
+  let shown;
+  let failure = "";
 
-/** @param {import("./api.js").Visit} visit */
-export function flow({ root, status, signal }) {
-  const lead = h("span");
-  const notices = h("div", { class: "stack" });
-  const tiles = h("div", { class: "tiles" });
-  const taken = picture(["Producer types", "Concepts", "Routes"]);
-  const left = picture(["Not routed", "Why", "Where to"]);
-  const none = empty("No mapping to show", "Sign one, or change the filter.");
-  /** @type {Sample[]} */
-  let samples = [];
-  let series = "";
-
-  const load = latest(signal, async (signal) => {
-    const words = search.value.trim();
-    /** @type {import("./flow-graph.js").Flow} */
-    const answer = await ask("flow", { q: words, limit: 1000 }, { signal });
-    const last = { time: Date.parse(answer.now) / 1000, counts: counters(answer) };
-    samples = series === answer.startedAt + words ? [...samples, last].slice(-KEPT) : [last];
-    series = answer.startedAt + words;
-    const first = samples.at(-1 - WINDOW) ?? samples[0];
-    const amount = (/** @type {string} */ key) => ({ total: last.counts.get(key) ?? 0, rate: rateBetween(first, last, key) });
-
-    const [paths, stops] = [routed(answer, amount, status.prefixes, words !== ""), stopped(answer, amount)];
+  function draw() {
+    const isOld = Boolean(failure) || !visit.isReachable();
+    if (isOld || document.hidden) Object.values(rates).forEach((some) => some.forget());
+    const age = shown ? ` These figures are old: they are from ${moment(shown.answer.now)}.` : "";
+    redraw(above, failure && visit.isReachable() && notice("bad", failure, age));
+    for (const part of [figures, pictures]) part.classList.toggle("old", isOld && visit.isReachable());
+    if (!shown) return;
+    const { answer, words } = shown;
+    const [paths, stops] = [routed(answer, rates, status, words !== ""), stopped(answer, rates.totals, holdings, words)];
     const edges = [...paths.edges, ...stops.edges];
     const by = edges.some((edge) => edge.rate > 0) ? "rate" : "total";
-    const most = Math.max(...edges.map((edge) => edge[by]), Number.MIN_VALUE);
-    taken.draw(paths, (edge) => edge[by] / most, status.routing);
-    left.draw(stops, (edge) => edge[by] / most, status.routing);
-    none.hidden = answer.mappings.length > 0;
-    taken.element.hidden = !none.hidden;
-    left.element.hidden = !stops.edges.length || words !== "";
+    const most = Math.max(...edges.map((edge) => edge[by] || 0), Number.MIN_VALUE);
+    taken.draw(paths, (edge) => (edge[by] || 0) / most, status.routing);
+    left.draw(stops, (edge) => (edge[by] || 0) / most, status.routing);
+    pictures.hidden = false;
+    taken.element.hidden = !paths.columns.flat().length;
+    left.element.hidden = !stops.edges.length;
+    none.hidden = !taken.element.hidden || !left.element.hidden;
 
-    const since = `Figures of this one instance, which started ${fromNow(answer.startedAt, answer.now)}. Others in its group count their own.`;
-    fill(lead, status.routing ? since : "The paths that the policy allows. This instance routes nothing, so it has no figures.");
-    fill(notices, trouble(status));
-    tiles.hidden = !status.routing;
-    fill(tiles, Object.keys(TONES).filter((outcome) => outcome !== "waiting").map((outcome) => outcomeTile(outcome, amount, samples)), lagTile(status));
-  });
+    const since = `Rates and totals are those of this one instance, which started ${fromNow(answer.startedAt, answer.now)}. What is held is the whole group's.`;
+    redraw(lead, status.routing ? since : "The paths that the policy allows. This instance routes nothing, so it has no figures.");
+    if (status.routing) redraw(figures, h("div", { class: "tiles" }, tiles(answer, rates.totals, holdings, visit, draw)), panel(answer, rates.totals, visit, draw));
+  }
 
-  const search = searchField("Filter by type or concept", load);
-  fill(root, heading("Flow", lead, search), notices, tiles, h("div", { class: "card pictures" }, none, taken.element, left.element));
-  none.hidden = true;
-  repeat(signal, SECONDS, load);
-}
-
-/** @param {import("./api.js").Status} status */
-function trouble({ notReady, partitions }) {
-  const stuck = partitions.filter(({ state }) => state !== "running");
-  const lines = stuck.slice(0, MAX_STUCK).map(({ topic, partition, state, detail }) =>
-    h("p", { class: `notice ${state === "stopped" ? "bad" : "warn"}` }, h("strong", {}, `${topic}/${partition} is ${state}: `), detail),
+  const load = latest(
+    signal,
+    async (signal) => {
+      const words = place.get("q");
+      /** @type {import("./flow-graph.js").Flow} */
+      const answer = await ask("flow", { q: words, limit: 1000 }, { signal, seconds: 6 });
+      rates.totals.add(answer.startedAt, answer.now, totalCounts(answer));
+      rates.paths.add(`${answer.startedAt} ${words}`, answer.now, pathCounts(answer));
+      [shown, failure] = [{ answer, words }, ""];
+      draw();
+    },
+    (cause) => {
+      failure = cause;
+      draw();
+    },
   );
-  const more = stuck.length > MAX_STUCK && h("p", { class: "muted" }, `And ${counted(stuck.length - MAX_STUCK, "more partition")}.`);
-  return [notReady && h("p", { class: "notice warn" }, h("strong", {}, "Not ready: "), notReady), ...lines, more];
-}
 
-/**
- * @param {string} tone
- * @param {string[]} words its name, its figure and a note
- * @param {Element} [chart]
- */
-function tile(tone, [name, figure, note], chart) {
-  return h("div", { class: `card tile ${tone}` }, h("div", {}, h("h3", {}, name), h("strong", {}, figure), h("small", {}, note)), chart);
-}
-
-/**
- * @param {string} outcome
- * @param {(key: string) => import("./flow-graph.js").Amount} amount
- * @param {Sample[]} samples
- */
-function outcomeTile(outcome, amount, samples) {
-  const key = `outcome ${outcome}`;
-  const rates = samples.slice(1).map((sample, index) => rateBetween(samples[index], sample, key));
-  const top = Math.max(...rates, Number.MIN_VALUE);
-  const points = rates.map((value, index) => `${(100 * index) / (rates.length - 1)},${38 - (30 * value) / top}`).join(" ");
-  const shapes = rates.length > 1 ? [svg("polygon", { points: `0,40 ${points} 100,40` }), svg("polyline", { points })] : [];
-  const chart = svg("svg", { viewBox: "0 0 100 40", preserveAspectRatio: "none", "aria-hidden": true }, shapes);
-  return tile(TONES[outcome], [outcome, rates.length ? rate(amount(key).rate) : "…", `${count(amount(key).total)} in all`], chart);
-}
-
-/** @param {import("./api.js").Status} status */
-function lagTile({ partitions }) {
-  const lag = partitions.reduce((sum, { lag }) => sum + (lag ?? 0), 0);
-  return tile("accent", ["Lag", count(lag), `on ${counted(partitions.length, "partition")}`]);
+  fill(root, heading("Flow", lead, searchField("Filter by type, concept or route", place, load)), above, figures, pictures);
+  visit.onStatus(draw);
+  document.addEventListener("visibilitychange", draw, { signal });
+  repeat(signal, SECONDS, load);
+  for (const [outcome, list] of status.routing ? Object.entries(HOLDING_LISTS) : []) {
+    const keep = (/** @type {import("./flow-graph.js").Holdings[string]} */ holding) => {
+      holdings[outcome] = holding;
+      draw();
+    };
+    const read = async (/** @type {AbortSignal} */ signal) => keep(await ask(`${list}/causes`, { limit: 1 }, { signal, seconds: 120 }));
+    repeat(signal, HOLDING_SECONDS, latest(signal, read, () => keep(undefined)));
+  }
 }

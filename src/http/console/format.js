@@ -6,21 +6,24 @@ const relative = new Intl.RelativeTimeFormat("en");
 /** @type {Record<string, string>} */
 export const TONES = { routed: "good", quarantined: "warn", "dead-lettered": "bad", waiting: "warn", ignored: "plain" };
 
-/** @param {number} number */
+/** @param {number} number NaN if it is unknown */
 export function count(number) {
+  if (Number.isNaN(number)) return "unknown";
   return number < 100_000 ? number.toLocaleString("en") : compact.format(number);
 }
 
 /**
  * @param {number} number
  * @param {string} noun
+ * @param {string} [plural]
  */
-export function counted(number, noun) {
-  return `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export function counted(number, noun, plural = `${noun}s`) {
+  return `${count(number)} ${number === 1 ? noun : plural}`;
 }
 
-/** @param {number} perSecond */
+/** @param {number} perSecond NaN while it is unknown */
 export function rate(perSecond) {
+  if (Number.isNaN(perSecond)) return "…";
   return `${perSecond > 0 && perSecond < 10 ? Math.max(perSecond, 0.1).toFixed(1) : compact.format(Math.round(perSecond))}/s`;
 }
 
@@ -52,12 +55,34 @@ export function shorten(id, prefixes) {
   return short.reduce((best, form) => (form.length < best.length ? form : best), id);
 }
 
+/** @type {Record<string, string>} */
+const COMPARISONS = { gt: ">", gte: "≥", lt: "<", lte: "≤" };
+
 /**
- * A `match`, a line for each condition.
+ * What a condition asks of its field, such as `com.shop.* and not com.shop.test`.
+ * @param {unknown} test
+ * @returns {string}
+ */
+export function wanted(test) {
+  if (test === null || typeof test !== "object") return String(test);
+  if (Array.isArray(test)) return test.join(" or ");
+  const each = Object.entries(test).map(([operator, operand]) => {
+    const any = (/** @type {(text: string) => string} */ form) => [operand].flat().map(form).join(" or ");
+    if (operator === "prefix") return any((start) => `${start}*`);
+    if (operator === "suffix") return any((end) => `*${end}`);
+    if (operator === "exists") return operand ? "present" : "absent";
+    if (operator === "not") return /\s/.test(wanted(operand)) ? `not (${wanted(operand)})` : `not ${wanted(operand)}`;
+    return `${COMPARISONS[operator] ?? operator} ${wanted(operand)}`;
+  });
+  return each.map((text) => (each.length > 1 && text.includes(" or ") && !text.startsWith("not") ? `(${text})` : text)).join(" and ");
+}
+
+/**
+ * A `match` or a `where`, a line for each condition.
  * @param {Record<string, unknown>} match
  */
 export function conditions(match) {
-  return Object.entries(match).map(([field, is]) => `${field}: ${typeof is === "string" ? is : JSON.stringify(is)}`);
+  return Object.entries(match).map(([field, test]) => `${field}: ${wanted(test)}`);
 }
 
 /**

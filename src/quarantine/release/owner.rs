@@ -17,7 +17,7 @@ use crate::{
     holding::{Filter, HoldingTopic, Redecider, Tally, UnreadableRecords, follow},
     kafka::{self, At, BEGINNING, Consumer, Error, GroupMember, Kind, Membership, Polled, Reader, Rejoin, TopicId},
     stop::Stop,
-    telemetry::{Throttle, progress, quarantine::METRICS},
+    telemetry::{Part, Throttle, progress, quarantine::METRICS},
     topics::Topics,
     writer::Writer,
 };
@@ -28,6 +28,8 @@ const TICK: Duration = Duration::from_millis(250);
 const BURST: usize = 32_768;
 /// A last pass may have to wait for a dead member's session, or its transaction, to time out.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(75);
+/// How long a failed pass is told of, unless a later step succeeds. It outlasts the next attempt.
+const FAILURE_TOLD: Duration = Duration::from_secs(45);
 
 pub enum Duty {
     /// Follow the quarantine for the metrics alone.
@@ -209,6 +211,7 @@ impl Owner<'_> {
                     self.partitions.retain(|held| !partitions.contains(&held.partition));
                     self.partitions.extend(partitions.into_iter().map(|partition| HeldPartition::new(partition, now)));
                     self.is_assigned = true;
+                    Part::Release.clear();
                 }
                 Polled::Revoked { partitions, .. } => {
                     member.give_up(&partitions)?;
@@ -219,7 +222,12 @@ impl Owner<'_> {
                     self.read_anew(member)?
                 }
                 Polled::Failed { error, .. } if error.kind == Kind::Expelled && self.is_finishing => bail!(error),
-                Polled::Failed { error, .. } => self.complain(error)?,
+                Polled::Failed { error, .. } => {
+                    if error.kind == Kind::Denied {
+                        Part::Release.report(&error);
+                    }
+                    self.complain(error)?
+                }
             }
         }
         Ok(())
@@ -245,9 +253,14 @@ impl Owner<'_> {
             };
             let answer = answer.or_else(|error| {
                 METRICS.failures.inc();
+                Part::Release.report_for(FAILURE_TOLD, &error);
                 self.complain(error).map(|()| Event::Failed)
             })?;
+            let has_failed = matches!(answer, Event::Failed);
             self.partitions[place].handle(answer, Instant::now());
+            if !has_failed && self.partitions.iter().all(HeldPartition::is_settled) {
+                Part::Release.clear();
+            }
             if command == Command::ReleaseWindow {
                 return Ok(true);
             }

@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use super::held_partition::HeldPartition;
 use crate::{
-    decision::Decision,
-    holding::{Filter, Held, HoldingTopic, Redecider, Tally, UnreadableRecords, index::Key, is_unchanged, window},
-    ids::Outcome,
+    decision::{Decision, Meaning},
+    expr::Field,
+    holding::{
+        Filter, Held, HoldingTopic, Redecider, Tally, UnreadableRecords, has_other_cause, index::Key, is_unchanged,
+        window,
+    },
+    ids::{Outcome, Reason},
     kafka::{Result, Scan},
-    record::OwnedRecord,
+    policy::Policy,
+    record::{OwnedRecord, held::Entry},
     store::InForce,
     writer::{Fence, Transport, Writer, entry_of, held_by},
 };
@@ -84,7 +89,10 @@ fn write<T: Transport>(
     writer: &mut Writer<T>,
     tally: &mut Tally,
 ) -> Result<()> {
-    if is_unchanged(&held.entry, decisions) {
+    let is_unchanged = is_unchanged(&held.entry, decisions);
+    // A registry's errors vary from one retry to the next, so a cause is rewritten once for each policy at most.
+    let is_outdated = held.entry.held_by != Some(&current.held_by) && has_other_cause(&held.entry, decisions);
+    if is_unchanged && !is_outdated {
         tally.unchanged += 1;
         return Ok(());
     }
@@ -106,6 +114,28 @@ fn write<T: Transport>(
         None => (writer.write(&current.in_force, decisions)?, held.tombstone(topic)),
     };
     writer.afterwards(side, OwnedRecord { partition: held.partition, ..last });
+    if is_unchanged {
+        tally.unchanged += 1;
+        return Ok(());
+    }
     tally.count(decisions, &refusals);
+    let meanings = decisions.iter().filter_map(|decision| decision.meaning);
+    let policy = &current.in_force.policy;
+    meanings.filter(|meaning| had_no_concept(&held.entry, meaning, policy)).for_each(|new| tally.count_meaning(new));
     Ok(())
+}
+
+/// An event that had its concept when it was held was counted for its mapping then.
+fn had_no_concept(entry: &Entry<'_>, now: &Meaning<'_>, policy: &Policy) -> bool {
+    use Reason::*;
+    let mut fields = policy.rules()[now.mapping_index].record().conditions.fields();
+    match (entry.reason.parse(), entry.progress.as_ref().and_then(|progress| progress.concept.as_ref())) {
+        (_, Some(then)) => then != now.concept,
+        (Ok(MappingMissing | MappingUntrusted | MappingRevoked | MappingAmbiguous), _) => true,
+        // The payload could not be read, so no mapping that looks into it could match.
+        (Ok(SchemaRegistryUnavailable | SchemaUnknown | PayloadUnreadable), _) => {
+            fields.any(|field| matches!(field, Field::Data(_)))
+        }
+        _ => false,
+    }
 }

@@ -39,8 +39,11 @@ impl Report {
         for (outcome, count) in left {
             METRICS.released.with_label_values(&[outcome.code()]).inc_by(count);
         }
-        for (route, count) in &tally.routes {
-            routing::METRICS.outputs.with_label_values(&[route]).inc_by(*count);
+        for ([mapping, concept], count) in &tally.meanings {
+            routing::METRICS.of_meaning(mapping, concept).iter().for_each(|counter| counter.inc_by(*count));
+        }
+        for ([mapping, concept, route], count) in &tally.outputs {
+            routing::METRICS.of_output(mapping, concept, route).iter().for_each(|counter| counter.inc_by(*count));
         }
     }
 

@@ -114,13 +114,19 @@ impl<'a> Entry<'a> {
             record: Record { headers: without_earlier_entries(record.headers), ..record },
             owner,
             reason: finding.reason.code(),
-            detail: [&finding.cause, ". ", finding.remedy].concat().into(),
+            detail: detail_of(finding).into(),
             event_type: None,
             event_id: None,
             owes: Owes::AllRoutes,
             progress: None,
             held_by: None,
         }
+    }
+
+    /// Whether the detail, as it was stored, is that of this finding.
+    pub fn tells(&self, finding: &Finding) -> bool {
+        let detail = detail_of(finding);
+        self.detail == detail[..detail.floor_char_boundary(MAX_TEXT_BYTES)]
     }
 
     /// What is recorded of the routes, in either format. None if the entry names none.
@@ -271,6 +277,10 @@ impl<'a> Entry<'a> {
         }
         Ok(entry)
     }
+}
+
+fn detail_of(finding: &Finding) -> String {
+    [&finding.cause, ". ", finding.remedy].concat()
 }
 
 /// The original headers, and ours.

@@ -17,7 +17,7 @@ use std::{
 use self::phase::{Outage, Phase, Upkeep};
 pub use self::protocol::{Command, Event, Notice, Place};
 use super::{
-    input_partition::{self, InputPartition, passes_by_itself},
+    input_partition::{self, InputPartition},
     job::JobNumber,
 };
 use crate::{
@@ -285,7 +285,7 @@ impl Assignment {
     #[cold]
     fn stall_at_next(&mut self, place: Place, error: Error, now: Instant) {
         let (partition, next) = (&self.partitions[place].partition, self.partitions[place].next());
-        let verb = if passes_by_itself(&error) { "waits" } else { "stops" };
+        let verb = if error.kind.passes_by_itself() { "waits" } else { "stops" };
         let remedy = match error.kind {
             Kind::TooLarge => ". The record has to be held there: raise that topic's max.message.bytes",
             Kind::Refused => ". The record has to be held there: have that topic take every record",

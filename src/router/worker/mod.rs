@@ -77,6 +77,7 @@ impl Worker {
             next_report: now,
         };
         Ok(move || {
+            worker.note_joining();
             let routed = worker.route(&mut member);
             let stopped = worker.run(Event::Stopping, &member);
             telemetry::report_partitions(number, Vec::new());
@@ -219,6 +220,9 @@ impl Worker {
             Command::GiveUp { partitions, lost } => {
                 member.give_up(&partitions)?;
                 self.log_change(if lost { "lost" } else { "handed over" }, &partitions);
+                if lost {
+                    self.note_joining();
+                }
             }
             Command::Report(notice) => self.log(notice),
         }

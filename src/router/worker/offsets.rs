@@ -11,6 +11,7 @@ use crate::{
         assignment::{Event, Place},
         input_partition::InputPartition,
     },
+    telemetry::Part,
 };
 
 impl Worker {
@@ -21,8 +22,12 @@ impl Worker {
                 Err(error) if error.kind == Kind::Denied && self.shared.goal.is_some() => return Err(error),
                 // The next poll reports that the consumer has ended.
                 Err(_) if member.consumer().ending().is_some() => return Ok(()),
-                Err(error) if self.shared.throttle.admit("positions").is_some() => tracing::warn!("{error}"),
-                Err(_) => {}
+                Err(error) => {
+                    if self.shared.throttle.admit("positions").is_some() {
+                        tracing::warn!("{error}");
+                    }
+                    Part::Joining(self.number).report(format!("partitions cannot be taken on: {error}"));
+                }
             }
             if self.shared.is_over() {
                 return Ok(());
@@ -51,6 +56,7 @@ impl Worker {
                 self.halt(place, obstacle);
             }
         }
+        self.note_joined();
         self.log_change("took on", &partitions);
         Ok(())
     }
@@ -97,6 +103,9 @@ impl Worker {
         else {
             if self.shared.throttle.admit(&error.message).is_some() {
                 tracing::error!("{error}");
+            }
+            if matches!(error.kind, Kind::Denied | Kind::Expelled) {
+                Part::Reading(self.number).report(error);
             }
             return Ok(());
         };

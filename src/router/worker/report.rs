@@ -6,7 +6,7 @@ use super::Worker;
 use crate::{
     kafka::{GroupMember, Kind, Partition},
     router::{assignment::Notice, goal::Goal, input_partition::InputPartition},
-    telemetry,
+    telemetry::{self, Part},
 };
 
 const REPORT_EVERY: Duration = Duration::from_millis(500);
@@ -33,6 +33,17 @@ impl Worker {
             tracing::info!(worker = self.number, "{change} {}", partitions.join(", "));
         }
         self.next_report = Instant::now();
+    }
+
+    pub(super) fn note_joining(&self) {
+        let group = &self.shared.context.config.group;
+        Part::Joining(self.number).report(format!("the group `{group}` has yet to share out its partitions"));
+    }
+
+    /// A member that is given no partition hears of that too.
+    pub(super) fn note_joined(&self) {
+        Part::Joining(self.number).clear();
+        Part::Reading(self.number).clear();
     }
 
     pub(super) fn report(&mut self, member: &GroupMember) {

@@ -31,7 +31,10 @@ fn the_quarantine_and_the_flow_show_what_was_routed_and_held() {
     });
     assert_eq!(each(&causes["items"], "type"), ["common", "rare'; $(x)"]);
     let rare = &causes["items"][1];
-    assert_eq!((&rare["count"], &rare["commands"][0]), (&json!(2), &json!("semroute discover")));
+    assert_eq!(rare["count"], 2);
+    assert!(
+        rare["commands"][0].as_str().unwrap().starts_with("semroute discover --held --type=<TYPE> --out <CATALOG>/")
+    );
     assert!(!rare["commands"].to_string().contains("rare"));
     assert_eq!(ok(post(&service, "/v1/explain", rare["sample"].clone()))["decisions"][0]["reason"], rare["reason"]);
 

@@ -69,7 +69,8 @@ fn workers_share_one_fetch_and_a_miss_is_remembered_briefly() {
     kafka.produce(&(0..4).flat_map(|partition| numbered(&workspace, partition, 1, 0..50)).collect::<Vec<_>>());
     let mut service = workspace.start();
     kafka.wait_for(&workspace.topic("out"), 200);
-    assert_eq!(registry.server.requests().len(), 3, "the schema, the subject's versions, and its version 1");
+    let fetches = registry.server.requests().into_iter().filter(|request| request.url != "/schemas/types");
+    assert_eq!(fetches.count(), 3, "the schema, the subject's versions, and its version 1");
     assert_eq!(service.metric("semroute_schema_cache_misses_total", &[("registry", "main")]), 2.0);
     assert!(service.metric("semroute_schema_cache_hits_total", &[("registry", "main")]) >= 200.0);
 

@@ -5,43 +5,10 @@ use std::{
     net::TcpListener,
 };
 
-use openssl::{
-    asn1::Asn1Time,
-    ec::{EcGroup, EcKey},
-    hash::MessageDigest,
-    nid::Nid,
-    pkey::{PKey, Private},
-    ssl::{SslAcceptor, SslMethod, SslVerifyMode},
-    x509::{
-        X509, X509Name,
-        extension::{BasicConstraints, SubjectAlternativeName},
-    },
-};
+use openssl::ssl::{SslAcceptor, SslMethod, SslVerifyMode};
 use serde_json::json;
 
-use crate::payloads::shop::*;
-
-type Identity = (X509, PKey<Private>);
-
-/// A CA, or with an issuer, a certificate for the loopback address.
-fn certificate(name: &str, issuer: Option<&Identity>) -> anyhow::Result<Identity> {
-    let key = PKey::from_ec_key(EcKey::generate(&*EcGroup::from_curve_name(Nid::X9_62_PRIME256V1)?)?)?;
-    let mut subject = X509Name::builder()?;
-    subject.append_entry_by_text("CN", name)?;
-    let (subject, mut own) = (subject.build(), X509::builder()?);
-    own.set_version(2)?;
-    own.set_subject_name(&subject)?;
-    own.set_issuer_name(issuer.map_or(&subject, |(issuer, _)| issuer.subject_name()))?;
-    own.set_pubkey(&key)?;
-    own.set_not_before(&*Asn1Time::from_unix(0)?)?;
-    own.set_not_after(&*Asn1Time::days_from_now(1)?)?;
-    own.append_extension(match issuer {
-        Some(_) => SubjectAlternativeName::new().ip("127.0.0.1").build(&own.x509v3_context(None, None))?,
-        None => BasicConstraints::new().critical().ca().build()?,
-    })?;
-    own.sign(issuer.map_or(&key, |(_, key)| key), MessageDigest::sha256())?;
-    Ok((own.build(), key))
-}
+use crate::{payloads::shop::*, support::certificate};
 
 #[test]
 fn both_sides_have_to_prove_themselves() -> anyhow::Result<()> {

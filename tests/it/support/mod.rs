@@ -1,5 +1,7 @@
 //! What end-to-end tests share. Every helper blocks, and panics with the cause when it fails.
 
+mod browser;
+mod certificates;
 mod cluster;
 pub mod http;
 mod kafka;
@@ -12,6 +14,8 @@ mod service;
 mod wait;
 mod workspace;
 
+pub use browser::Browser;
+pub use certificates::certificate;
 pub use cluster::Cluster;
 pub use http::{Request, Response, StandIn};
 pub use kafka::Kafka;

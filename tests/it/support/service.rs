@@ -17,6 +17,13 @@ impl Service {
         Self { process: Process::spawn(command.env("TEST_LISTEN", &address)), address }
     }
 
+    /// Starts a command at the same address, once the last has ended, and waits until it is ready.
+    #[track_caller]
+    pub fn start_again(&mut self, command: &mut Command) {
+        self.process = Process::spawn(command.env("TEST_LISTEN", &self.address));
+        self.wait_until_ready();
+    }
+
     #[track_caller]
     pub fn wait_until_ready(&mut self) {
         eventually("semroute to be ready", || {

@@ -1,0 +1,27 @@
+//! Problems with triggers.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{
+    Problem,
+    Severity::{Critical, Warning},
+};
+use crate::telemetry::triggers::TriggerStatus;
+
+/// A call that succeeds at its next attempt is no problem.
+const TOLD_AFTER: SignedDuration = SignedDuration::from_secs(2);
+
+pub fn problems(trigger: &TriggerStatus, now: Timestamp) -> impl Iterator<Item = Problem> {
+    let name = &trigger.name;
+    let stopped = trigger.stoppages.first().map(|first| {
+        let cause = format!("the trigger `{name}` cannot read {} of its partitions: {first}", trigger.stoppages.len());
+        Problem::new(Critical, "trigger_stopped", cause, "Mend what the cause names. Nothing is skipped meanwhile.")
+    });
+    let failing = trigger.failing.as_ref().filter(|(_, since)| now.duration_since(*since) >= TOLD_AFTER);
+    let failing = failing.map(|(why, since)| {
+        let cause = format!("the trigger `{name}` cannot deliver, and has a lag of {}: {why}", trigger.lag);
+        let remedy = "Bring the target back, or mend the trigger. Its events are tried again, each key's in order.";
+        Problem::new(Warning, "trigger_failing", cause, remedy).since(*since)
+    });
+    stopped.into_iter().chain(failing).map(|problem| problem.about(name))
+}

@@ -1,0 +1,148 @@
+//! What the quarantine and the dead-letter topic hold: entry by entry, and grouped by cause.
+
+mod filter;
+mod mending;
+mod sample;
+mod scan;
+mod scanner;
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use self::scanner::Scanner;
+use self::{
+    filter::Selection,
+    sample::Sample,
+    scan::{Group, Listed, Scan},
+};
+use super::{Answer, Call, Operation, WorkQueue, page::Page};
+use crate::holding::{HoldingTopic, Summary};
+
+pub fn operations() -> Vec<Operation> {
+    let quarantine = [
+        Operation::get("/v1/quarantine", "listQuarantine", "List the held events, without their payloads", held_events),
+        Operation::get(
+            "/v1/quarantine/causes",
+            "listCauses",
+            "Group the held events by cause, the largest first",
+            |call, selection| causes(call, HoldingTopic::Quarantine, selection),
+        ),
+    ];
+    let dead_letters = [
+        Operation::get(
+            "/v1/dead-letters",
+            "listDeadLetters",
+            "List the dead letters that no redrive has served, the newest first",
+            dead_letters,
+        ),
+        Operation::get(
+            "/v1/dead-letters/causes",
+            "listDeadLetterCauses",
+            "Group the dead letters by cause, the largest first",
+            |call, selection| causes(call, HoldingTopic::DeadLetter, selection),
+        ),
+    ];
+    let quarantine = quarantine.map(|operation| operation.in_queue(WorkQueue::Quarantine));
+    let dead_letters = dead_letters.map(|operation| operation.in_queue(WorkQueue::DeadLetters));
+    quarantine.into_iter().chain(dead_letters).map(|operation| operation.may_answer(&[404, 503])).collect()
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(rename = "Held{T}Page")]
+struct Held<T> {
+    #[serde(flatten)]
+    page: Page<T>,
+    /// How many entries the whole group has on the topic, whatever the filter.
+    held: usize,
+    /// The same, by reason.
+    reasons: BTreeMap<String, usize>,
+    /// False if more would match than this list keeps. A narrower filter reaches the rest.
+    complete: bool,
+    /// When the topic was last known to be so.
+    read_at: String,
+}
+
+/// The entries of one reason, type, input topic and trigger.
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Cause {
+    /// Stands for these four, as the `cause` filter takes it.
+    cause: String,
+    reason: String,
+    #[serde(rename = "type")]
+    event_type: Option<String>,
+    topic: String,
+    trigger: Option<String>,
+    count: usize,
+    /// When the first and the last of them were held.
+    oldest: String,
+    newest: String,
+    /// The one whose record is the sample.
+    first: Summary,
+    #[serde(flatten)]
+    sample: Sample,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct DeadLetter {
+    #[serde(flatten)]
+    summary: Summary,
+    #[serde(flatten)]
+    sample: Sample,
+}
+
+impl<T> Held<T> {
+    fn new(page: Page<T>, scan: &Scan, complete: bool) -> Self {
+        let (held, reasons) = (scan.reasons.values().sum(), scan.reasons.clone());
+        Self { page, held, reasons, complete, read_at: scan.read_at().to_string() }
+    }
+}
+
+fn page_of_entries(scan: &Scan, selection: Selection) -> Page<&Listed> {
+    let (filter, cursor, limit) = selection.split();
+    let found = scan.entries.iter().filter(|(_, entry)| filter.takes(&entry.summary));
+    Page::of(found.map(|(key, entry)| (key.as_str(), entry)), cursor, limit, |entry| entry)
+}
+
+fn held_events(call: &Call, selection: Selection) -> Answer<Held<Summary>> {
+    let scan = call.server.quarantine.scan(call, &selection.filter(), Scan::has_all_entries)?;
+    let page = page_of_entries(&scan, selection).map(|entry| entry.summary.clone());
+    Ok(Held::new(page, &scan, scan.has_all_entries()))
+}
+
+fn dead_letters(call: &Call, selection: Selection) -> Answer<Held<DeadLetter>> {
+    let scanner = &call.server.dead_letters;
+    let scan = scanner.scan(call, &selection.filter(), Scan::has_all_entries)?;
+    let page = page_of_entries(&scan, selection);
+    let mut samples = scanner.samples(call, &scan, page.items().iter().copied())?.into_iter();
+    let page = page.map(|entry| DeadLetter {
+        summary: entry.summary.clone(),
+        sample: samples.next().expect("each entry has one").for_entry(call, &entry.summary),
+    });
+    Ok(Held::new(page, &scan, scan.has_all_entries()))
+}
+
+fn causes(call: &Call, shelf: HoldingTopic, selection: Selection) -> Answer<Held<Cause>> {
+    let scanner = if shelf == HoldingTopic::Quarantine { &call.server.quarantine } else { &call.server.dead_letters };
+    let (filter, cursor, limit) = selection.split();
+    let scan = scanner.scan(call, &filter, Scan::has_all_causes)?;
+    let found = scan.causes.iter().filter(|(_, group)| filter.takes(&group.first.summary));
+    let page = Page::of(found.map(|(key, group)| (key.as_str(), group)), cursor, limit, |group| group);
+    let mut samples = scanner.samples(call, &scan, page.items().iter().map(|group| &group.first))?.into_iter();
+    let page = page.map(|Group { size, first: Listed { summary, .. } }| Cause {
+        cause: filter::cause_of(summary),
+        reason: summary.reason.clone(),
+        event_type: summary.event_type.clone(),
+        topic: filter::topic_of(summary).to_owned(),
+        trigger: summary.trigger.clone(),
+        count: size.count,
+        oldest: size.oldest().to_string(),
+        newest: size.newest().to_string(),
+        first: summary.clone(),
+        sample: samples.next().expect("each cause has one").for_cause(call, shelf, summary),
+    });
+    Ok(Held::new(page, &scan, scan.has_all_causes()))
+}

@@ -1,0 +1,181 @@
+//! The steps from a held entry to its delivery.
+//!
+//! People paste the commands into a shell. So a producer's text stands in one only if no shell reads anything into it,
+//! and what is left to fill in has angle brackets, with which a shell runs nothing.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{filter::topic_of, sample::Verdict};
+use crate::{
+    config::{AuthorityConfig, Config, Location, Release},
+    holding::{HoldingTopic, Summary},
+    ids::{Outcome, Reason},
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Mending {
+    /// What would mend it, if that is what usually mends its reason.
+    remedy: Option<&'static str>,
+    /// To be taken in order, in the config's folder.
+    steps: Vec<Step>,
+    /// The commands of those steps.
+    commands: Vec<String>,
+    /// What to put for each `<WORD>` in them.
+    placeholders: BTreeMap<&'static str, String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "MendingStep")]
+struct Step {
+    text: &'static str,
+    command: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    Cause,
+    Entry,
+}
+
+pub struct Case<'a> {
+    pub config: &'a Config,
+    pub shelf: HoldingTopic,
+    pub entry: &'a Summary,
+    pub now: Option<&'a Verdict>,
+    pub scope: Scope,
+}
+
+impl Case<'_> {
+    pub fn mending(&self) -> Mending {
+        let (reason, detail) = match self.now {
+            Some(now) => (now.reason, &now.detail),
+            None => (self.entry.reason.parse().ok(), &self.entry.detail),
+        };
+        // A detail is a cause and a remedy in one text, so only the text shows which remedy it has.
+        let remedy = reason.map(Reason::remedy).filter(|usual| detail.ends_with(usual));
+        let is_mended = self.now.is_some_and(|now| matches!(now.outcome, Outcome::Routed | Outcome::Ignored));
+        let mut steps = if is_mended { Vec::new() } else { self.steps_for(reason.filter(|_| remedy.is_some())) };
+        steps.push(self.last_step());
+        let commands: Vec<_> = steps.iter().filter_map(|step| step.command.clone()).collect();
+        let is_used = |(name, _): &(&str, String)| commands.iter().any(|command| command.contains(name));
+        let placeholders = self.placeholders().into_iter().filter(is_used).collect();
+        Mending { remedy: remedy.filter(|_| !is_mended), steps, commands, placeholders }
+    }
+
+    fn steps_for(&self, reason: Option<Reason>) -> Vec<Step> {
+        use Reason::*;
+        let by_hand = |text| Step { text, command: None };
+        let origin = plain(&self.entry.origin, "<ORIGIN>");
+        let explain = self.step("See where the decision stops.", &format!("explain --at={origin}"));
+        let preview = self.step("See what signing would change.", "preview <CATALOG>");
+        let sign = self.step("Sign the catalog.", "sign <CATALOG> --key <KEY> --out <SNAPSHOT>");
+        let revoke =
+            |text, more: &str| self.step(text, &format!("revoke <SNAPSHOT>{more} --key <KEY> --out <REVOCATIONS>"));
+        match reason {
+            _ if self.entry.trigger.is_some() => vec![by_hand("Mend the trigger's target, or the trigger.")],
+            Some(DeliveryRefused) => {
+                vec![by_hand("Change the topic's settings, or the route, so that the record fits.")]
+            }
+            Some(MappingMissing) if self.shelf == HoldingTopic::Quarantine => {
+                let (which, name) = (self.type_option(), plain(self.entry.entry.get(..8).unwrap_or_default(), "new"));
+                vec![
+                    self.step(
+                        "Draft a mapping.",
+                        &format!("discover --held{which} --out <CATALOG>/drafts-{name}.yaml"),
+                    ),
+                    by_hand(
+                        "In that file, check `concept` and `bind`, and fill in `relation`: `exactMatch` if every such \
+                         event is an occurrence of the concept, else `closeMatch`.",
+                    ),
+                    preview,
+                    sign,
+                ]
+            }
+            Some(MappingRevoked | ConceptRevoked) => vec![
+                explain,
+                revoke("If the revocation was a mistake, take it back. Else sign a correction.", " --reinstate <ID>"),
+            ],
+            Some(RegistryStale) if self.config.authorities.iter().all(|one| one.revocations.is_none()) => vec![sign],
+            Some(RegistryStale) => vec![sign, revoke("Renew the revocation list.", "")],
+            Some(RouteMissing | FilterFieldMissing | MappingUntrusted | MappingAmbiguous) => vec![
+                explain,
+                by_hand("Make the change in a copy of the config."),
+                self.step("See what it would change.", "preview <NEW_CONFIG>"),
+                by_hand("Put the copy in the config's place. Routers reload it."),
+            ],
+            Some(SchemaRegistryUnavailable | SchemaUnknown | SchemaMismatch | EventMalformed | EventTooLarge)
+            | None => {
+                vec![explain, by_hand("Mend what the cause names.")]
+            }
+            Some(SchemaViolation) => {
+                vec![explain, by_hand("If the schema is what is wrong, mend it in the catalog."), preview, sign]
+            }
+            Some(_) => vec![explain, by_hand("Make the change in the catalog."), preview, sign],
+        }
+    }
+
+    fn last_step(&self) -> Step {
+        let Summary { entry, reason, .. } = self.entry;
+        let topic = format!(" --topic={}", plain(topic_of(self.entry), "<TOPIC>"));
+        match (self.shelf, self.scope) {
+            (HoldingTopic::DeadLetter, Scope::Entry) => {
+                let id = plain(entry.get(..16).unwrap_or_default(), "<ENTRY>");
+                self.step("Send this dead letter on.", &format!("dead-letter redrive {id}"))
+            }
+            (HoldingTopic::DeadLetter, Scope::Cause) => self.step(
+                "Send these dead letters on.",
+                &format!("dead-letter redrive --reason={}{}{topic}", plain(reason, "<REASON>"), self.type_option()),
+            ),
+            _ if self.config.quarantine.release == Release::Manual => self.step(
+                "Release them, since the config says `release: manual`.",
+                &format!("quarantine release{}{topic}", self.type_option()),
+            ),
+            _ => Step { text: "The router then releases them by itself.", command: None },
+        }
+    }
+
+    fn step(&self, text: &'static str, arguments: &str) -> Step {
+        let config = match self.config.path.file_name().and_then(|name| name.to_str()).unwrap_or_default() {
+            "semroute.yaml" => String::new(),
+            name => format!(" --config={}", plain(name, "<CONFIG>")),
+        };
+        Step { text, command: Some(format!("semroute {arguments}{config}")) }
+    }
+
+    fn type_option(&self) -> String {
+        self.entry.event_type.as_deref().map(|name| format!(" --type={}", plain(name, "<TYPE>"))).unwrap_or_default()
+    }
+
+    fn placeholders(&self) -> Vec<(&'static str, String)> {
+        let published = |what: &str, place: fn(&AuthorityConfig) -> Option<&Location>| {
+            let each = self.config.authorities.iter().filter_map(|one| Some(format!("{} for {}", place(one)?, one.id)));
+            format!("{what}, which this router reads from {}", each.take(5).collect::<Vec<_>>().join(", or "))
+        };
+        let fixed = [
+            ("<CATALOG>", "the catalog's folder"),
+            ("<KEY>", "a private key of the authority"),
+            ("<ID>", "the revoked entry, as the list has it"),
+            ("<NEW_CONFIG>", "the edited copy of the config"),
+            ("<CONFIG>", "the config's file"),
+            ("<TYPE>", "the event's type, quoted for your shell"),
+            ("<TOPIC>", "the topic that it came from"),
+            ("<ORIGIN>", "the entry's origin"),
+            ("<ENTRY>", "the entry's id"),
+            ("<REASON>", "the entry's reason"),
+        ];
+        let files = [
+            ("<SNAPSHOT>", published("the snapshot", |one| Some(&one.snapshot))),
+            ("<REVOCATIONS>", published("the revocation list", |one| one.revocations.as_ref())),
+        ];
+        fixed.map(|(name, meaning)| (name, meaning.to_owned())).into_iter().chain(files).collect()
+    }
+}
+
+/// The text, if every shell takes it as one plain word.
+fn plain<'t>(text: &'t str, placeholder: &'t str) -> &'t str {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"._-/:".contains(&byte);
+    if (1..=250).contains(&text.len()) && text.bytes().all(is_plain) { text } else { placeholder }
+}

@@ -1,0 +1,91 @@
+//! An entry's record, what the policy in force makes of it, and how to mend it.
+
+use std::time::{Duration, Instant};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::mending::{Case, Mending, Scope};
+use crate::{
+    decision::Decision,
+    holding::{Held, HoldingTopic, Redecider, Summary},
+    http::api::Call,
+    ids::{Outcome, Reason},
+    policy::Policy,
+    record::to_kcat,
+};
+
+const MAX_SAMPLE_BYTES: usize = 32 * 1024;
+/// Schemas come and trust expires with no change of policy.
+const FRESH_FOR: Duration = Duration::from_secs(30);
+const UNDECIDED_FOR: Duration = Duration::from_secs(2);
+
+#[derive(Serialize, JsonSchema)]
+pub struct Sample {
+    /// The record, in the form that `/v1/explain` reads. Null if it is over 32 KiB, or has just left the topic.
+    sample: Option<Map<String, Value>>,
+    /// What a release or redrive would make of it now. Null for a trigger's entry, and while a schema is not at hand.
+    now: Option<Verdict>,
+    #[serde(flatten)]
+    mending: Mending,
+}
+
+#[derive(Clone, Serialize, JsonSchema)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    pub reason: Option<Reason>,
+    pub detail: String,
+}
+
+/// What has been learnt from an entry's record.
+#[derive(Clone, Default)]
+pub struct Examined {
+    record: Option<Map<String, Value>>,
+    now: Option<Verdict>,
+    at: Option<Instant>,
+    lacks_a_schema: bool,
+}
+
+impl Examined {
+    pub fn of(held: &Held<'_>, policy: &Policy, redecider: &Redecider) -> Self {
+        let record = &held.entry.record;
+        let headers = record.headers.iter().flat_map(|header| [Some(&*header.name), header.value.as_deref()]);
+        let size: usize = headers.chain([record.key, record.value]).flatten().map(<[u8]>::len).sum();
+        let verdict = |decisions: &[Decision<'_>]| {
+            let is_held = |one: &&Decision<'_>| !matches!(one.outcome, Outcome::Routed | Outcome::Ignored);
+            let decision = decisions.iter().find(is_held).or(decisions.first())?;
+            let reason = decision.finding.as_ref().map(|finding| finding.reason);
+            Some(Verdict { outcome: decision.outcome, reason, detail: decision.detail() })
+        };
+        let now = redecider.redecide(policy, held, verdict).ok().flatten();
+        let lacks_a_schema = redecider.outage().is_some();
+        Self {
+            record: (size <= MAX_SAMPLE_BYTES).then(|| to_kcat(record)),
+            now: now.filter(|_| !lacks_a_schema),
+            at: Some(Instant::now()),
+            lacks_a_schema,
+        }
+    }
+
+    pub fn is_due_again(&self) -> bool {
+        self.at.is_none_or(|at| at.elapsed() > if self.lacks_a_schema { UNDECIDED_FOR } else { FRESH_FOR })
+    }
+
+    /// With the commands for all entries of its cause.
+    pub fn for_cause(self, call: &Call, shelf: HoldingTopic, entry: &Summary) -> Sample {
+        self.into_sample(call, shelf, entry, Scope::Cause)
+    }
+
+    pub fn for_entry(self, call: &Call, dead_letter: &Summary) -> Sample {
+        self.into_sample(call, HoldingTopic::DeadLetter, dead_letter, Scope::Entry)
+    }
+
+    fn into_sample(self, call: &Call, shelf: HoldingTopic, entry: &Summary, scope: Scope) -> Sample {
+        let Self { record, now, .. } = self;
+        // A topic's refusal is no part of deciding.
+        let now = now.filter(|now| entry.reason != Reason::DeliveryRefused.code() || now.outcome != Outcome::Routed);
+        let mending = Case { config: &call.in_force.config, shelf, entry, now: now.as_ref(), scope }.mending();
+        Sample { sample: record, now, mending }
+    }
+}
