@@ -1,63 +1,62 @@
-//! Problems with this instance's input partitions: one for each topic, state and reason.
+//! Problems with this instance's input partitions: one for all partitions of a topic that have the same trouble.
 
 use std::collections::BTreeMap;
 
 use super::{
     Problem,
     Severity::{Critical, Warning},
-    problem::some_of,
+    problem::{some_of, split_remedy},
 };
 use crate::{
-    ids::sentence,
+    ids::Reason,
     telemetry::{PartitionState, PartitionStatus},
 };
-
-/// Of the different causes that the partitions of one problem have.
-const CAUSES_TOLD: usize = 2;
 
 pub fn problems(partitions: &[PartitionStatus]) -> Vec<Problem> {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
     for one in partitions.iter().filter(|one| one.state != PartitionState::Running) {
-        groups.entry((&one.topic, one.state == PartitionState::Stopped, one.reason)).or_default().push(one);
+        // The details of one trouble differ in their partitions, offsets and schema ids.
+        let trouble = one.detail.as_deref().unwrap_or_default().replace(|c: char| c.is_ascii_digit(), "");
+        groups.entry((&one.topic, one.state.code(), trouble)).or_default().push(one);
     }
-    let problem = |((topic, has_stopped, reason), group): ((&String, bool, Option<&str>), Vec<&PartitionStatus>)| {
-        let mut details: Vec<_> = group.iter().filter_map(|one| one.detail.as_deref()).collect();
-        details.dedup();
-        let details = details.iter().take(CAUSES_TOLD).map(|detail| sentence_of(detail, topic));
-        let which = match &group[..] {
-            [one] => format!("partition {} of `{topic}` {}", one.partition, if has_stopped { "has" } else { "is" }),
-            _ => {
-                let numbers = some_of(group.iter().map(|one| one.partition));
-                format!("partitions {numbers} of `{topic}` {}", if has_stopped { "have" } else { "are" })
-            }
-        };
-        let (severity, code, state, remedy) = match (has_stopped, reason) {
-            (true, _) => {
-                (Critical, "partitions_stopped", "stopped", "Mend what the cause names. Nothing is skipped meanwhile.")
-            }
-            (false, Some(_)) => (
-                Warning,
-                "partitions_waiting",
-                "waiting",
-                "Mend what the cause names. After `waitFor` such events go to the quarantine, and are released later.",
-            ),
-            (false, None) => (
-                Warning,
-                "partitions_waiting",
-                "waiting",
-                "Look at the brokers. What is not safely written is tried again.",
-            ),
-        };
-        let cause = format!("{which} {state}. {}", details.collect::<Vec<_>>().join(". "));
-        Problem::new(severity, code, cause, remedy).about(topic)
-    };
-    groups.into_iter().map(problem).collect()
+    groups.values().map(|group| problem(group)).collect()
 }
 
-/// A detail may start with its topic's name, whose spelling has to stay.
-fn sentence_of(detail: &str, topic: &str) -> String {
-    let detail = detail.trim_end_matches('.');
-    if detail.starts_with(topic) { detail.to_owned() } else { sentence(detail) }
+fn problem(group: &[&PartitionStatus]) -> Problem {
+    let PartitionStatus { topic, state, reason, detail, .. } = group[0];
+    let (detail, numbers) = (detail.as_deref().unwrap_or_default(), some_of(group.iter().map(|one| one.partition)));
+    let usual = reason.and_then(|code| code.parse().ok()).map(Reason::remedy).filter(|usual| detail.ends_with(usual));
+    let (cause, remedy) = match usual {
+        Some(usual) => (detail[..detail.len() - usual.len()].trim_end(), Some(usual)),
+        None => split_remedy(detail),
+    };
+    let (severity, code, verbs, otherwise, meanwhile) = match (state, reason) {
+        (PartitionState::Stopped, _) => (
+            Critical,
+            "partitions_stopped",
+            ["has stopped", "have stopped"],
+            "Mend what the cause names.",
+            "Nothing is skipped meanwhile.",
+        ),
+        (_, Some(_)) => (
+            Warning,
+            "partitions_waiting",
+            ["waits", "wait"],
+            "Mend what the cause names.",
+            "After `waitFor` such events go to the quarantine.",
+        ),
+        (_, None) => (
+            Warning,
+            "partitions_waiting",
+            ["waits", "wait"],
+            "Look at the brokers.",
+            "What is not safely written is tried again.",
+        ),
+    };
+    let (noun, verb) = if group.len() == 1 { ("partition", verbs[0]) } else { ("partitions", verbs[1]) };
+    let cause = format!("{noun} {numbers} of `{topic}` {verb}: {cause}");
+    Problem::new(severity, code, cause, format!("{}. {meanwhile}", remedy.unwrap_or(otherwise).trim_end_matches('.')))
+        .about(topic)
 }
 
 #[cfg(test)]
@@ -65,7 +64,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn partitions_in_the_same_trouble_are_told_once() {
+    fn partitions_in_the_same_trouble_are_told_once_and_its_remedy_apart() {
         let status = |partition, state, detail: &str| PartitionStatus {
             topic: "orders".into(),
             partition,
@@ -75,17 +74,21 @@ mod tests {
             reason: None,
             detail: Some(detail.into()),
         };
-        let mut all: Vec<_> = (0..7).map(|number| status(number, PartitionState::Waiting, "no answer")).collect();
-        all.extend([
-            status(7, PartitionState::Stopped, "orders/7 stops: denied"),
-            status(8, PartitionState::Running, ""),
-        ]);
-        let told: Vec<_> = problems(&all).into_iter().map(|problem| (problem.severity, problem.cause)).collect();
+        let gone = |number| status(number, PartitionState::Stopped, &format!("offset {number} is gone. Reset it"));
+        let mut all: Vec<_> = (0..7).map(gone).collect();
+        all.extend([status(7, PartitionState::Stopped, "denied"), status(8, PartitionState::Running, "")]);
+        let told: Vec<_> = problems(&all).into_iter().map(|problem| [problem.cause, problem.remedy]).collect();
         assert_eq!(
             told,
             [
-                (Warning, "Partitions 0, 1, 2, 3, 4 and 2 more of `orders` are waiting. No answer.".into()),
-                (Critical, "Partition 7 of `orders` has stopped. orders/7 stops: denied.".into()),
+                [
+                    "Partition 7 of `orders` has stopped: denied.",
+                    "Mend what the cause names. Nothing is skipped meanwhile."
+                ],
+                [
+                    "Partitions 0, 1, 2, 3, 4 and 2 more of `orders` have stopped: offset 0 is gone.",
+                    "Reset it. Nothing is skipped meanwhile."
+                ],
             ]
         );
     }

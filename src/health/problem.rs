@@ -53,6 +53,11 @@ impl Problem {
     }
 }
 
+/// A Kafka error's first sentence is its cause, and any further ones say what to do.
+pub(super) fn split_remedy(message: &str) -> (&str, Option<&str>) {
+    message.split_once(". ").map_or((message, None), |(cause, remedy)| (cause, Some(remedy)))
+}
+
 /// The first few, and how many more there are.
 pub(super) fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 5;

@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{
     Problem,
     Severity::{Critical, Warning},
+    problem::split_remedy,
 };
 use crate::telemetry::triggers::TriggerStatus;
 
@@ -14,8 +15,9 @@ const TOLD_AFTER: SignedDuration = SignedDuration::from_secs(2);
 pub fn problems(trigger: &TriggerStatus, now: Timestamp) -> impl Iterator<Item = Problem> {
     let name = &trigger.name;
     let stopped = trigger.stoppages.first().map(|first| {
-        let cause = format!("the trigger `{name}` cannot read {} of its partitions: {first}", trigger.stoppages.len());
-        Problem::new(Critical, "trigger_stopped", cause, "Mend what the cause names. Nothing is skipped meanwhile.")
+        let (why, remedy) = split_remedy(first);
+        let cause = format!("the trigger `{name}` cannot read {} of its partitions: {why}", trigger.stoppages.len());
+        Problem::new(Critical, "trigger_stopped", cause, remedy.unwrap_or("Mend what the cause names."))
     });
     let failing = trigger.failing.as_ref().filter(|(_, since)| now.duration_since(*since) >= TOLD_AFTER);
     let failing = failing.map(|(why, since)| {

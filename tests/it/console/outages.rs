@@ -83,7 +83,8 @@ fn inputs_that_are_missing_mistyped_or_stopped_are_each_told() {
     kafka.delete_topic(&input);
     kafka.create_topic(&input, 2);
     place(&workspace, &kafka, 20..22);
-    console.tells("critical", "partitions_stopped", &format!("Partitions 0, 1 of `{input}` have stopped"));
+    let banner = console.tells("critical", "partitions_stopped", &format!("Partitions 0, 1 of `{input}` have stopped"));
+    assert!(banner.contains("semroute offsets resume"), "{banner}");
     console.browser.click(&tile("Lag"));
     console.browser.sees_only(".panel .badge", &["stopped", "stopped"]);
     assert_eq!(console.shows_what_the_topics_have(&kafka), [20, 0, 0]);
