@@ -45,6 +45,12 @@ pub struct Which {
     /// Only entries held since then: a time, a date, or an age such as 2h
     #[arg(long, value_name = "TIME", value_parser = time)]
     since: Option<Timestamp>,
+    /// Only dead letters that are owed to this trigger
+    #[arg(long, value_name = "NAME")]
+    trigger: Vec<String>,
+    /// Only entries that are owed to no trigger
+    #[arg(long, conflicts_with = "trigger")]
+    no_trigger: bool,
 }
 
 #[derive(clap::Args)]
@@ -58,8 +64,16 @@ pub struct Show {
 
 impl Which {
     pub fn filter(self) -> Filter {
-        let Self { names, reason, event_type, topic, since } = self;
-        Filter { names, reasons: reason, types: patterns(&event_type), topics: patterns(&topic), since }
+        let Self { names, reason, event_type, topic, since, trigger, no_trigger } = self;
+        Filter {
+            names,
+            reasons: reason,
+            types: patterns(&event_type),
+            topics: patterns(&topic),
+            since,
+            triggers: trigger,
+            no_trigger,
+        }
     }
 }
 

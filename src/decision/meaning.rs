@@ -97,9 +97,12 @@ impl<'a> Decider<'_, '_, 'a> {
         {
             let why = self.policy.trust(rule.authority).revokes(&rule.record().id).filter(|why| !why.is_empty());
             let why = why.map(|why| format!(" ({})", excerpt(why))).unwrap_or_default();
-            return Err(Trouble::Found(
-                Reason::MappingRevoked.because(format!("Mapping {} matches, and is revoked{why}", rule.name)),
-            ));
+            let finding = Reason::MappingRevoked.because(format!("Mapping {} matches, and is revoked{why}", rule.name));
+            return Err(Trouble::Found(match self.policy.trust(rule.authority).is_snapshot_revoked() {
+                true => finding
+                    .mended_by("Its whole snapshot is revoked: sign a corrected catalog, or reinstate the snapshot."),
+                false => finding,
+            }));
         }
         let mut overreaching = None;
         if let Some(claim) = self.claim() {

@@ -43,10 +43,17 @@ pub fn problems(cluster: &ClusterState, config: &Config, problems: &mut Vec<Prob
     }
     if !findings.missing_outputs.is_empty() {
         let cause = format!(
-            "topics to be written do not exist, or may not be described: {}. An event for one stops its partition",
+            "topics to be written do not exist, or may not be described: {}",
             some_of(&findings.missing_outputs)
         );
-        let remedy = "Create them, with the command that the log gives, or set `createTopics: true` and restart.";
+        let remedy = match config.create_topics {
+            true => {
+                "Create them, or let the next record for each do so. A trigger that read one then needs `semroute offsets resume`."
+            }
+            false => {
+                "Create them, with the command that the log gives. Until then an event for one stops its partition."
+            }
+        };
         problems.push(Problem::new(Warning, "output_missing", cause, remedy).about(key));
     }
     if *side == Side::Source && outage.is_none() {

@@ -39,27 +39,27 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub(super) fn new(severity: Severity, code: &str, cause: impl AsRef<str>, remedy: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: &str, cause: impl AsRef<str>, remedy: impl Into<String>) -> Self {
         let cause = format!("{}.", sentence(cause.as_ref().trim_end_matches('.')));
         Self { code: code.to_owned(), severity, subject: None, cause, remedy: remedy.into(), since: None }
     }
 
-    pub(super) fn about(self, subject: &str) -> Self {
+    pub fn about(self, subject: &str) -> Self {
         Self { subject: Some(subject.to_owned()), ..self }
     }
 
-    pub(super) fn since(self, time: Timestamp) -> Self {
+    pub fn since(self, time: Timestamp) -> Self {
         Self { since: Some(format!("{time:.0}")), ..self }
     }
 }
 
 /// A Kafka error's first sentence is its cause, and any further ones say what to do.
-pub(super) fn split_remedy(message: &str) -> (&str, Option<&str>) {
+pub fn split_remedy(message: &str) -> (&str, Option<&str>) {
     message.split_once(". ").map_or((message, None), |(cause, remedy)| (cause, Some(remedy)))
 }
 
 /// The first few, and how many more there are.
-pub(super) fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
+pub fn some_of(items: impl IntoIterator<Item = impl ToString>) -> String {
     const SHOWN: usize = 5;
     let mut items = items.into_iter();
     let shown = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect::<Vec<_>>().join(", ");

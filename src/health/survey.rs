@@ -42,7 +42,9 @@ pub struct Findings {
     pub leaderless: Vec<Partition>,
     /// Each with the existing topic that its name may be a slip for.
     pub missing_inputs: BTreeMap<String, Option<String>>,
+    /// Those that two surveys in a row have missed: a new route's topic takes a moment to be created.
     pub missing_outputs: Vec<String>,
+    absent_outputs: Vec<String>,
 }
 
 pub fn keep_surveying(context: &Context, topics: &Topics, latest: &ArcSwap<Survey>) {
@@ -93,9 +95,9 @@ fn examine(context: &Context, topics: &Topics, side: Side, before: Option<&Findi
         findings.leaderless.extend(layout.leaderless.iter().map(|number| Partition::new(topic, *number)));
     }
     let is_missing = |topic: &String| layouts.get(topic).is_none();
-    if !config.create_topics {
-        findings.missing_outputs = written.iter().filter(|topic| is_missing(topic)).cloned().collect();
-    }
+    findings.absent_outputs = written.iter().filter(|topic| is_missing(topic)).cloned().collect();
+    let was_absent = |topic: &&String| before.is_some_and(|before| before.absent_outputs.contains(topic));
+    findings.missing_outputs = findings.absent_outputs.iter().filter(was_absent).cloned().collect();
     let missing: BTreeSet<_> = named.iter().filter(|topic| is_missing(topic)).collect();
     findings.missing_inputs = match before {
         Some(before) if before.missing_inputs.keys().eq(missing.iter().copied()) => before.missing_inputs.clone(),

@@ -22,7 +22,7 @@ pub fn problems(trigger: &TriggerStatus, now: Timestamp) -> impl Iterator<Item =
     let failing = trigger.failing.as_ref().filter(|(_, since)| now.duration_since(*since) >= TOLD_AFTER);
     let failing = failing.map(|(why, since)| {
         let cause = format!("the trigger `{name}` cannot deliver, and has a lag of {}: {why}", trigger.lag);
-        let remedy = "Bring the target back, or mend the trigger. Its events are tried again, each key's in order.";
+        let remedy = "Bring the target back, or mend what else the cause names. Its events are tried again, each key's in order.";
         Problem::new(Warning, "trigger_failing", cause, remedy).since(*since)
     });
     stopped.into_iter().chain(failing).map(|problem| problem.about(name))

@@ -4,7 +4,7 @@ use serde::Serialize;
 use super::Held;
 use crate::{
     ids::{Pattern, Reason},
-    record::Origin,
+    record::{Origin, held::Owes},
 };
 
 /// Of an entry's id, as a person may shorten it.
@@ -21,6 +21,11 @@ pub struct Filter {
     pub topics: Vec<Pattern>,
     /// Held at this time or later.
     pub since: Option<Timestamp>,
+    /// That a dead letter is owed to.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub triggers: Vec<String>,
+    #[serde(rename = "noTrigger", skip_serializing_if = "std::ops::Not::not")]
+    pub no_trigger: bool,
 }
 
 impl Filter {
@@ -39,6 +44,12 @@ impl Filter {
             && allows(&self.types, entry.event_type)
             && allows(&self.topics, Some(entry.record.topic))
             && self.since.is_none_or(|since| held.since.as_second() >= since.as_second())
+            && match entry.owes {
+                Owes::Trigger(own) => {
+                    !self.no_trigger && (self.triggers.is_empty() || self.triggers.iter().any(|name| name == own))
+                }
+                _ => self.triggers.is_empty(),
+            }
             && (self.names.is_empty() || self.names.iter().any(is_named))
     }
 }

@@ -20,6 +20,7 @@ pub use self::{
     entries::{Holding, HoldingTopic, UnreadableRecords, follow},
     filter::Filter,
     held::{Held, Summary},
+    left_alone::LeftAlone,
     redecide::{Redecider, has_other_cause, is_held_as_before, is_unchanged},
     tally::{Tally, add},
 };

@@ -56,6 +56,10 @@ impl AuthorityTrust {
         [id, &format!("{}#{id}", self.id), &self.digest].into_iter().find_map(|entry| self.revocation_of(entry))
     }
 
+    pub fn is_snapshot_revoked(&self) -> bool {
+        self.revocation_of(&self.digest).is_some()
+    }
+
     /// Why it is not fresh enough for this risk, as a clause.
     pub fn staleness(&self, risk: Risk, now: Timestamp) -> Option<String> {
         let Self { id, expires_at, .. } = self;

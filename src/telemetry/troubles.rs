@@ -8,6 +8,8 @@ use std::{
 
 use jiff::Timestamp;
 
+const DENIAL_TOLD: Duration = Duration::from_secs(15);
+
 /// Where a trouble lies. Each has at most one at a time.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Part {
@@ -53,6 +55,12 @@ impl Part {
     /// For a failure whose end nothing announces: it stands for this long after it last happened.
     pub fn report_for(self, time: Duration, cause: impl ToString) {
         self.put(cause.to_string(), Some(Instant::now() + time));
+    }
+
+    /// For a denial that a group's member has met. One that is out of its group hears of the end by being let in, and one
+    /// that is in may just go on.
+    pub fn report_denial(self, is_in_group: bool, cause: impl ToString) {
+        if is_in_group { self.report_for(DENIAL_TOLD, cause) } else { self.report(cause) }
     }
 
     pub fn clear(self) {

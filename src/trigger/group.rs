@@ -1,6 +1,7 @@
 //! This instance's place in the group that shares out the partitions of all triggers' topics. It fetches nothing.
 
 use std::{
+    cell::Cell,
     collections::BTreeSet,
     time::{Duration, Instant},
 };
@@ -20,6 +21,8 @@ pub struct TriggerGroup {
     member: Option<GroupMember>,
     /// Of the triggers' topics.
     existing: Vec<String>,
+    /// Whether the group has answered the member, with partitions or with none.
+    is_assigned: Cell<bool>,
     next_look: Instant,
     throttle: Throttle,
 }
@@ -39,6 +42,7 @@ impl TriggerGroup {
             name,
             member: None,
             existing: Vec::new(),
+            is_assigned: Cell::new(false),
             next_look: Instant::now(),
             throttle: Throttle::default(),
         }
@@ -95,6 +99,7 @@ impl TriggerGroup {
         };
         match member.poll(wait).transpose()? {
             Ok(Polled::Assigned(partitions)) => {
+                self.is_assigned.set(true);
                 Part::TriggerReading.clear();
                 member.own_unread(&partitions).unwrap_or_else(|error| self.report(error))
             }
@@ -105,7 +110,8 @@ impl TriggerGroup {
         None
     }
 
-    pub fn give_up(&mut self, Revoked { partitions, .. }: Revoked) {
+    pub fn give_up(&mut self, Revoked { partitions, lost }: Revoked) {
+        self.is_assigned.set(!lost);
         if let Some(Err(error)) = self.member.as_ref().map(|member| member.give_up(&partitions)) {
             self.report(error);
         }
@@ -113,8 +119,8 @@ impl TriggerGroup {
     }
 
     fn report(&self, error: Error) {
-        if error.kind == Kind::Denied {
-            Part::TriggerReading.report(&error);
+        if matches!(error.kind, Kind::Denied | Kind::Expelled) {
+            Part::TriggerReading.report_denial(self.is_assigned.get() || self.member.is_none(), &error);
         }
         if let Some(left_out) = self.throttle.admit(&error.message) {
             tracing::error!(left_out, "triggers wait: {error}");

@@ -20,6 +20,8 @@ import { signOut, token } from "./session.js";
  * @typedef {object} Status
  * @property {string} version
  * @property {string} now
+ * @property {string} startedAt
+ * @property {number} generation
  * @property {boolean} routing
  * @property {string | null} severity
  * @property {Problem[]} problems
@@ -35,7 +37,7 @@ import { signOut, token } from "./session.js";
 export class Refusal extends Error {
   /** @param {{code: string, message: string, recovery?: string}} error */
   constructor({ code, message, recovery }) {
-    super(`${message.replace(/^[a-z]/, (first) => first.toUpperCase())}. ${recovery ?? ""}`.trim());
+    super(`${message.replace(/^[a-z](?!\S*:)/, (first) => first.toUpperCase())}. ${recovery ?? ""}`.trim());
     this.code = code;
   }
 }

@@ -44,7 +44,7 @@ export function concepts({ root, place, status, signal, isReachable }) {
         drawList();
       } catch (error) {
         if (!(error instanceof Refusal && error.code.startsWith("semantic_"))) throw error;
-        showDetail([empty("This concept is not in force", `${id}: ${error.message}`)]);
+        showDetail([empty("This concept is not in force", error.message)]);
       }
     },
     (cause) => {

@@ -24,19 +24,22 @@ const PLACEHOLDER = '{\n  "specversion": "1.0",\n  "id": "1",\n  "source": "/sho
 const MAX_KEPT = 200_000;
 
 /** @param {import("./main.js").Visit} visit */
-export function explain({ root, place, status, signal }) {
+export function explain({ root, place, status, signal, onStatus }) {
   const text = h("textarea", { id: "event", spellcheck: "false", placeholder: PLACEHOLDER, required: true });
   const topic = h("input", { list: "inputs", placeholder: status.inputs.length === 1 ? status.inputs[0] : "none", spellcheck: "false" });
   const results = h("div", { class: "stack results", "aria-live": "polite" });
   const say = (/** @type {string} */ title, /** @type {string | undefined} */ note) => fill(results, h("div", { class: "card" }, empty(title, note)));
   const remember = () => place.set({ topic: topic.value.trim(), event: text.value.length <= MAX_KEPT ? text.value : "" });
   const asked = () => JSON.stringify([topic.value.trim(), text.value]);
-  let decided = "";
+  // Trust expires and registries come back with no change of policy.
+  const circumstances = () => JSON.stringify([status.startedAt, status.generation, status.problems.map(({ code }) => code)]);
+  let [decided, decidedUnder, isAskedFor] = ["", "", true];
 
   const decide = latest(
     signal,
     async (signal) => {
       const question = asked();
+      [decided, decidedUnder] = ["", circumstances()];
       say("Deciding…", undefined);
       /** @type {{decisions: Decision[], warnings: string[]}} */
       const { decisions, warnings } = await ask("explain", { topic: topic.value.trim() }, { body: text.value, signal, seconds: 60 });
@@ -49,11 +52,11 @@ export function explain({ root, place, status, signal }) {
       draw();
       decided = question;
       markIfEdited();
-      bringIntoSight(results);
+      if (isAskedFor) bringIntoSight(results);
     },
     (cause) => {
       say("Nothing was decided", cause);
-      bringIntoSight(results);
+      if (isAskedFor) bringIntoSight(results);
     },
   );
 
@@ -76,10 +79,15 @@ export function explain({ root, place, status, signal }) {
     event.preventDefault();
     place.set({ page: "" });
     remember();
-    decided = "";
-    markIfEdited();
+    isAskedFor = true;
     decide();
+    markIfEdited();
   };
+  onStatus(() => {
+    if (decided !== asked() || decidedUnder === circumstances()) return;
+    isAskedFor = false;
+    decide();
+  });
   form.oninput = markIfEdited;
   form.onchange = remember;
   text.onkeydown = (event) => {

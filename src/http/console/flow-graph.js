@@ -31,7 +31,7 @@ import { address } from "./place.js";
  */
 /**
  * What each holding topic has now, by the outcome that leads there. One that cannot be read is left out.
- * @typedef {Record<string, {held: number, reasons: Record<string, number>} | undefined>} Holdings
+ * @typedef {Record<string, {held: number, reasons: Record<string, number>, readAt: string} | undefined>} Holdings
  */
 /** @typedef {import("./flow-rates.js").Rates} Rates */
 

@@ -36,6 +36,11 @@ export function flow(visit) {
     for (const part of [figures, pictures]) part.classList.toggle("old", isOld && visit.isReachable());
     if (!shown) return;
     const { answer, words } = shown;
+    // A reading that has begun just before an outage takes a while to fail.
+    const outage = status.problems.find(({ code }) => code.endsWith("_unreachable"));
+    for (const [outcome, holding] of Object.entries(holdings)) {
+      if (outage?.since && holding && Date.parse(holding.readAt) < Date.parse(outage.since)) holdings[outcome] = undefined;
+    }
     const [paths, stops] = [routed(answer, rates, status, words !== ""), stopped(answer, rates.totals, holdings, words)];
     const edges = [...paths.edges, ...stops.edges];
     const by = edges.some((edge) => edge.rate > 0) ? "rate" : "total";

@@ -51,5 +51,5 @@ export function drawHealth(status, failure) {
  */
 function row(key, tone, label, cause, remedy) {
   // The remedy's line has a running time, which a screen reader is not to read out again and again.
-  return h("div", { class: `problem ${tone}`, "data-key": key }, h("p", {}, badge(label, tone), cause), h("p", { "aria-live": "off" }, remedy));
+  return h("div", { class: `problem ${tone}`, "data-key": key }, h("p", {}, badge(label, tone), " ", cause), h("p", { "aria-live": "off" }, remedy));
 }

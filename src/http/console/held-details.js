@@ -10,6 +10,7 @@ import { address } from "./place.js";
  * @typedef {object} Sample
  * @property {import("./api.js").KafkaRecord | null} sample
  * @property {{outcome: string, reason: string | null, detail: string} | null} now
+ * @property {string | null} leftAlone
  * @property {string | null} remedy
  * @property {{text: string, command: string | null}[]} steps
  * @property {Record<string, string>} placeholders
@@ -31,9 +32,9 @@ const keyOf = (/** @type {Summary} */ { entry, owes }) => [entry.slice(0, 16), .
  */
 export function causeDetails(cause, tone, entries) {
   const { reason, type, topic, trigger, count, oldest, newest, remedy, steps, placeholders } = cause;
-  const sample = { ...cause.first, sample: cause.sample, now: cause.now };
+  const sample = { ...cause.first, sample: cause.sample, now: cause.now, leftAlone: cause.leftAlone };
   const listed = entries?.page.items ?? [];
-  const found = listed.find((entry) => keyOf(entry) === entries?.chosen) ?? listed.find((entry) => keyOf(entry) === keyOf(sample));
+  const found = listed.find((entry) => keyOf(entry) === entries?.chosen) ?? listed.find((entry) => keyOf(entry) === keyOf(sample)) ?? listed[0];
   /** @type {Entry} */
   const entry = found && keyOf(found) !== keyOf(sample) ? found : { ...sample, ...found };
   const rows = listed.map((one) => ({ key: keyOf(one), title: one.id ?? "(no id)", note: `${one.origin} · ${moment(one.heldAt)}` }));
@@ -42,9 +43,10 @@ export function causeDetails(cause, tone, entries) {
   return [
     h("div", { class: "line" }, h("h2", {}, type ?? "(no type)"), badge(reason, tone)),
     ...why(sample, reason, remedy),
+    count > 1 && h("p", { class: "muted", "data-key": "sample" }, `That is said of the event at ${sample.origin}. The others may differ.`),
     facts([
       ["Entries", counted(count, "entry", "entries")],
-      [trigger ? "Route's topic" : "Input topic", code(topic)],
+      ["Input topic", code(topic)],
       ["Trigger", trigger],
       ["Held", oldest === newest ? moment(oldest) : `from ${moment(oldest)} to ${moment(newest)}`],
     ]),
@@ -64,11 +66,13 @@ export function causeDetails(cause, tone, entries) {
  * @param {string} reason
  * @param {string | null} [remedy] is left out, where it is told apart
  */
-function why({ detail, now }, reason, remedy) {
+function why({ detail, now, leftAlone }, reason, remedy) {
   const brief = (/** @type {string} */ text) => prose(remedy && text.endsWith(remedy) ? text.slice(0, -remedy.length) : text);
+  const then = h("p", { class: "muted" }, "When it was held: ", prose(detail));
+  if (leftAlone) return [notice("cause warn", h("strong", {}, "It is left alone, "), prose(`as ${leftAlone}.`)), then];
   if (!now || now.reason === reason) return [h("p", { class: "cause" }, brief(now?.detail ?? detail))];
   const verdict = h("strong", {}, `Decided now, it would be ${now.outcome}${now.reason ? ` as ${now.reason}` : ""}. `);
-  return [notice(`cause ${TONES[now.outcome]}`, verdict, brief(now.detail)), h("p", { class: "muted" }, "When it was held: ", prose(detail))];
+  return [notice(`cause ${TONES[now.outcome]}`, verdict, brief(now.detail)), then];
 }
 
 /**
@@ -102,7 +106,8 @@ function commandLine(text) {
   const onclick = async (/** @type {{currentTarget: HTMLElement}} */ { currentTarget: button }) => {
     button.textContent = await navigator.clipboard.writeText(text).then(() => "Copied", () => "Not allowed");
   };
-  const marked = text.split(/(<[A-Z_]+>)/).map((part, place) => (place % 2 ? h("mark", {}, part) : part));
+  const word = (/** @type {string} */ whole) => h("span", {}, whole.split(/(<[A-Z_]+>)/).map((part, place) => (place % 2 ? h("mark", {}, part) : part)));
+  const marked = text.split(" ").flatMap((whole, place) => [place > 0 && " ", word(whole)]);
   // Browsers give a page the clipboard only over HTTPS or on loopback.
   return h("div", { class: "command", "data-key": text }, h("code", {}, marked), isSecureContext && h("button", { "aria-label": `Copy ${text}`, onclick }, "Copy"));
 }

@@ -223,8 +223,8 @@ impl Owner<'_> {
                 }
                 Polled::Failed { error, .. } if error.kind == Kind::Expelled && self.is_finishing => bail!(error),
                 Polled::Failed { error, .. } => {
-                    if error.kind == Kind::Denied {
-                        Part::Release.report(&error);
+                    if matches!(error.kind, Kind::Denied | Kind::Expelled) && !matches!(self.duty, Duty::Watch) {
+                        Part::Release.report_denial(self.is_assigned, &error);
                     }
                     self.complain(error)?
                 }

@@ -90,9 +90,7 @@ fn write<T: Transport>(
     tally: &mut Tally,
 ) -> Result<()> {
     let is_unchanged = is_unchanged(&held.entry, decisions);
-    // A registry's errors vary from one retry to the next, so a cause is rewritten once for each policy at most.
-    let is_outdated = held.entry.held_by != Some(&current.held_by) && has_other_cause(&held.entry, decisions);
-    if is_unchanged && !is_outdated {
+    if is_unchanged && !is_outdated(&held.entry, decisions, current) {
         tally.unchanged += 1;
         return Ok(());
     }
@@ -123,6 +121,15 @@ fn write<T: Transport>(
     let policy = &current.in_force.policy;
     meanings.filter(|meaning| had_no_concept(&held.entry, meaning, policy)).for_each(|new| tally.count_meaning(new));
     Ok(())
+}
+
+/// Whether an entry that is held as before is worth rewriting for its cause alone.
+fn is_outdated(entry: &Entry<'_>, decisions: &[Decision<'_>], current: &Current) -> bool {
+    // A registry's errors vary from one retry to the next, so a cause is rewritten once for each policy at most.
+    entry.held_by != Some(&current.held_by)
+        // These can be millions, and their hint changes with every near miss that is signed and every key that is rotated.
+        && entry.reason != Reason::MappingMissing.code()
+        && has_other_cause(entry, decisions)
 }
 
 /// An event that had its concept when it was held was counted for its mapping then.

@@ -105,7 +105,8 @@ impl Worker {
                 tracing::error!("{error}");
             }
             if matches!(error.kind, Kind::Denied | Kind::Expelled) {
-                Part::Reading(self.number).report(error);
+                let is_in_group = error.kind != Kind::Expelled && Part::Joining(self.number).trouble().is_none();
+                Part::Reading(self.number).report_denial(is_in_group, error);
             }
             return Ok(());
         };

@@ -20,7 +20,7 @@ fn a_bridge_counts_what_is_acknowledged_and_knows_no_lag_without_its_source() {
     place(&workspace, &near, 100..150);
     console.tells("critical", "destination_unreachable", "Cannot reach Kafka");
     place(&workspace, &near, 150..200);
-    console.tells("warning", "partitions_waiting", "` wait");
+    console.tells("warning", "partitions_waiting", ".in` wait:");
     console.browser.sees_only(&figure_of("Lag"), &["100"]);
     console.browser.sees(&tile("routed"), "0/s 100 in all");
     console.browser.sees_only(&figure_of("Held now"), &["unknown"]);

@@ -1,11 +1,16 @@
 //! The causes in the quarantine, and the steps that the console gives for them.
 
+use std::sync::{
+    Arc,
+    atomic::{AtomicU16, Ordering::Relaxed},
+};
+
 use serde_json::json;
 
 use super::*;
 use crate::{
-    support::Record,
-    triggers::{orders_with, place},
+    support::{Record, Response, StandIn},
+    triggers::{orders_with, place, set_triggers},
 };
 
 const CAUSES: &str = "[aria-label=Causes] li";
@@ -149,4 +154,62 @@ mappings:
             entries.len() == 3 && entries.iter().all(|entry| entry["detail"].as_str().unwrap().contains("data.two"))
         });
     }
+}
+
+#[test]
+#[ignore = "needs Kafka, Node and Chromium: run scripts/test"]
+fn the_steps_for_a_triggers_dead_letters_fit_what_stands_in_their_way_and_call_no_other() {
+    let answer = Arc::new(AtomicU16::new(503));
+    let given = answer.clone();
+    let receiver = StandIn::start(move |_| Response::new(given.load(Relaxed), ""));
+    let hook = |name| {
+        format!(
+            "{{name: {name}, route: placed, maxBackoff: 1s, webhook: {{url: '{}'}}}}",
+            receiver.url(&format!("/{name}"))
+        )
+    };
+    let (workspace, kafka) = orders_with(&[&hook("crm"), &hook("mail")]);
+    let console = Watched::start(&workspace);
+    let browser = &console.browser;
+    place(&workspace, &kafka, 0..2);
+    kafka.wait_for(&workspace.topic("out"), 2);
+    workspace.revoke(&["placed"]);
+    kafka.wait_for(&workspace.topic("dead-letter"), 4);
+    answer.store(200, Relaxed);
+
+    set_triggers(&workspace, &[&hook("crm")]);
+    browser.open("#dead-letters?trigger=mail");
+    browser.sees(".detail .cause", "owed to the trigger mail, which this config lacks");
+    browser.sees(".mending li", "Add a trigger with that name");
+    set_triggers(&workspace, &[&hook("crm"), &hook("mail")]);
+    let reinstate = browser.sees(COMMANDS, "--reinstate <ID>");
+    let redrive = browser.sees(COMMANDS, "redrive");
+    console
+        .paste(&reinstate.replace("<ID>", "placed").replace("<REVOCATIONS>", "messaging.revocations.json"))
+        .expect_status(0);
+    let before = receiver.requests().len();
+    console.paste(&redrive).expect_status(0).expect_text("2 routed");
+    assert_eq!(receiver.requests()[before..].iter().map(|request| &*request.url).collect::<Vec<_>>(), ["/mail"; 2]);
+    browser.sees(".heading", "2 dead letters");
+    workspace.run(&["dead-letter", "list", "--no-trigger"]).expect_text("No entries");
+}
+
+#[test]
+#[ignore = "needs Kafka, Node and Chromium: run scripts/test"]
+fn an_entry_whose_route_is_gone_says_so_and_a_deleted_topic_is_told() {
+    let (workspace, kafka) = orders_with(&[]);
+    workspace.edit("catalog/mappings.yaml", "exactMatch", "closeMatch");
+    workspace.sign();
+    place(&workspace, &kafka, 0..2);
+    let console = Watched::start(&workspace);
+    console.browser.open("#quarantine");
+    console.browser.sees(".detail .cause", "only a closeMatch");
+    workspace.configure("routes: [{name: other, concept: 'shop:event/order-placed', topic: $PREFIX.elsewhere}]");
+    console.browser.sees(".detail .cause", "owed to the route placed, which this config lacks");
+    console.browser.sees(".mending li", "Add a route with that name or topic");
+
+    eventually("the new route's topic", || kafka.partitions(&workspace.topic("elsewhere")) > 0);
+    console.is_well();
+    kafka.delete_topic(&workspace.topic("elsewhere"));
+    console.tells("warning", "output_missing", &workspace.topic("elsewhere"));
 }

@@ -78,4 +78,7 @@ fn a_refusal_is_shown_with_its_reason_and_with_what_stays_in_force() {
     place(&workspace, &kafka, 0..4);
     kafka.wait_for(&workspace.topic("quarantine"), 4);
     assert_eq!(console.shows_what_the_topics_have(&kafka), [0, 4, 0]);
+    browser.open("#quarantine");
+    browser.sees(".detail .cause", "Its whole snapshot is revoked");
+    browser.sees(".mending", "--reinstate <ID>");
 }

@@ -96,7 +96,7 @@ fn explain_and_concepts_keep_their_state_and_show_nothing_stale() {
 
 #[test]
 #[ignore = "needs Node and Chromium: run scripts/test"]
-fn a_concept_is_fed_by_the_mappings_whose_events_reach_it_and_follows_a_reload() {
+fn a_concept_is_fed_by_the_mappings_whose_events_reach_it_and_the_views_follow_a_reload() {
     let workspace = varied();
     let service = serve(&workspace);
     let browser = Browser::at(&service.url("/"));
@@ -136,4 +136,12 @@ fn a_concept_is_fed_by_the_mappings_whose_events_reach_it_and_follows_a_reload()
     browser.click("[aria-label=Concepts] >> text=conversation retained");
     browser.sees(&not_fed, "untrusted");
     browser.sees_only(&fed, &[]);
+
+    browser.open("#explain");
+    let event = json!({"specversion": "1.0", "id": "1", "source": "/", "type": "corp.records.chat.retained"});
+    browser.fill("textarea", &event.to_string());
+    browser.press("Control+Enter");
+    browser.sees(".decision .badge", "semantic_mapping_untrusted");
+    workspace.edit("semroute.yaml", "['msg:event/conversation-deleted']", "['msg:*']");
+    browser.sees(".decision h2", "Routed");
 }

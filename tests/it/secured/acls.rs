@@ -48,6 +48,10 @@ fn produce_each_outcome(broker: &Broker, workspace: &Workspace) {
     broker.kafka.produce(&[order(&input, 0), Record::event(&input, unmapped), Record::to(&input).value("broken")]);
 }
 
+fn problems(service: &Service) -> String {
+    service.get("/v1/status").json_body()["problems"].to_string()
+}
+
 pub fn the_documented_acls_are_enough(broker: &Broker) {
     try_each(1, GUARANTEES.map(|guarantee| (guarantee.to_owned(), guarantee)).into(), |guarantee| {
         let workspace = workspace_with(broker, guarantee, &documented(guarantee));
@@ -61,6 +65,7 @@ pub fn the_documented_acls_are_enough(broker: &Broker) {
         assert!(broker.kafka.wait_for(&workspace.topic("out"), 2)[1].attribute("semanticreleased").is_some());
         eventually("the entry to end", || broker.kafka.live(&workspace.topic("quarantine")).is_empty());
         broker.kafka.wait_until_consumed(workspace.group(), &workspace.topic("in"));
+        assert_eq!(problems(&service), "[]");
         service.stop();
         assert!(!service.log().contains("ACL"), "{}", service.log());
         assert_eq!(workspace.run(&["dead-letter", "list", "--json"]).json().len(), 1);
@@ -119,12 +124,16 @@ pub fn routing_goes_on_once_a_withdrawn_acl_is_back(broker: &Broker) {
         change(broker, "withdraw", &workspace, &on_groups);
         service.wait_for_log(&format!("needs the ACL Read on group {}\n", workspace.group()));
         service.wait_for_log(&format!("needs the ACL Read on group {}.release", workspace.group()));
+        eventually("the status to tell of both", || {
+            ["inputs_unreadable", "release_failing"].iter().all(|code| problems(&service).contains(code))
+        });
         change(broker, "grant", &workspace, &on_groups);
         broker.kafka.produce(&[order(&workspace.topic("in"), 2)]);
         broker.kafka.wait_for(&output, 2);
         workspace.edit("catalog/mappings.yaml", "type: com.example.order.placed", "type: new");
         workspace.sign();
         assert_eq!(ids(&broker.kafka.wait_for(&output, 3)), [0, 2, 1]);
+        eventually("the problems to end", || problems(&service) == "[]");
         service.stop();
     });
 }

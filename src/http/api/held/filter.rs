@@ -19,7 +19,7 @@ pub struct Selection {
     /// The event's `type`.
     #[serde(rename = "type")]
     event_type: Option<String>,
-    /// The input topic. For a trigger's dead letter, the route's topic.
+    /// The input topic.
     topic: Option<String>,
     /// The trigger that a dead letter is owed to.
     trigger: Option<String>,

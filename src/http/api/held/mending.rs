@@ -11,7 +11,7 @@ use serde::Serialize;
 use super::{filter::topic_of, sample::Verdict};
 use crate::{
     config::{AuthorityConfig, Config, Location, Release},
-    holding::{HoldingTopic, Summary},
+    holding::{HoldingTopic, LeftAlone, Summary},
     ids::{Outcome, Reason},
 };
 
@@ -45,6 +45,7 @@ pub struct Case<'a> {
     pub shelf: HoldingTopic,
     pub entry: &'a Summary,
     pub now: Option<&'a Verdict>,
+    pub left_alone: Option<&'a LeftAlone>,
     pub scope: Scope,
 }
 
@@ -57,25 +58,35 @@ impl Case<'_> {
         // A detail is a cause and a remedy in one text, so only the text shows which remedy it has.
         let remedy = reason.map(Reason::remedy).filter(|usual| detail.ends_with(usual));
         let is_mended = self.now.is_some_and(|now| matches!(now.outcome, Outcome::Routed | Outcome::Ignored));
-        let mut steps = if is_mended { Vec::new() } else { self.steps_for(reason.filter(|_| remedy.is_some())) };
+        let mut steps = match self.left_alone {
+            Some(why) => vec![by_hand(restoring(why))],
+            None if is_mended => Vec::new(),
+            None => self.steps_for(reason, remedy.is_some()),
+        };
         steps.push(self.last_step());
         let commands: Vec<_> = steps.iter().filter_map(|step| step.command.clone()).collect();
         let is_used = |(name, _): &(&str, String)| commands.iter().any(|command| command.contains(name));
         let placeholders = self.placeholders().into_iter().filter(is_used).collect();
-        Mending { remedy: remedy.filter(|_| !is_mended), steps, commands, placeholders }
+        Mending { remedy: remedy.filter(|_| !is_mended && self.left_alone.is_none()), steps, commands, placeholders }
     }
 
-    fn steps_for(&self, reason: Option<Reason>) -> Vec<Step> {
+    fn steps_for(&self, reason: Option<Reason>, is_usual: bool) -> Vec<Step> {
         use Reason::*;
-        let by_hand = |text| Step { text, command: None };
-        let origin = plain(&self.entry.origin, "<ORIGIN>");
-        let explain = self.step("See where the decision stops.", &format!("explain --at={origin}"));
         let preview = self.step("See what signing would change.", "preview <CATALOG>");
         let sign = self.step("Sign the catalog.", "sign <CATALOG> --key <KEY> --out <SNAPSHOT>");
         let revoke =
             |text, more: &str| self.step(text, &format!("revoke <SNAPSHOT>{more} --key <KEY> --out <REVOCATIONS>"));
+        let reinstate = |text| revoke(text, " --reinstate <ID>");
         match reason {
+            Some(MappingRevoked) if self.entry.trigger.is_some() => vec![reinstate(
+                "If the revocation was a mistake, take it back. Else no redrive delivers these: sign a corrected mapping, \
+                 and send the events again with `semroute replay`.",
+            )],
             _ if self.entry.trigger.is_some() => vec![by_hand("Mend the trigger's target, or the trigger.")],
+            Some(MappingRevoked | ConceptRevoked) => {
+                vec![reinstate("If the revocation was a mistake, take it back. Else sign a correction.")]
+            }
+            _ if !is_usual => vec![by_hand("Mend what the cause names.")],
             Some(DeliveryRefused) => {
                 vec![by_hand("Change the topic's settings, or the route, so that the record fits.")]
             }
@@ -94,46 +105,52 @@ impl Case<'_> {
                     sign,
                 ]
             }
-            Some(MappingRevoked | ConceptRevoked) => vec![
-                explain,
-                revoke("If the revocation was a mistake, take it back. Else sign a correction.", " --reinstate <ID>"),
-            ],
             Some(RegistryStale) if self.config.authorities.iter().all(|one| one.revocations.is_none()) => vec![sign],
             Some(RegistryStale) => vec![sign, revoke("Renew the revocation list.", "")],
             Some(RouteMissing | FilterFieldMissing | MappingUntrusted | MappingAmbiguous) => vec![
-                explain,
                 by_hand("Make the change in a copy of the config."),
                 self.step("See what it would change.", "preview <NEW_CONFIG>"),
-                by_hand("Put the copy in the config's place. Routers reload it."),
+                by_hand(
+                    "Put the copy in the config's place. Routers reload its routes and authorities. `unrouted` needs a restart.",
+                ),
             ],
             Some(SchemaRegistryUnavailable | SchemaUnknown | SchemaMismatch | EventMalformed | EventTooLarge)
             | None => {
-                vec![explain, by_hand("Mend what the cause names.")]
+                vec![by_hand("Mend what the cause names.")]
             }
             Some(SchemaViolation) => {
-                vec![explain, by_hand("If the schema is what is wrong, mend it in the catalog."), preview, sign]
+                vec![by_hand("If the schema is what is wrong, mend it in the catalog."), preview, sign]
             }
-            Some(_) => vec![explain, by_hand("Make the change in the catalog."), preview, sign],
+            Some(_) => vec![by_hand("Make the change in the catalog."), preview, sign],
         }
     }
 
     fn last_step(&self) -> Step {
         let Summary { entry, reason, .. } = self.entry;
         let topic = format!(" --topic={}", plain(topic_of(self.entry), "<TOPIC>"));
+        let owed = match &self.entry.trigger {
+            Some(name) => format!(" --trigger={}", plain(name, "<TRIGGER>")),
+            None if self.config.triggers.is_empty() => String::new(),
+            None => " --no-trigger".to_owned(),
+        };
         match (self.shelf, self.scope) {
             (HoldingTopic::DeadLetter, Scope::Entry) => {
                 let id = plain(entry.get(..16).unwrap_or_default(), "<ENTRY>");
-                self.step("Send this dead letter on.", &format!("dead-letter redrive {id}"))
+                self.step("Send this dead letter on.", &format!("dead-letter redrive {id}{owed}"))
             }
             (HoldingTopic::DeadLetter, Scope::Cause) => self.step(
                 "Send these dead letters on.",
-                &format!("dead-letter redrive --reason={}{}{topic}", plain(reason, "<REASON>"), self.type_option()),
+                &format!(
+                    "dead-letter redrive --reason={}{}{topic}{owed}",
+                    plain(reason, "<REASON>"),
+                    self.type_option()
+                ),
             ),
             _ if self.config.quarantine.release == Release::Manual => self.step(
                 "Release them, since the config says `release: manual`.",
                 &format!("quarantine release{}{topic}", self.type_option()),
             ),
-            _ => Step { text: "The router then releases them by itself.", command: None },
+            _ => by_hand("The router then releases them by itself."),
         }
     }
 
@@ -162,7 +179,7 @@ impl Case<'_> {
             ("<CONFIG>", "the config's file"),
             ("<TYPE>", "the event's type, quoted for your shell"),
             ("<TOPIC>", "the topic that it came from"),
-            ("<ORIGIN>", "the entry's origin"),
+            ("<TRIGGER>", "the trigger's name"),
             ("<ENTRY>", "the entry's id"),
             ("<REASON>", "the entry's reason"),
         ];
@@ -171,6 +188,19 @@ impl Case<'_> {
             ("<REVOCATIONS>", published("the revocation list", |one| one.revocations.as_ref())),
         ];
         fixed.map(|(name, meaning)| (name, meaning.to_owned())).into_iter().chain(files).collect()
+    }
+}
+
+fn by_hand(text: &'static str) -> Step {
+    Step { text, command: None }
+}
+
+fn restoring(why: &LeftAlone) -> &'static str {
+    match why {
+        LeftAlone::OwedToTrigger(_) => "Add a trigger with that name to the config again.",
+        LeftAlone::OwedToUnknownRoute(_) => "Add a route with that name or topic to the config again.",
+        LeftAlone::Behind { .. } => "Publish that file, or a newer one, where this instance reads it.",
+        LeftAlone::Damaged(_) => "The entry is damaged. Send its event again with `semroute replay`.",
     }
 }
 

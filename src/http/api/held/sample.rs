@@ -9,9 +9,9 @@ use serde_json::{Map, Value};
 use super::mending::{Case, Mending, Scope};
 use crate::{
     decision::Decision,
-    holding::{Held, HoldingTopic, Redecider, Summary},
+    holding::{Held, HoldingTopic, LeftAlone, Redecider, Summary},
     http::api::Call,
-    ids::{Outcome, Reason},
+    ids::{Outcome, Reason, excerpt},
     policy::Policy,
     record::to_kcat,
 };
@@ -27,6 +27,9 @@ pub struct Sample {
     sample: Option<Map<String, Value>>,
     /// What a release or redrive would make of it now. Null for a trigger's entry, and while a schema is not at hand.
     now: Option<Verdict>,
+    /// Why a release or redrive would leave the entry alone, as when its route or trigger is gone.
+    #[serde(rename = "leftAlone")]
+    left_alone: Option<String>,
     #[serde(flatten)]
     mending: Mending,
 }
@@ -43,6 +46,7 @@ pub struct Verdict {
 pub struct Examined {
     record: Option<Map<String, Value>>,
     now: Option<Verdict>,
+    left_alone: Option<LeftAlone>,
     at: Option<Instant>,
     lacks_a_schema: bool,
 }
@@ -58,11 +62,15 @@ impl Examined {
             let reason = decision.finding.as_ref().map(|finding| finding.reason);
             Some(Verdict { outcome: decision.outcome, reason, detail: decision.detail() })
         };
-        let now = redecider.redecide(policy, held, verdict).ok().flatten();
+        let (now, left_alone) = match redecider.redecide(policy, held, verdict) {
+            Ok(now) => (now, None),
+            Err(why) => (None, Some(why)),
+        };
         let lacks_a_schema = redecider.outage().is_some();
         Self {
             record: (size <= MAX_SAMPLE_BYTES).then(|| to_kcat(record)),
             now: now.filter(|_| !lacks_a_schema),
+            left_alone,
             at: Some(Instant::now()),
             lacks_a_schema,
         }
@@ -82,10 +90,21 @@ impl Examined {
     }
 
     fn into_sample(self, call: &Call, shelf: HoldingTopic, entry: &Summary, scope: Scope) -> Sample {
-        let Self { record, now, .. } = self;
+        let (Self { record, now, left_alone, .. }, config) = (self, &call.in_force.config);
         // A topic's refusal is no part of deciding.
         let now = now.filter(|now| entry.reason != Reason::DeliveryRefused.code() || now.outcome != Outcome::Routed);
-        let mending = Case { config: &call.in_force.config, shelf, entry, now: now.as_ref(), scope }.mending();
-        Sample { sample: record, now, mending }
+        let left_alone = left_alone.filter(|why| match why {
+            LeftAlone::OwedToTrigger(name) => config.triggers.iter().all(|trigger| trigger.name != *name),
+            _ => true,
+        });
+        let mending =
+            Case { config, shelf, entry, now: now.as_ref(), left_alone: left_alone.as_ref(), scope }.mending();
+        let left_alone = left_alone.map(|why| match why {
+            LeftAlone::OwedToTrigger(name) => {
+                format!("it is owed to the trigger `{}`, which this config lacks", excerpt(&name))
+            }
+            why => why.to_string(),
+        });
+        Sample { sample: record, now, left_alone, mending }
     }
 }
