@@ -8,8 +8,12 @@ use super::{
 };
 use crate::{
     config::{Config, Side},
+    ids::sentence,
     policy::Input,
 };
+
+/// In one problem, when all are missing.
+const INPUTS_TOLD: usize = 3;
 
 pub fn unreachable(side: Side, cause: &str) -> Problem {
     let (code, remedy) = match side {
@@ -77,7 +81,8 @@ fn missing_inputs(source: &ClusterState, inputs: &[Input]) -> Vec<Problem> {
     let missing: Vec<_> = inputs.iter().filter_map(missing).collect();
     let remedy = "Create the topic, which is then read at once, or mend `inputs` and restart.";
     if missing.len() == inputs.len() {
-        let cause = format!("nothing is read: {}", some_of(missing.iter().map(|(_, cause)| cause)));
+        let causes: Vec<_> = missing.iter().take(INPUTS_TOLD).map(|(_, cause)| sentence(cause)).collect();
+        let cause = format!("nothing is read, since no input exists. {}", causes.join(". "));
         return vec![Problem::new(Critical, "no_input", cause, remedy)];
     }
     missing.iter().map(|(name, cause)| Problem::new(Warning, "input_missing", cause, remedy).about(name)).collect()

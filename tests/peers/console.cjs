@@ -82,8 +82,10 @@ async function flowOfTheDemo(page) {
   const found = { "conversations.restored": ["route restored"], "msg:event/conversation-retained": ["route retained"], "archive-stats": ["route archive-stats"] };
   for (const [words, routes] of Object.entries(found)) {
     await page.getByRole("searchbox").fill(words);
-    await page.waitForFunction((routes) => [...document.querySelectorAll("li[data-key^=route]")].map((one) => one.dataset.key).join() === routes, routes.join());
-    assert.deepEqual([...new Set(await page.locator("li[data-key^=mapping] .figures strong").allInnerTexts())], ["…"]);
+    const ratesOnceFound = (routes) =>
+      [...document.querySelectorAll("li[data-key^=route]")].map((one) => one.dataset.key).join() === routes &&
+      [...document.querySelectorAll("li[data-key^=mapping] .figures strong")].map((rate) => rate.textContent);
+    assert.deepEqual([...new Set(await (await page.waitForFunction(ratesOnceFound, routes.join())).jsonValue())], ["…"]);
   }
   await page.reload();
   assert.equal(await page.getByRole("searchbox").inputValue(), "archive-stats");

@@ -39,23 +39,27 @@ impl<'a> Watched<'a> {
     /// Waits until the banner, the badge, `semroute status` and the metrics all tell of a problem. Gives the banner's text.
     #[track_caller]
     fn tells(&self, severity: &str, code: &str, words: &str) -> String {
-        let (status, problem) = eventually(&format!("{code} with {words:?} in the status"), || {
+        let (status, problem) = eventually(&format!("{code} with {words:?} in the status and the metrics"), || {
             let status = self.status(&["--json"]);
             let is_it =
                 |one: &&serde_json::Value| one["code"] == code && one["cause"].as_str().unwrap().contains(words);
-            let problem = status.json()[0]["problems"].as_array().unwrap().iter().find(is_it).cloned();
-            Some((status, problem?))
+            let problem = status.json()[0]["problems"].as_array().unwrap().iter().find(is_it)?.clone();
+            let text = self.status(&[]).stdout;
+            let is_told = text.contains(&format!(": {code}")) && text.contains(problem["remedy"].as_str().unwrap());
+            let count = self
+                .service
+                .metric("semroute_problems", &[("code", code), ("severity", problem["severity"].as_str()?)]);
+            (is_told && count >= 1.0).then_some((status, problem))
         });
         assert_eq!(problem["severity"], severity, "{problem}");
         let is_critical = status.json()[0]["severity"] == "critical";
         status.expect_status(is_critical.into());
-        self.status(&[]).expect_text(&format!("{severity}: {code}")).expect_text(problem["remedy"].as_str().unwrap());
-        assert!(self.service.metric("semroute_problems", &[("code", code), ("severity", severity)]) >= 1.0);
         let banner = eventually(&format!("{words:?} in the banner"), || {
-            if !self.browser.texts("#problems details:not([open]) summary").is_empty() {
+            let rows = self.browser.texts(&format!("{BANNER}[data-key^='{code} ']"));
+            if rows.is_empty() && !self.browser.texts("#problems details:not([open]) summary").is_empty() {
                 self.browser.click("#problems summary");
             }
-            self.browser.texts(BANNER).into_iter().find(|text| text.contains(&words.replace('`', "")))
+            rows.into_iter().find(|text| text.contains(&words.replace('`', "")))
         });
         assert!(banner.starts_with(severity), "{banner}");
         assert_eq!(self.browser.texts(&format!("{BADGE}.good")), [""; 0]);

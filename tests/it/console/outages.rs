@@ -20,7 +20,7 @@ use crate::{
 fn a_registry_that_is_down_is_a_warning_until_it_is_back() {
     let (kafka, (proxy, url)) = (Kafka::shared(), Proxy::for_url(&setting("REGISTRY")));
     let workspace = shop(json!({"main": {"url": url, "timeout": "2s"}}));
-    workspace.configure("waitFor: 12s");
+    workspace.configure("waitFor: 20s");
     let subject = workspace.topic("orders");
     let events = |version: u32, count| {
         let schema = with(ORDER.parse().unwrap(), "doc", format!("{subject} {version}"));
