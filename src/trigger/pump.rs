@@ -155,7 +155,12 @@ impl Line {
                 _ => continue,
             };
             let (all, ceiling) = (around.shares.load(), ceilings.get(&partition).map_or(i64::MAX, |(at, _)| *at));
-            let (Some((at, _)), Some(shares)) = (positions.get_mut(&partition), all.get(&partition)) else { continue };
+            let Some((at, _)) = positions.get_mut(&partition) else { continue };
+            let Some(shares) = all.get(&partition) else {
+                // This record is gone from the fetch, so a share that opens at the same offset needs a new one.
+                *at = i64::MAX;
+                return false;
+            };
             let reach = |from, to: i64| {
                 shares.iter().for_each(|share| _ = share.tell(Event::Gap { from, to: to.min(ceiling) }))
             };
@@ -211,5 +216,35 @@ impl Surroundings<'_> {
                 share.tell(Event::Obstructed(Obstacle::Recreated));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{
+        config::Cluster,
+        kafka::{MockCluster, NewTopic, Outgoing, Placement, Sender},
+    };
+
+    /// One trigger has left and the next has not opened its share yet, all between two steerings.
+    #[test]
+    fn a_record_that_is_fetched_while_no_trigger_has_its_partition_is_fetched_again() -> anyhow::Result<()> {
+        let mock = MockCluster::start()?;
+        let admin = Admin::connect(&Cluster { brokers: mock.brokers(), ..Cluster::default() })?;
+        admin.create(&NewTopic { name: "t".into(), ..NewTopic::default() })?;
+        let record = Outgoing { placement: Placement::Following(0), ..Outgoing::new("t", None, Some(b"event")) };
+        Sender::new(admin.cluster(), Duration::from_secs(30))?.send_blocking(&[record])?;
+        let (shares, ending, partition) = (Arc::default(), Stop::default(), Partition::new("t", 0));
+        let mut line = Pump::new(&admin, &shares, &ending)?.front;
+
+        line.move_to(&partition, Some(0), Instant::now());
+        let nobody = Surroundings { admin: &admin, shares: &shares, ending: &ending };
+        (0..200).take_while(|_| line.serve(TICK, &nobody, &HashMap::new())).for_each(drop);
+
+        line.move_to(&partition, Some(0), Instant::now());
+        let is_the_record = |polled| matches!(polled, Polled::Record(received) if received.offset() == 0);
+        assert!((0..200).any(|_| line.fetcher.poll(TICK).is_some_and(is_the_record)));
+        Ok(())
     }
 }
