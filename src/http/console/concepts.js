@@ -55,7 +55,7 @@ export function concepts({ root, place, status, signal, isReachable }) {
 
   /** @param {string | undefined} id */
   function choose(id) {
-    place.set({ id, mappings: "", ineffective: "" });
+    place.set({ id, mappings: "", idle: "" });
     drawList();
     loadDetail();
   }

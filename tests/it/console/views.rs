@@ -119,6 +119,9 @@ fn a_concept_is_fed_by_the_mappings_whose_events_reach_it_and_the_views_follow_a
         (&json!(workspace.topic("stats.archived")), &json!({"source": {"not": "/test"}}))
     );
 
+    // A page past every id, which must not hide the mappings of the concepts chosen next.
+    browser.open("#concepts?id=msg:event/conversation-archived&idle=~");
+    browser.sees(".detail .pages", "No more");
     browser.click("[aria-label=Concepts] >> text=conversation shelved");
     browser.sees("[lang=de]", "befristet archiviert");
     browser.sees("[lang=es]", "Archivar hasta el lunes");
