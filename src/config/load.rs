@@ -51,9 +51,7 @@ impl Config {
 impl HttpSetting {
     /// The config's `http` alone. A router that refuses the rest of the file still listens there.
     pub fn load(path: &Path) -> anyhow::Result<Self> {
-        let mut source = read_source(path)?;
-        let mut root = source.parse().map_err(|fault| source.diagnose(fault).without_excerpt())?;
-        masking::mask_secrets(&mut source, &root);
+        let (source, mut root) = parse_masked(path)?;
         let Some(http) = root.get_mut("http") else { return Ok(Self::default()) };
         let unset = variables::expand(http, &|name| std::env::var(name));
         let read = if unset.is_empty() { http.read() } else { Err(unset) };
@@ -114,10 +112,7 @@ fn included(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, Invalid> {
 }
 
 fn read<T: DeserializeOwned>(path: &Path, environment: Environment<'_>) -> Result<(File, T), Vec<Diagnostic>> {
-    let mut source = read_source(path).map_err(|error| vec![error])?;
-    // Where the file does not parse, nothing tells a secret from the rest of its line.
-    let mut root = source.parse().map_err(|fault| vec![source.diagnose(fault).without_excerpt()])?;
-    masking::mask_secrets(&mut source, &root);
+    let (source, mut root) = parse_masked(path).map_err(|error| vec![error])?;
     let mut faults = variables::expand(&mut root, environment);
     let unset: std::collections::HashSet<_> = faults.iter().map(|fault| fault.place.start).collect();
     for route in root.get_mut("routes").map(Node::items_mut).unwrap_or_default() {
@@ -130,6 +125,15 @@ fn read<T: DeserializeOwned>(path: &Path, environment: Environment<'_>) -> Resul
         Err(more) => faults.extend(more.into_iter().filter(|fault| !unset.contains(&fault.place.start))),
     }
     Err(faults.into_iter().map(|fault| source.diagnose(fault)).collect())
+}
+
+/// A file's tree, and its text with the secrets masked for errors to quote.
+fn parse_masked(path: &Path) -> Result<(Source, Node), Diagnostic> {
+    let mut source = read_source(path)?;
+    // Where the file does not parse, nothing tells a secret from the rest of its line.
+    let root = source.parse().map_err(|fault| source.diagnose(fault).without_excerpt())?;
+    masking::mask_secrets(&mut source, &root);
+    Ok((source, root))
 }
 
 fn read_source(path: &Path) -> Result<Source, Diagnostic> {

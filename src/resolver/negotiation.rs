@@ -214,14 +214,13 @@ fn is_in_force(policy: &Policy, authority: &Authority, concept: &Concept) -> boo
 
 fn check_usable(authority: &Authority, snapshot: &Snapshot, now: Timestamp) -> Result<(), Refusal> {
     let manifest = &snapshot.manifest;
-    let cause =
-        if authority.revocations.as_ref().is_some_and(|list| list.revoked.contains_key(&manifest.digest.to_string())) {
-            "is revoked".to_owned()
-        } else if manifest.expires_at <= now {
-            format!("expired at {}", manifest.expires_at)
-        } else {
-            return Ok(());
-        };
+    let cause = if authority.snapshot_revocation().is_some() {
+        "is revoked".to_owned()
+    } else if manifest.expires_at <= now {
+        format!("expired at {}", manifest.expires_at)
+    } else {
+        return Ok(());
+    };
     let message = format!("the snapshot of {} {cause}", authority.id);
     Err(Refusal::new(
         Reason::RegistryStale.code(),
