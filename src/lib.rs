@@ -16,6 +16,8 @@ mod expr;
 
 mod catalog;
 
+mod typed;
+
 mod trust;
 
 mod policy;

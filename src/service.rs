@@ -56,6 +56,7 @@ impl Service {
             stop: stop.clone(),
             runtime: runtime.clone(),
         };
+        context.schemas.keep_registered(&context.live, stop);
         // First, so that probes are answered while Kafka is being set up.
         let health = Health::new(&context, true);
         let address = runtime.block_on(http::start(&context, &health))?;

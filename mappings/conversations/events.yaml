@@ -9,8 +9,9 @@ concepts:
       en: A conversation's state, place or existence changed.
     examples: {en: [A thread is archived, A thread is moved]}
     hardNegatives: {en: [message sent, transcript downloaded]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-archived
@@ -29,9 +30,10 @@ concepts:
     hardNegatives: {en: [chat retained for legal hold, chat moved to cold storage, chat hidden by one member]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-deleted, msg:event/conversation-retained]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      archivedAt: {type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      archivedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-deleted
@@ -50,9 +52,10 @@ concepts:
     hardNegatives: {en: [chat moved to the recycle bin, message deleted, participant removed]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-purged]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      deletedAt: {type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      deletedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-moved
@@ -71,10 +74,11 @@ concepts:
     hardNegatives: {en: [chat forwarded, chat assigned to another agent]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-archived]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      movedAt: {type: timestamp, concept: msg:property/occurred-at}
-      folderId: {type: string, concept: msg:property/folder-id}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      movedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      folderId: {number: 3, type: string, concept: msg:property/folder-id}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-hidden
@@ -93,10 +97,11 @@ concepts:
     hardNegatives: {en: [chat muted, participant left]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-archived, msg:event/conversation-deleted]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      hiddenAt: {type: timestamp, concept: msg:property/occurred-at}
-      participantId: {type: string, concept: msg:property/participant-id}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      hiddenAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      participantId: {number: 3, type: string, concept: msg:property/participant-id}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-closed
@@ -115,9 +120,10 @@ concepts:
     hardNegatives: {en: [chat window closed, connection closed]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-archived, msg:event/conversation-frozen]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      closedAt: {type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      closedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-retained
@@ -136,10 +142,11 @@ concepts:
     hardNegatives: {en: [chat pinned, chat backed up, caller put on hold]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-archived, msg:event/conversation-frozen]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      retainedAt: {type: timestamp, concept: msg:property/occurred-at}
-      retainUntil: {type: timestamp, concept: msg:property/retain-until}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      retainedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      retainUntil: {number: 3, type: timestamp, concept: msg:property/retain-until}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-frozen
@@ -158,9 +165,10 @@ concepts:
     hardNegatives: {en: [user blocked, chat snoozed]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-retained, msg:event/conversation-closed]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      frozenAt: {type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      frozenAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-exported
@@ -178,10 +186,11 @@ concepts:
     examples: {en: [A customer downloads a transcript as a PDF]}
     hardNegatives: {en: [export requested, chat link shared]}
     semanticConstraints: {doesNotImply: [msg:event/conversation-moved, msg:event/conversation-deleted]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      exportedAt: {type: timestamp, concept: msg:property/occurred-at}
-      location: {type: string, concept: msg:property/export-location}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      exportedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      location: {number: 3, type: string, concept: msg:property/export-location}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-purged
@@ -199,9 +208,10 @@ concepts:
     examples: {en: [An erasure request is fulfilled in the last backup]}
     hardNegatives: {en: [chat cache cleared, chat anonymized]}
     relations: {broader: [msg:event/conversation-deleted]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      purgedAt: {type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      purgedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-restored
@@ -219,9 +229,10 @@ concepts:
     examples: {en: [An agent unarchives a thread because the customer wrote again]}
     hardNegatives: {en: [chat recovered from a backup, ticket reopened]}
     relations: {broader: [msg:event/conversation-changed]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
-      restoredAt: {type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      restoredAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-filed
@@ -232,8 +243,9 @@ concepts:
     definition:
       en: A conversation left the active view for every participant. Its content and retention are unchanged.
     relations: {supersededBy: msg:event/conversation-archived, exactMatch: [msg:event/conversation-archived]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-removed
@@ -244,6 +256,7 @@ concepts:
     definition:
       en: A conversation was moved to a recycle bin or destroyed.
     relations: {supersededBy: msg:event/conversation-deleted, closeMatch: [msg:event/conversation-deleted]}
+    contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id}
+      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
     provenance: {text: model-written}

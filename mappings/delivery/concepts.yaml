@@ -10,16 +10,17 @@ concepts:
     examples: {en: [A developer opens a pull request]}
     hardNegatives: {en: [issue opened, branch created, pull request reopened]}
     semanticConstraints: {doesNotImply: [delivery:event/change-merged]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: delivery:property/provider}
-      repository: {type: string, concept: delivery:property/repository}
-      changeId: {type: string, required: true, concept: delivery:property/change-id}
-      number: {type: integer, concept: delivery:property/change-number}
-      title: {type: string, concept: delivery:property/title}
-      sourceBranch: {type: string, concept: delivery:property/source-branch}
-      targetBranch: {type: string, concept: delivery:property/target-branch}
-      url: {type: string, concept: delivery:property/url}
-      time: {type: timestamp, concept: delivery:property/time}
+      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
+      repository: {number: 2, type: string, concept: delivery:property/repository}
+      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
+      number: {number: 4, type: integer, concept: delivery:property/change-number}
+      title: {number: 5, type: string, concept: delivery:property/title}
+      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
+      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
+      url: {number: 8, type: string, concept: delivery:property/url}
+      time: {number: 9, type: timestamp, concept: delivery:property/time}
     provenance: {text: model-written}
 
   - id: delivery:event/change-reopened
@@ -33,16 +34,17 @@ concepts:
     examples: {en: [A closed pull request is reopened]}
     hardNegatives: {en: [issue reopened, draft marked as ready]}
     semanticConstraints: {doesNotImply: [delivery:event/change-opened]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: delivery:property/provider}
-      repository: {type: string, concept: delivery:property/repository}
-      changeId: {type: string, required: true, concept: delivery:property/change-id}
-      number: {type: integer, concept: delivery:property/change-number}
-      title: {type: string, concept: delivery:property/title}
-      sourceBranch: {type: string, concept: delivery:property/source-branch}
-      targetBranch: {type: string, concept: delivery:property/target-branch}
-      url: {type: string, concept: delivery:property/url}
-      time: {type: timestamp, concept: delivery:property/time}
+      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
+      repository: {number: 2, type: string, concept: delivery:property/repository}
+      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
+      number: {number: 4, type: integer, concept: delivery:property/change-number}
+      title: {number: 5, type: string, concept: delivery:property/title}
+      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
+      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
+      url: {number: 8, type: string, concept: delivery:property/url}
+      time: {number: 9, type: timestamp, concept: delivery:property/time}
     provenance: {text: model-written}
 
   - id: delivery:event/change-merged
@@ -56,17 +58,18 @@ concepts:
     examples: {en: [A maintainer squashes and merges a pull request]}
     hardNegatives: {en: [pull request approved, auto-merge enabled, commits pushed]}
     semanticConstraints: {doesNotImply: [delivery:event/pipeline-succeeded]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: delivery:property/provider}
-      repository: {type: string, concept: delivery:property/repository}
-      changeId: {type: string, required: true, concept: delivery:property/change-id}
-      number: {type: integer, concept: delivery:property/change-number}
-      title: {type: string, concept: delivery:property/title}
-      sourceBranch: {type: string, concept: delivery:property/source-branch}
-      targetBranch: {type: string, concept: delivery:property/target-branch}
-      url: {type: string, concept: delivery:property/url}
-      time: {type: timestamp, concept: delivery:property/time}
-      commit: {type: string, concept: delivery:property/commit}
+      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
+      repository: {number: 2, type: string, concept: delivery:property/repository}
+      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
+      number: {number: 4, type: integer, concept: delivery:property/change-number}
+      title: {number: 5, type: string, concept: delivery:property/title}
+      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
+      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
+      url: {number: 8, type: string, concept: delivery:property/url}
+      time: {number: 9, type: timestamp, concept: delivery:property/time}
+      commit: {number: 10, type: string, concept: delivery:property/commit}
     provenance: {text: model-written}
 
   - id: delivery:event/change-abandoned
@@ -80,16 +83,17 @@ concepts:
     examples: {en: [An author withdraws a pull request]}
     hardNegatives: {en: [issue closed as not planned, branch deleted]}
     semanticConstraints: {doesNotImply: [delivery:event/change-merged]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: delivery:property/provider}
-      repository: {type: string, concept: delivery:property/repository}
-      changeId: {type: string, required: true, concept: delivery:property/change-id}
-      number: {type: integer, concept: delivery:property/change-number}
-      title: {type: string, concept: delivery:property/title}
-      sourceBranch: {type: string, concept: delivery:property/source-branch}
-      targetBranch: {type: string, concept: delivery:property/target-branch}
-      url: {type: string, concept: delivery:property/url}
-      time: {type: timestamp, concept: delivery:property/time}
+      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
+      repository: {number: 2, type: string, concept: delivery:property/repository}
+      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
+      number: {number: 4, type: integer, concept: delivery:property/change-number}
+      title: {number: 5, type: string, concept: delivery:property/title}
+      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
+      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
+      url: {number: 8, type: string, concept: delivery:property/url}
+      time: {number: 9, type: timestamp, concept: delivery:property/time}
     provenance: {text: model-written}
 
   - id: delivery:event/pipeline-succeeded
@@ -103,15 +107,16 @@ concepts:
     examples: {en: [Every required job of a run passes]}
     hardNegatives: {en: [one job succeeded, a run was skipped, a run completed]}
     semanticConstraints: {doesNotImply: [delivery:event/change-merged]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: delivery:property/provider}
-      repository: {type: string, concept: delivery:property/repository}
-      pipeline: {type: string, concept: delivery:property/pipeline}
-      runId: {type: string, concept: delivery:property/run-id}
-      ref: {type: string, concept: delivery:property/ref}
-      commit: {type: string, concept: delivery:property/commit}
-      url: {type: string, concept: delivery:property/url}
-      time: {type: timestamp, concept: delivery:property/time}
+      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
+      repository: {number: 2, type: string, concept: delivery:property/repository}
+      pipeline: {number: 3, type: string, concept: delivery:property/pipeline}
+      runId: {number: 4, type: string, concept: delivery:property/run-id}
+      ref: {number: 5, type: string, concept: delivery:property/ref}
+      commit: {number: 6, type: string, concept: delivery:property/commit}
+      url: {number: 7, type: string, concept: delivery:property/url}
+      time: {number: 8, type: timestamp, concept: delivery:property/time}
     provenance: {text: model-written}
 
   - id: delivery:event/pipeline-failed
@@ -125,15 +130,16 @@ concepts:
     examples: {en: [A test job fails the run, A run passes its time limit]}
     hardNegatives: {en: [one job failed, a run was cancelled, a run waits for approval]}
     semanticConstraints: {doesNotImply: [delivery:event/pipeline-cancelled]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: delivery:property/provider}
-      repository: {type: string, concept: delivery:property/repository}
-      pipeline: {type: string, concept: delivery:property/pipeline}
-      runId: {type: string, concept: delivery:property/run-id}
-      ref: {type: string, concept: delivery:property/ref}
-      commit: {type: string, concept: delivery:property/commit}
-      url: {type: string, concept: delivery:property/url}
-      time: {type: timestamp, concept: delivery:property/time}
+      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
+      repository: {number: 2, type: string, concept: delivery:property/repository}
+      pipeline: {number: 3, type: string, concept: delivery:property/pipeline}
+      runId: {number: 4, type: string, concept: delivery:property/run-id}
+      ref: {number: 5, type: string, concept: delivery:property/ref}
+      commit: {number: 6, type: string, concept: delivery:property/commit}
+      url: {number: 7, type: string, concept: delivery:property/url}
+      time: {number: 8, type: timestamp, concept: delivery:property/time}
     provenance: {text: model-written}
 
   - id: delivery:event/pipeline-cancelled
@@ -147,15 +153,16 @@ concepts:
     examples: {en: [A newer push cancels the run before it]}
     hardNegatives: {en: [a run timed out, a run was skipped]}
     semanticConstraints: {doesNotImply: [delivery:event/pipeline-failed]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: delivery:property/provider}
-      repository: {type: string, concept: delivery:property/repository}
-      pipeline: {type: string, concept: delivery:property/pipeline}
-      runId: {type: string, concept: delivery:property/run-id}
-      ref: {type: string, concept: delivery:property/ref}
-      commit: {type: string, concept: delivery:property/commit}
-      url: {type: string, concept: delivery:property/url}
-      time: {type: timestamp, concept: delivery:property/time}
+      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
+      repository: {number: 2, type: string, concept: delivery:property/repository}
+      pipeline: {number: 3, type: string, concept: delivery:property/pipeline}
+      runId: {number: 4, type: string, concept: delivery:property/run-id}
+      ref: {number: 5, type: string, concept: delivery:property/ref}
+      commit: {number: 6, type: string, concept: delivery:property/commit}
+      url: {number: 7, type: string, concept: delivery:property/url}
+      time: {number: 8, type: timestamp, concept: delivery:property/time}
     provenance: {text: model-written}
 
   - id: delivery:property/provider

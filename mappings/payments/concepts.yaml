@@ -11,14 +11,15 @@ concepts:
     examples: {en: [A card is approved for an order that ships later]}
     hardNegatives: {en: [a card was checked with an amount of zero, a buyer approved a checkout page]}
     semanticConstraints: {doesNotImply: [pay:event/captured]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, required: true, concept: pay:property/payment-id}
-      authorizationId: {type: string, concept: pay:property/authorization-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, required: true, concept: pay:property/payment-id}
+      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
+      amount: {number: 4, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 5, type: string, required: true, concept: pay:property/currency}
+      reference: {number: 6, type: string, concept: pay:property/reference}
+      time: {number: 7, type: timestamp, concept: pay:property/time}
     provenance: {text: model-written}
 
   - id: pay:event/captured
@@ -32,15 +33,16 @@ concepts:
         so the amounts of a payment's captures add up.
     examples: {en: [A card is charged in one step, Part of an authorization is captured]}
     hardNegatives: {en: [a charge succeeded and is not captured, a capture is pending, a capture request was refused]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      authorizationId: {type: string, concept: pay:property/authorization-id}
-      captureId: {type: string, required: true, concept: pay:property/capture-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
+      captureId: {number: 4, type: string, required: true, concept: pay:property/capture-id}
+      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
     provenance: {text: model-written}
 
   - id: pay:event/failed
@@ -55,17 +57,18 @@ concepts:
     examples: {en: [A card is declined, A capture request is refused]}
     hardNegatives: {en: [a refund failed, an accepted capture was rejected later]}
     semanticConstraints: {doesNotImply: [pay:event/cancelled]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      authorizationId: {type: string, concept: pay:property/authorization-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      amount: {type: decimal, concept: pay:property/amount}
-      currency: {type: string, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      step: {type: string, oneOf: [payment, capture], required: true, concept: pay:property/step}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
+      captureId: {number: 4, type: string, concept: pay:property/capture-id}
+      amount: {number: 5, type: decimal, concept: pay:property/amount}
+      currency: {number: 6, type: string, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      step: {number: 9, type: string, oneOf: [payment, capture], required: true, concept: pay:property/step}
+      reason: {number: 10, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/cancelled
@@ -80,15 +83,16 @@ concepts:
     examples: {en: [An authorization is voided, An authorization expires]}
     hardNegatives: {en: [captured money was paid back, an order was cancelled]}
     semanticConstraints: {doesNotImply: [pay:event/refunded]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      authorizationId: {type: string, concept: pay:property/authorization-id}
-      amount: {type: decimal, concept: pay:property/amount}
-      currency: {type: string, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
+      amount: {number: 4, type: decimal, concept: pay:property/amount}
+      currency: {number: 5, type: string, concept: pay:property/currency}
+      reference: {number: 6, type: string, concept: pay:property/reference}
+      time: {number: 7, type: timestamp, concept: pay:property/time}
+      reason: {number: 8, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/capture-failed
@@ -101,16 +105,17 @@ concepts:
     examples: {en: [A card scheme rejects a capture days after it was submitted]}
     hardNegatives: {en: [a capture request was refused at once, a payment was charged back]}
     semanticConstraints: {doesNotImply: [pay:event/refunded]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      authorizationId: {type: string, concept: pay:property/authorization-id}
-      captureId: {type: string, required: true, concept: pay:property/capture-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
+      captureId: {number: 4, type: string, required: true, concept: pay:property/capture-id}
+      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      reason: {number: 9, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/refunded
@@ -125,16 +130,17 @@ concepts:
     examples: {en: [Part of a captured payment is paid back]}
     hardNegatives: {en: [a refund is pending, an authorization was released, a payment was charged back]}
     semanticConstraints: {doesNotImply: [pay:event/order-refunded]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      refundId: {type: string, required: true, concept: pay:property/refund-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      captureId: {number: 3, type: string, concept: pay:property/capture-id}
+      refundId: {number: 4, type: string, required: true, concept: pay:property/refund-id}
+      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      reason: {number: 9, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/refund-failed
@@ -149,16 +155,17 @@ concepts:
     examples: {en: [A refund request is refused, The payer's bank returns a refund]}
     hardNegatives: {en: [a payment failed, a refund is pending]}
     semanticConstraints: {doesNotImply: [pay:event/failed]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      refundId: {type: string, required: true, concept: pay:property/refund-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      captureId: {number: 3, type: string, concept: pay:property/capture-id}
+      refundId: {number: 4, type: string, required: true, concept: pay:property/refund-id}
+      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      reason: {number: 9, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/dispute-opened
@@ -173,18 +180,19 @@ concepts:
     examples: {en: [A chargeback is announced, A buyer files a case with a wallet]}
     hardNegatives: {en: [a bank asked for information, a bank warned of fraud]}
     semanticConstraints: {doesNotImply: [pay:event/dispute-lost, pay:event/funds-withdrawn]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      disputeId: {type: string, concept: pay:property/dispute-id}
-      amount: {type: decimal, concept: pay:property/amount}
-      currency: {type: string, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
-      stage: {type: string, oneOf: [inquiry, chargeback], concept: pay:property/stage}
-      respondBy: {type: timestamp, concept: pay:property/respond-by}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      captureId: {number: 3, type: string, concept: pay:property/capture-id}
+      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
+      amount: {number: 5, type: decimal, concept: pay:property/amount}
+      currency: {number: 6, type: string, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      reason: {number: 9, type: string, concept: pay:property/reason}
+      stage: {number: 10, type: string, oneOf: [inquiry, chargeback], concept: pay:property/stage}
+      respondBy: {number: 11, type: timestamp, concept: pay:property/respond-by}
     provenance: {text: model-written}
 
   - id: pay:event/dispute-won
@@ -199,17 +207,18 @@ concepts:
     examples: {en: [A bank accepts the merchant's evidence]}
     hardNegatives: {en: [a chargeback was reversed while the bank still reviews it, an inquiry was closed]}
     semanticConstraints: {doesNotImply: [pay:event/funds-reinstated]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      disputeId: {type: string, concept: pay:property/dispute-id}
-      amount: {type: decimal, concept: pay:property/amount}
-      currency: {type: string, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
-      fundsMoved: {type: boolean, required: true, concept: pay:property/funds-moved}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      captureId: {number: 3, type: string, concept: pay:property/capture-id}
+      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
+      amount: {number: 5, type: decimal, concept: pay:property/amount}
+      currency: {number: 6, type: string, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      reason: {number: 9, type: string, concept: pay:property/reason}
+      fundsMoved: {number: 10, type: boolean, required: true, concept: pay:property/funds-moved}
     provenance: {text: model-written}
 
   - id: pay:event/dispute-lost
@@ -224,17 +233,18 @@ concepts:
     examples: {en: [A merchant accepts a chargeback, A bank upholds a chargeback]}
     hardNegatives: {en: [money was withdrawn while the dispute is open]}
     semanticConstraints: {doesNotImply: [pay:event/refunded, pay:event/funds-withdrawn]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      disputeId: {type: string, concept: pay:property/dispute-id}
-      amount: {type: decimal, concept: pay:property/amount}
-      currency: {type: string, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
-      fundsMoved: {type: boolean, required: true, concept: pay:property/funds-moved}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      captureId: {number: 3, type: string, concept: pay:property/capture-id}
+      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
+      amount: {number: 5, type: decimal, concept: pay:property/amount}
+      currency: {number: 6, type: string, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      reason: {number: 9, type: string, concept: pay:property/reason}
+      fundsMoved: {number: 10, type: boolean, required: true, concept: pay:property/funds-moved}
     provenance: {text: model-written}
 
   - id: pay:event/funds-withdrawn
@@ -249,17 +259,18 @@ concepts:
     examples: {en: [A chargeback is debited, A wallet reverses a payment]}
     hardNegatives: {en: [a merchant refunded a payment, a payout was sent]}
     semanticConstraints: {doesNotImply: [pay:event/dispute-lost, pay:event/refunded]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      disputeId: {type: string, concept: pay:property/dispute-id}
-      reversalId: {type: string, concept: pay:property/reversal-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      captureId: {number: 3, type: string, concept: pay:property/capture-id}
+      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
+      reversalId: {number: 5, type: string, concept: pay:property/reversal-id}
+      amount: {number: 6, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 7, type: string, required: true, concept: pay:property/currency}
+      reference: {number: 8, type: string, concept: pay:property/reference}
+      time: {number: 9, type: timestamp, concept: pay:property/time}
+      reason: {number: 10, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/funds-reinstated
@@ -274,16 +285,17 @@ concepts:
     examples: {en: [A defended chargeback is credited back]}
     hardNegatives: {en: [a refund was returned by a bank]}
     semanticConstraints: {doesNotImply: [pay:event/dispute-won, pay:event/captured]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {type: string, concept: pay:property/payment-id}
-      captureId: {type: string, concept: pay:property/capture-id}
-      disputeId: {type: string, concept: pay:property/dispute-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
+      captureId: {number: 3, type: string, concept: pay:property/capture-id}
+      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
+      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      reason: {number: 9, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/order-placed
@@ -296,26 +308,28 @@ concepts:
     examples: {en: [A customer completes a checkout]}
     hardNegatives: {en: [a draft order was saved, a checkout was started]}
     semanticConstraints: {doesNotImply: [pay:event/order-paid, pay:event/captured]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {type: string, required: true, concept: pay:property/order-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      shopAmount: {type: decimal, concept: pay:property/shop-amount}
-      shopCurrency: {type: string, concept: pay:property/shop-currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
+      amount: {number: 3, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 4, type: string, required: true, concept: pay:property/currency}
+      shopAmount: {number: 5, type: decimal, concept: pay:property/shop-amount}
+      shopCurrency: {number: 6, type: string, concept: pay:property/shop-currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
       lines: &lines
+        number: 9
         type: list
         concept: pay:property/lines
         items:
           type: object
           properties:
-            lineId: {type: string}
-            sku: {type: string}
-            title: {type: string}
-            quantity: {type: integer, required: true}
-            unitPrice: {type: decimal}
+            lineId: {number: 1, type: string}
+            sku: {number: 2, type: string}
+            title: {number: 3, type: string}
+            quantity: {number: 4, type: integer, required: true}
+            unitPrice: {number: 5, type: decimal}
     provenance: {text: model-written}
 
   - id: pay:event/order-paid
@@ -330,16 +344,17 @@ concepts:
     examples: {en: [The last payment for an order is captured, Staff mark an order as paid]}
     hardNegatives: {en: [a payment for an order was authorized]}
     semanticConstraints: {doesNotImply: [pay:event/captured]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {type: string, required: true, concept: pay:property/order-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      shopAmount: {type: decimal, concept: pay:property/shop-amount}
-      shopCurrency: {type: string, concept: pay:property/shop-currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      lines: *lines
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
+      amount: {number: 3, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 4, type: string, required: true, concept: pay:property/currency}
+      shopAmount: {number: 5, type: decimal, concept: pay:property/shop-amount}
+      shopCurrency: {number: 6, type: string, concept: pay:property/shop-currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      lines: {<<: *lines, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/order-cancelled
@@ -352,17 +367,18 @@ concepts:
     examples: {en: [A customer withdraws an order before it ships]}
     hardNegatives: {en: [an order was archived, an authorization was voided]}
     semanticConstraints: {doesNotImply: [pay:event/cancelled, pay:event/refunded, pay:event/order-refunded]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {type: string, required: true, concept: pay:property/order-id}
-      amount: {type: decimal, required: true, concept: pay:property/amount}
-      currency: {type: string, required: true, concept: pay:property/currency}
-      shopAmount: {type: decimal, concept: pay:property/shop-amount}
-      shopCurrency: {type: string, concept: pay:property/shop-currency}
-      reference: {type: string, concept: pay:property/reference}
-      time: {type: timestamp, concept: pay:property/time}
-      lines: *lines
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
+      amount: {number: 3, type: decimal, required: true, concept: pay:property/amount}
+      currency: {number: 4, type: string, required: true, concept: pay:property/currency}
+      shopAmount: {number: 5, type: decimal, concept: pay:property/shop-amount}
+      shopCurrency: {number: 6, type: string, concept: pay:property/shop-currency}
+      reference: {number: 7, type: string, concept: pay:property/reference}
+      time: {number: 8, type: timestamp, concept: pay:property/time}
+      lines: {<<: *lines, number: 9}
+      reason: {number: 10, type: string, concept: pay:property/reason}
     provenance: {text: model-written}
 
   - id: pay:event/order-refunded
@@ -377,37 +393,40 @@ concepts:
     examples: {en: [Staff refund one item of an order]}
     hardNegatives: {en: [a return was requested]}
     semanticConstraints: {doesNotImply: [pay:event/refunded]}
+    contract: true
     properties:
-      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {type: string, required: true, concept: pay:property/order-id}
-      refundId: {type: string, required: true, concept: pay:property/refund-id}
-      time: {type: timestamp, concept: pay:property/time}
-      reason: {type: string, concept: pay:property/reason}
+      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
+      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
+      refundId: {number: 3, type: string, required: true, concept: pay:property/refund-id}
+      time: {number: 4, type: timestamp, concept: pay:property/time}
+      reason: {number: 5, type: string, concept: pay:property/reason}
       refundedLines:
+        number: 6
         type: list
         concept: pay:property/refunded-lines
         items:
           type: object
           properties:
-            lineId: {type: string}
-            sku: {type: string}
-            title: {type: string}
-            quantity: {type: integer, required: true}
-            subtotal: {type: decimal}
-            tax: {type: decimal}
-            currency: {type: string}
+            lineId: {number: 1, type: string}
+            sku: {number: 2, type: string}
+            title: {number: 3, type: string}
+            quantity: {number: 4, type: integer, required: true}
+            subtotal: {number: 5, type: decimal}
+            tax: {number: 6, type: decimal}
+            currency: {number: 7, type: string}
       transactions:
+        number: 7
         type: list
         concept: pay:property/transactions
         items:
           type: object
           properties:
-            transactionId: {type: string}
-            kind: {type: string}
-            status: {type: string, required: true}
-            amount: {type: decimal, required: true}
-            currency: {type: string}
-            gateway: {type: string}
+            transactionId: {number: 1, type: string}
+            kind: {number: 2, type: string}
+            status: {number: 3, type: string, required: true}
+            amount: {number: 4, type: decimal, required: true}
+            currency: {number: 5, type: string}
+            gateway: {number: 6, type: string}
     provenance: {text: model-written}
 
   - id: pay:property/provider

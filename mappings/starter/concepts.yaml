@@ -7,6 +7,8 @@ concepts:
     labels: {en: order placed}
     definition: {en: A customer committed to buying. Payment may still be open.}
     hardNegatives: {en: [cart saved for later]}
+    # `sign` refuses to remove, rename or retype a property. Give each new one the next `number`, for Protobuf.
+    contract: true
     properties:
-      orderId: {type: string, required: true}
-      total: {type: decimal}
+      orderId: {number: 1, type: string, required: true}
+      total: {number: 2, type: decimal}

@@ -9,13 +9,14 @@ concepts:
     examples: {en: [An upload finishes, An object is copied]}
     hardNegatives: {en: [a file was opened for writing, an archived object was made readable, tags were added]}
     semanticConstraints: {doesNotImply: [storage:event/object-deleted]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: storage:property/provider}
-      bucket: {type: string, required: true, concept: storage:property/bucket}
-      key: {type: string, required: true, concept: storage:property/key}
-      version: {type: string, concept: storage:property/version}
-      size: {type: integer, concept: storage:property/size}
-      time: {type: timestamp, concept: storage:property/time}
+      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
+      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
+      key: {number: 3, type: string, required: true, concept: storage:property/key}
+      version: {number: 4, type: string, concept: storage:property/version}
+      size: {number: 5, type: integer, concept: storage:property/size}
+      time: {number: 6, type: timestamp, concept: storage:property/time}
     provenance: {text: model-written}
 
   - id: storage:event/object-deleted
@@ -28,13 +29,14 @@ concepts:
     examples: {en: [An object is deleted from an unversioned bucket, A lifecycle rule removes an old version]}
     hardNegatives: {en: [a delete marker was added, a restored copy expired]}
     semanticConstraints: {doesNotImply: [storage:event/object-version-superseded]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: storage:property/provider}
-      bucket: {type: string, required: true, concept: storage:property/bucket}
-      key: {type: string, required: true, concept: storage:property/key}
-      version: {type: string, concept: storage:property/version}
-      size: {type: integer, concept: storage:property/size}
-      time: {type: timestamp, concept: storage:property/time}
+      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
+      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
+      key: {number: 3, type: string, required: true, concept: storage:property/key}
+      version: {number: 4, type: string, concept: storage:property/version}
+      size: {number: 5, type: integer, concept: storage:property/size}
+      time: {number: 6, type: timestamp, concept: storage:property/time}
     provenance: {text: model-written}
 
   - id: storage:event/object-version-superseded
@@ -47,13 +49,14 @@ concepts:
     examples: {en: [A lifecycle rule expires the current version in a versioned bucket]}
     hardNegatives: {en: [an object moved to a cold tier, an object was permanently deleted]}
     semanticConstraints: {doesNotImply: [storage:event/object-deleted, storage:event/object-tier-changed]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: storage:property/provider}
-      bucket: {type: string, required: true, concept: storage:property/bucket}
-      key: {type: string, required: true, concept: storage:property/key}
-      version: {type: string, concept: storage:property/version}
-      size: {type: integer, concept: storage:property/size}
-      time: {type: timestamp, concept: storage:property/time}
+      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
+      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
+      key: {number: 3, type: string, required: true, concept: storage:property/key}
+      version: {number: 4, type: string, concept: storage:property/version}
+      size: {number: 5, type: integer, concept: storage:property/size}
+      time: {number: 6, type: timestamp, concept: storage:property/time}
     provenance: {text: model-written}
 
   - id: storage:event/object-tier-changed
@@ -66,14 +69,15 @@ concepts:
     examples: {en: [A lifecycle rule moves an object to an archive tier]}
     hardNegatives: {en: [a version became noncurrent, a temporary copy was restored]}
     semanticConstraints: {doesNotImply: [storage:event/object-deleted, storage:event/object-version-superseded]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: storage:property/provider}
-      bucket: {type: string, required: true, concept: storage:property/bucket}
-      key: {type: string, required: true, concept: storage:property/key}
-      version: {type: string, concept: storage:property/version}
-      size: {type: integer, concept: storage:property/size}
-      time: {type: timestamp, concept: storage:property/time}
-      tier: {type: string, concept: storage:property/tier}
+      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
+      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
+      key: {number: 3, type: string, required: true, concept: storage:property/key}
+      version: {number: 4, type: string, concept: storage:property/version}
+      size: {number: 5, type: integer, concept: storage:property/size}
+      time: {number: 6, type: timestamp, concept: storage:property/time}
+      tier: {number: 7, type: string, concept: storage:property/tier}
     provenance: {text: model-written}
 
   - id: storage:event/object-metadata-changed
@@ -86,13 +90,14 @@ concepts:
     examples: {en: [A tag is added, A legal hold is set]}
     hardNegatives: {en: [an object was overwritten]}
     semanticConstraints: {doesNotImply: [storage:event/object-created]}
+    contract: true
     properties:
-      provider: {type: string, required: true, concept: storage:property/provider}
-      bucket: {type: string, required: true, concept: storage:property/bucket}
-      key: {type: string, required: true, concept: storage:property/key}
-      version: {type: string, concept: storage:property/version}
-      size: {type: integer, concept: storage:property/size}
-      time: {type: timestamp, concept: storage:property/time}
+      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
+      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
+      key: {number: 3, type: string, required: true, concept: storage:property/key}
+      version: {number: 4, type: string, concept: storage:property/version}
+      size: {number: 5, type: integer, concept: storage:property/size}
+      time: {number: 6, type: timestamp, concept: storage:property/time}
     provenance: {text: model-written}
 
   - id: storage:property/provider

@@ -42,10 +42,13 @@ pub struct Concept {
     /// The normalized payload.
     #[serde(default, skip_serializing_if = "is_default")]
     pub properties: BTreeMap<String, Property>,
+    /// Consumers rely on its properties: `sign` refuses a breaking change without a higher `recordRevision`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub contract: bool,
     /// Applies to mappings that name none.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allowed_schemas: Vec<AllowedSchema>,
-    /// Any keys. `recordRevision` has to rise when a stable concept's definition is reworded.
+    /// Any keys. `recordRevision` has to rise when a stable concept's definition is reworded, or its contract is broken.
     #[serde(default, skip_serializing_if = "is_default")]
     pub governance: Option<Box<Map<String, Value>>>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -119,6 +122,15 @@ impl Relations {
 }
 
 impl Concept {
+    pub fn is_contract(&self) -> bool {
+        self.contract || self.properties.values().any(Property::states_encoding)
+    }
+
+    /// In English, or else in the first language that it has.
+    pub fn main_definition(&self) -> Option<&str> {
+        self.definition.get("en").or(self.definition.values().next()).map(String::as_str)
+    }
+
     /// The JSON Schema of its normalized payload. It rests on the properties alone, so better labels leave it as it is.
     pub fn payload_schema(&self) -> Value {
         let draft = ("$schema".to_owned(), json!("https://json-schema.org/draft/2020-12/schema"));

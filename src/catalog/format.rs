@@ -12,7 +12,8 @@ impl Content {
         let bound = self.mappings.iter().flat_map(|mapping| mapping.bind.iter().flatten());
         let attributes = self.wrappers.iter().flat_map(|wrapper| &wrapper.attributes);
         let mut lists = self.wrappers.iter().flat_map(|wrapper| wrapper.each.as_slice());
-        let needs_2 = properties.into_iter().any(Property::needs_format_2)
+        let needs_2 = self.concepts.iter().any(|concept| concept.contract)
+            || properties.into_iter().any(Property::needs_format_2)
             || self.mappings.iter().any(|mapping| mapping.conditions.needs_format_2())
             || bound.chain(attributes).map(|(_, binding)| binding).any(Binding::needs_format_2)
             || lists.any(|path| path.parse().is_ok_and(|list: Field| list.needs_format_2()));

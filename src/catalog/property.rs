@@ -36,6 +36,15 @@ pub struct Property {
     /// The members of an object.
     #[serde(default, skip_serializing_if = "is_default")]
     pub properties: BTreeMap<String, Property>,
+    /// Its field number in Protobuf, which never changes and is never used again.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub number: Option<u32>,
+    /// How many digits a `decimal` has in Avro. Without it, Avro gets a string.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub precision: Option<u16>,
+    /// How many of those digits follow the point.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub scale: Option<u16>,
 }
 
 /// How the decimals inside a list or an object are written.
@@ -49,7 +58,8 @@ pub enum Decimals {
 
 impl From<PropertyType> for Property {
     fn from(property_type: PropertyType) -> Self {
-        Self { property_type, required: false, concept: None, one_of: None, items: None, properties: BTreeMap::new() }
+        let (required, concept, one_of, items, properties, number, precision, scale) = Default::default();
+        Self { property_type, required, concept, one_of, items, properties, number, precision, scale }
     }
 }
 
@@ -147,9 +157,32 @@ impl Property {
         }
     }
 
+    /// Whether it is a list or an object, or has a `oneOf`.
+    pub fn has_shape(&self) -> bool {
+        matches!(self.property_type, PropertyType::List | PropertyType::Object) || self.one_of.is_some()
+    }
+
+    /// Whether it, or any part of it, has a `number` or a `precision`: both are of use only to consumers' code.
+    pub fn states_encoding(&self) -> bool {
+        self.number.is_some()
+            || self.precision.is_some()
+            || self.items.as_deref().into_iter().chain(self.properties.values()).any(Self::states_encoding)
+    }
+
     /// Whether the first release cannot read it.
     pub fn needs_format_2(&self) -> bool {
-        matches!(self.property_type, PropertyType::List | PropertyType::Object) || self.one_of.is_some()
+        self.has_shape() || self.states_encoding()
+    }
+
+    /// The members of an object, or of the objects in a list at any depth.
+    pub fn members(&self) -> &BTreeMap<String, Self> {
+        self.items.as_ref().map_or(&self.properties, |items| items.members())
+    }
+
+    /// Its type with that of its elements, such as "list of decimal".
+    pub fn type_name(&self) -> String {
+        let own = json!(self.property_type).as_str().unwrap_or_default().to_owned();
+        self.items.as_ref().map_or(own, |items| format!("list of {}", items.type_name()))
     }
 
     fn schema(&self) -> Json {

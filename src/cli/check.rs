@@ -13,7 +13,7 @@ use crate::{
     config::Config,
     ids::printable,
     policy::Input,
-    schema_registry::{self, RegistrySearch, SchemaCache},
+    schema_registry::{self, RegistrySearch, SchemaCache, State},
     service,
     store::{self, CatalogReport, FoundList, InForce, Outage},
     telemetry,
@@ -117,6 +117,16 @@ fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
     warnings.extend(config.warnings(&policy));
     warnings.extend(policy.expired_files(Timestamp::now()));
     warnings.extend(schema_registry::check_mappings(&policy, &schemas));
+    for standing in schema_registry::route_schemas(&policy, &schemas, false, |_| true) {
+        match standing.state {
+            _ if standing.is_refused() => {
+                found.push(Diagnostic::error(&path.display().to_string(), standing.to_string()))
+            }
+            State::Registered => {}
+            State::Unregistered if !standing.only_looks_up => {}
+            _ => warnings.push(standing.to_string()),
+        }
+    }
     found.extend(warnings.into_iter().map(|message| Diagnostic::error(&path.display().to_string(), message).warning()));
     let mut checked = counted(
         found,

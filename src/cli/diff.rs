@@ -41,8 +41,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     if changes.is_empty() {
         say!("No changes.")?;
     }
-    for (index, group) in changes.chunk_by(|a, b| a.effect == b.effect).enumerate() {
-        say!("{}{} ({})", if index > 0 { "\n" } else { "" }, heading(group[0].effect), group.len())?;
+    for (index, group) in changes.chunk_by(|a, b| heading(a) == heading(b)).enumerate() {
+        say!("{}{} ({})", if index > 0 { "\n" } else { "" }, heading(&group[0]), group.len())?;
         group.iter().try_for_each(|change| say!("{}", describe(change)))?;
     }
     Ok(())
@@ -69,8 +69,9 @@ fn write_delta(args: &Args, out: &Path) -> anyhow::Result<(Side, Side)> {
     Ok(((old.manifest.registry, old.content), (new.manifest.registry, new.content)))
 }
 
-fn heading(effect: Reach) -> &'static str {
-    match effect {
+fn heading(change: &Change) -> &'static str {
+    match change.effect {
+        _ if change.breaking => "Breaking for consumers",
         Reach::Widens => "Widens what reaches a consumer",
         Reach::Silences => "Ignores more events",
         Reach::Narrows => "Narrows what reaches a consumer",
@@ -79,9 +80,9 @@ fn heading(effect: Reach) -> &'static str {
 }
 
 fn describe(change: &Change) -> String {
-    let colon = if change.because.is_empty() { "" } else { ": " };
-    let mut lines =
-        vec![format!("  {} {} {}{colon}{}", change.change, change.record, change.id, change.because.join("; "))];
+    let because = if change.breaking { change.breaks.join("; ") } else { change.because.join("; ") };
+    let colon = if because.is_empty() { "" } else { ": " };
+    let mut lines = vec![format!("  {} {} {}{colon}{because}", change.change, change.record, change.id)];
     for field in &change.fields {
         let side =
             |sign: char, value: &Value| (!value.is_null()).then(|| format!("    {sign} {}: {value}", field.field));

@@ -12,7 +12,7 @@ use jiff::Timestamp;
 use super::Global;
 use crate::{
     config::Config,
-    decision::{Options, read_samples},
+    decision::{Options, SchemaIds, read_samples},
     holding::{Filter, Held, Holding, HoldingTopic, Redecider},
     kafka,
     kafka::{Admin, At, Range, Reader},
@@ -79,7 +79,8 @@ fn explain(
         if last_places.insert((&record.topic, record.partition), place).is_some_and(|last| last >= place) {
             hindsight.forget_partition_of(&record.view());
         }
-        let options = Options { explain: true, earlier: Some(&hindsight), ..Options::at(now) };
+        let options =
+            Options { explain: true, schema_ids: SchemaIds::Foreseen, earlier: Some(&hindsight), ..Options::at(now) };
         let decisions = schemas.decide(policy, &record.view(), &options);
         hindsight.note(&decisions);
         let mut wanted =

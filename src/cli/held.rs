@@ -1,6 +1,7 @@
 //! What the commands on held and past events share: filters, times, `list` and `show`.
 
 use std::{
+    cell::LazyCell,
     cmp::Reverse,
     collections::{BTreeMap, BTreeSet},
     fmt::Write as _,
@@ -27,6 +28,7 @@ use crate::{
     ids::{Invalid, Pattern, Reason, excerpt, printable},
     policy::Route,
     record::to_kcat,
+    schema_registry::TypedCopy,
     telemetry::AuditEvent,
     topics::{Topics, write_audit},
 };
@@ -262,7 +264,7 @@ pub fn age(since: Timestamp) -> String {
 }
 
 pub fn show(shelf: HoldingTopic, Show { which, limit }: Show, global: &Global) -> anyhow::Result<()> {
-    let mut count = 0;
+    let (mut count, context) = (0, LazyCell::new(|| global.context()));
     let print = |held: &Held<'_>, listed: &dyn Fn() -> Listed| {
         count += 1;
         if count > limit {
@@ -271,7 +273,16 @@ pub fn show(shelf: HoldingTopic, Show { which, limit }: Show, global: &Global) -
         let listed = listed();
         let mut object = json!(listed);
         object["record"] = to_kcat(&held.entry.record).into();
-        global.print(&object, describe(shelf, held, listed)?)
+        let mut text = describe(shelf, held, listed)?;
+        // The entry is shown whether or not its snapshot and its registry are at hand.
+        if let Some(typed) = TypedCopy::of(&held.entry.record)
+            && let Ok(context) = &*context
+            && let Ok(json) = typed.data(&context.live.load().policy, &context.schemas.blocking())
+        {
+            object["data"] = String::from_utf8_lossy(&json).into();
+            writeln!(text, "{:<7} {}", "data", printable(&shown(Some(&json))))?;
+        }
+        global.print(&object, text)
     };
     Listing::with(shelf, global, |listing| listing.for_each(&which.filter(), print))?;
     ensure!(count > 0, "there is no such entry");

@@ -29,6 +29,7 @@ mod sign;
 mod status;
 mod test_flags;
 mod trace;
+mod unsigned;
 
 use std::{io::ErrorKind, process::ExitCode};
 

@@ -1,17 +1,13 @@
-use std::{
-    cmp::Reverse,
-    fmt::Write,
-    path::{Path, PathBuf},
-    sync::Arc,
-};
+use std::{cmp::Reverse, fmt::Write, path::PathBuf, sync::Arc};
 
-use anyhow::{Context as _, anyhow, ensure};
+use anyhow::{anyhow, ensure};
 use jiff::Timestamp;
 
-use super::{Global, held};
+use super::{Global, held, unsigned::once_signed};
 use crate::{
     config::Config,
     context::Context,
+    decision::SchemaIds,
     holding::Redecider,
     ids::{excerpt, printable},
     past::{
@@ -19,10 +15,9 @@ use crate::{
         preview::{Effect, Forecast, Preview, Setup, preview},
     },
     policy::Policy,
-    schema_registry::RegistrySearch,
-    store::{self, Outage},
+    schema_registry::{Standing, State, route_schemas},
+    store,
     topics::Topics,
-    trust::{Snapshot, broken_promises},
 };
 
 /// For each effect.
@@ -62,12 +57,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             inputs.sort();
             inputs.dedup();
         }
-        let now =
-            Setup { config: &context.config, policy: &in_force.policy, redecider: Redecider::new(&context.schemas) };
-        let next = Setup { config: &next.config, policy, redecider: Redecider::new(&next.schemas) };
+        let schemas: Vec<_> = route_schemas(policy, &next.schemas, false, |_| true).collect();
+        let foreseeing = |context: &Context| Redecider::new(&context.schemas).with(SchemaIds::Foreseen);
+        let now = Setup { config: &context.config, policy: &in_force.policy, redecider: foreseeing(&context) };
+        let next = Setup { config: &next.config, policy, redecider: foreseeing(next) };
         let preview = preview(&topics, &inputs, recent, &now, &next)?;
-        global.print(&preview, describe(&preview)?)?;
-        let outage = next.redecider.outage().or_else(|| now.redecider.outage());
+        let mut json = serde_json::to_value(&preview)?;
+        json["schemas"] = serde_json::to_value(&schemas)?;
+        global.print(&json, describe(&preview, &schemas)?)?;
+        let unanswered = || schemas.into_iter().find(|one| one.state == State::Unavailable)?.detail;
+        let outage = next.redecider.outage().or_else(|| now.redecider.outage()).or_else(unanswered);
         outage.map_or(Ok(()), |cause| Err(anyhow!("this preview is incomplete, as schemas could not be had: {cause}")))
     };
     if args.path.is_dir() {
@@ -89,42 +88,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     }
 }
 
-/// The policy in force, with this catalog as its authority's next snapshot.
-fn once_signed(folder: &Path, with: &[PathBuf], context: &Context, policy: &Policy) -> anyhow::Result<Policy> {
-    let config = &context.config;
-    let mut search = RegistrySearch::new(&config.path, &context.runtime);
-    search.named = Some(&config.path);
-    let report = store::examine_catalog(folder, with, &search, Outage::SkipsTests)?;
-    let skipped = report.tests.skipped;
-    let catalog = report.passed()?;
-    if skipped > 0 {
-        tracing::warn!(
-            "{skipped} of the catalog's tests were skipped for want of a registry: `semroute check` says why"
-        );
-    }
-    let mut authorities = policy.authorities().to_vec();
-    let authority = authorities.iter_mut().find(|authority| authority.id == catalog.authority).with_context(|| {
-        format!("the catalog is of {}, which is none of the config's `authorities`", excerpt(&catalog.authority))
-    })?;
-    let broken =
-        authority.snapshot.as_ref().map(|old| broken_promises(&old.content, &catalog.content)).unwrap_or_default();
-    ensure!(
-        broken.is_empty(),
-        "a stable concept keeps its meaning, so `sign` would refuse this:\n  {}",
-        broken.join("\n  ")
-    );
-    let mut snapshot = Snapshot::unsigned(&catalog.authority, catalog.content, Timestamp::now());
-    // It would be newer than any that has held an entry.
-    snapshot.manifest.sequence = u64::MAX;
-    authority.snapshot = Some(Arc::new(snapshot));
-    Ok(Policy::compile(authorities, config.settings())?)
-}
-
-fn describe(Preview { held, recent }: &Preview) -> Result<String, std::fmt::Error> {
+fn describe(Preview { held, recent }: &Preview, schemas: &[Standing]) -> Result<String, std::fmt::Error> {
     let mut text = String::new();
     for (which, forecast) in [("held events", held), ("recent events, if they came again", recent)] {
         writeln!(text, "Of {} {which}:", forecast.total)?;
         list_effects(&mut text, forecast)?;
+    }
+    if !schemas.is_empty() {
+        let (known, others): (Vec<_>, Vec<_>) = schemas.iter().partition(|one| one.state == State::Registered);
+        writeln!(text, "Of {} schemas of typed routes:\n{:>9}  are registered already", schemas.len(), known.len())?;
+        others.iter().try_for_each(|one| writeln!(text, "{:11}{}", "", printable(&one.to_string())))?;
     }
     Ok(text + "Nothing was written.")
 }

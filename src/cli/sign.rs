@@ -8,7 +8,7 @@ use crate::{
     config::Span,
     ids::printable,
     store::{self, CatalogReport, FoundList, Outage, Signing},
-    trust::digest_of,
+    trust::{broken_promises, digest_of, tolerated_breaks},
 };
 
 /// Check a catalog, then sign it into a snapshot
@@ -68,15 +68,22 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         let digest = list.has_a_digest().then(|| digest_of(&catalog.content));
         diagnostics.0.extend(list.warnings(&catalog, digest));
     }
+    let signing =
+        Signing { keys: &keys, out: &args.out, previous: args.previous.as_deref(), lifetime: args.expires_in.0 };
+    let previous = signing.previous_snapshot()?;
+    // What is refused needs no warning too.
+    if let Some(previous) = previous.as_ref().filter(|previous| broken_promises(previous, &catalog.content).is_empty())
+    {
+        let warn = |message| Diagnostic::error(&args.catalog.display().to_string(), message).warning();
+        diagnostics.0.extend(tolerated_breaks(&previous.content, &catalog.content).into_iter().map(warn));
+    }
     if let Some(denial) = args.flags.denial(&args.catalog, &diagnostics.0) {
         diagnostics.0.push(denial.help("nothing was signed"));
         return Err(diagnostics.into());
     }
     // Whoever signs should know, above all, of a test that could not be run.
     diagnostics.0.iter().filter(|_| !global.json).for_each(|warning| eprintln!("{warning}\n"));
-    let signing =
-        Signing { keys: &keys, out: &args.out, previous: args.previous.as_deref(), lifetime: args.expires_in.0 };
-    let snapshot = store::sign_catalog(&catalog, args.name.as_deref(), &signing)?;
+    let snapshot = store::sign_catalog_after(previous.as_ref(), &catalog, args.name.as_deref(), &signing)?;
     let manifest = &snapshot.manifest;
     let mut json = json!(manifest);
     json["mappingCount"] = snapshot.content.mappings.len().into();

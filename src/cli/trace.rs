@@ -106,11 +106,12 @@ fn line(sighting: &Sighting) -> String {
             text(&resend)
         ),
         Place::Route => format!(
-            "{} from {origin} to {} at {topic}/{partition}/{offset}, as {} by {}",
+            "{} from {origin} to {} at {topic}/{partition}/{offset}, as {} by {}{}",
             if sighting.released.is_some() { "released" } else { "routed" },
             text(&sighting.route),
             meaning(sighting),
             text(&sighting.mapping),
+            text(&sighting.data.as_ref().map(|data| format!(", with {}", excerpt(data.get())))),
         ),
         Place::Quarantine => format!("quarantined from {origin} as {}{owes}", text(&sighting.reason)),
         Place::DeadLetter => format!("dead-lettered from {origin} as {}{owes}", text(&sighting.reason)),

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     expr::Field,
     ids::{closest, excerpt},
-    policy::{Dedupe, Risk},
+    policy::{Dedupe, OutputMode, OutputPayload, Risk, Route},
+    schema::is_askable,
 };
 
 /// Also expands the prefixes in routes.
@@ -22,6 +23,9 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
     check_own_topics(config, &mut report);
     check_inputs(config, &mut report);
     check_routes(config, &mut report);
+    for (index, route) in config.routes.iter().enumerate() {
+        check_format(config, route, &mut |key, message| report(format!("/routes/{index}/{key}"), message));
+    }
     problems
 }
 
@@ -60,11 +64,8 @@ pub(super) fn check_inputs(config: &Config, report: &mut dyn FnMut(String, Strin
             (None, Some(_)) => {}
             _ => report(at("pattern"), "an input has either `topic` or `pattern`".into()),
         }
-        if let Some(name) = input.schema_registry.as_ref().filter(|name| !config.schema_registries.contains_key(*name))
-        {
-            let next = closest(name, config.schema_registries.keys().map(String::as_str))
-                .map_or("add it under `schemaRegistries`".to_owned(), |near| format!("did you mean `{near}`?"));
-            report(at("schemaRegistry"), format!("no schema registry is named `{}`: {next}", excerpt(name)));
+        if let Some(message) = input.schema_registry.as_ref().and_then(|name| unknown_registry(config, name)) {
+            report(at("schemaRegistry"), message);
         }
         let dedupe = input.dedupe.as_ref();
         for (key, by) in [("order/by", input.order.binding()), ("dedupe/by", dedupe.and_then(|one| one.by.as_ref()))] {
@@ -122,5 +123,42 @@ fn check_routes(config: &mut Config, report: &mut dyn FnMut(String, String)) {
         if route.filter.iter().any(|one| !one.is_empty() && !one.satisfiable()) {
             report(at("where"), "no event can meet all of these conditions: loosen or remove one".into());
         }
+    }
+}
+
+fn unknown_registry(config: &Config, name: &str) -> Option<String> {
+    (!config.schema_registries.contains_key(name)).then(|| {
+        let next = closest(name, config.schema_registries.keys().map(String::as_str))
+            .map_or("add it under `schemaRegistries`".to_owned(), |near| format!("did you mean `{near}`?"));
+        format!("no schema registry is named `{}`: {next}", excerpt(name))
+    })
+}
+
+fn check_format(config: &Config, route: &Route, report: &mut dyn FnMut(&str, String)) {
+    let Some(format) = route.format.registered() else {
+        let keys = [
+            ("schemaRegistry", route.schema_registry.is_some()),
+            ("subject", route.subject.is_some()),
+            ("register", route.register.is_some()),
+        ];
+        for (key, _) in keys.into_iter().filter(|(_, is_given)| *is_given) {
+            report(key, format!("`{key}` is for a route whose `format` is `avro`, `protobuf` or `json-schema`"));
+        }
+        return;
+    };
+    if route.payload != OutputPayload::Normalized {
+        report("format", format!("only a concept's properties are written as {format}: add `payload: normalized`"));
+    }
+    if route.mode == OutputMode::Structured {
+        report("mode", format!("an event with {format} in a registry's framing is in binary mode: remove `mode`"));
+    }
+    if route.subject.as_deref().is_some_and(|subject| !is_askable(subject)) {
+        report("subject", "a subject has 1 to 512 bytes, no control character, and no step `.` or `..`".into());
+    }
+    match (&route.schema_registry, config.schema_registries.len()) {
+        (Some(name), _) => unknown_registry(config, name).into_iter().for_each(|why| report("schemaRegistry", why)),
+        (None, 0) => report("format", format!("{format} needs a registry: add one under `schemaRegistries`")),
+        (None, 1) => {}
+        (None, _) => report("format", "there are several registries: name this route's with `schemaRegistry`".into()),
     }
 }

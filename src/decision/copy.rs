@@ -14,10 +14,13 @@ use crate::{
     catalog::EventRelation,
     event::{Added, Change, Mode, NewData},
     expr::{Binding, text_of},
+    ids::Reason,
     policy::{Closeness, OutputMode, OutputPayload, Reach, Route},
-    record::{Header, ORIGIN_HEADER, ROUTE_HEADER, TIMESTAMP_HEADER},
+    record::{Header, ORIGIN_HEADER, REGISTRY_HEADER, ROUTE_HEADER, TIMESTAMP_HEADER},
     schema::{Trouble, names_key_schema},
 };
+
+const MEND_THE_CONCEPT: &str = "Mend the concept's properties and sign, or give the route another `format`.";
 
 impl<'a> Decider<'_, '_, 'a> {
     pub(super) fn copy(
@@ -28,17 +31,28 @@ impl<'a> Decider<'_, '_, 'a> {
         fields: &Properties<'_, '_>,
     ) -> Result<Output<'a>, Trouble> {
         let (record, target) = (self.event.record(), self.policy.node_at(reach.path.to));
+        let (typed, mut foreseen) = (self.policy.typed_output_of(reach).transpose(), None);
+        let typed = typed.map_err(|cause| {
+            Trouble::Found(Reason::NormalizationFailed.because(cause.to_string()).mended_by(MEND_THE_CONCEPT))
+        })?;
         let data = match route.payload {
+            _ if let Some(typed) = typed => {
+                let value;
+                (value, foreseen) = self.framed_value(typed, fields)?;
+                let (media_type, dataschema) = (typed.plan.format.media_type(), Some(target.dataschema()));
+                Some(NewData { value: Some(value), media_type, dataschema })
+            }
             OutputPayload::Original => None,
             OutputPayload::Normalized => {
-                Some(NewData { json: Some(fields.to_json(self.budget)?), dataschema: Some(target.dataschema()) })
+                Some(NewData::json(Some(fields.to_json(self.budget)?), Some(target.dataschema())))
             }
-            OutputPayload::Json => Some(NewData {
-                json: self.payload.to_json(found.allowed)?.map(|json| json.into_owned().into_bytes()),
-                dataschema: None,
-            }),
+            OutputPayload::Json => {
+                let json = self.payload.to_json(found.allowed)?;
+                Some(NewData::json(json.map(|json| json.into_owned().into_bytes()), None))
+            }
         };
         let mode = match route.mode {
+            _ if typed.is_some() => Some(Mode::Binary),
             OutputMode::Original => None,
             OutputMode::Binary => Some(Mode::Binary),
             OutputMode::Structured => Some(Mode::Structured),
@@ -65,11 +79,12 @@ impl<'a> Decider<'_, '_, 'a> {
         message
             .headers
             .extend([Header::text(ROUTE_HEADER, &route.name), Header::text(ORIGIN_HEADER, record.origin().text())]);
+        message.headers.extend(typed.map(|typed| Header::text(REGISTRY_HEADER, &typed.registry_name)));
         let has_waited_its_turn = self.options.released && !self.input.order.is_none();
         if let Some(original) = record.timestamp.filter(|_| !route.timestamp.is_original() || has_waited_its_turn) {
             message.headers.push(Header::text(TIMESTAMP_HEADER, original.to_string()));
         }
-        Ok(Output { route, route_index: reach.route, takes: target, key, message })
+        Ok(Output { route, route_index: reach.route, takes: target, key, message, foreseen })
     }
 
     fn attributes(&self, reach: &'a Reach, found: &Match<'a>) -> SmallVec<[Added<'a>; 6]> {

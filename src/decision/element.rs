@@ -118,7 +118,8 @@ impl<'a> Wrapped<'a> {
         meaning: Meaning<'a>,
         event_headers: &[Header<'_>],
     ) -> Output<'a> {
-        let Output { route_index, takes, key, message: Message { value, keeps_headers, headers }, .. } = output;
+        let Output { route_index, takes, key, message: Message { value, keeps_headers, headers }, foreseen, .. } =
+            output;
         let (record, route, takes) =
             (&self.part.borrowed, &policy.settings().routes[route_index], policy.node_at(takes.place));
         let digest = &policy.trust(policy.rules()[meaning.mapping_index].authority).digest;
@@ -145,7 +146,8 @@ impl<'a> Wrapped<'a> {
         }
         let (key, value) =
             (key.map(|key| borrowed_from(record.key, key)), value.map(|value| borrowed_from(record.value, value)));
-        Output { route, route_index, takes, key, message: Message { value, keeps_headers: keeps_own, headers: all } }
+        let message = Message { value, keeps_headers: keeps_own, headers: all };
+        Output { route, route_index, takes, key, message, foreseen }
     }
 }
 

@@ -17,6 +17,7 @@ mod renames;
 mod report;
 mod routes;
 mod samples;
+mod typed_copy;
 mod wrap;
 
 #[cfg(test)]
@@ -40,6 +41,7 @@ pub use self::{
     order::{Blocker, Claim, OrderKeys},
     renames::lacking_routes,
     samples::read_samples,
+    typed_copy::{Foreseen, SchemaIds},
 };
 use crate::{
     catalog::EventRelation,
@@ -68,13 +70,21 @@ pub struct Options<'a> {
     pub released: bool,
     /// The wait is over: what would wait is quarantined under its reason, and the other routes are served.
     pub impatient: bool,
+    /// What is asked of the registries of typed routes.
+    pub schema_ids: SchemaIds,
     /// Fill in `Decision::steps`.
     pub explain: bool,
 }
 
 impl<'a> Options<'a> {
     pub fn at(now: Timestamp) -> Self {
-        Self { now, only: None, progress: None, earlier: None, released: false, impatient: false, explain: false }
+        let (only, progress, earlier, released, impatient, explain) = Default::default();
+        Self { now, only, progress, earlier, released, impatient, schema_ids: SchemaIds::Unasked, explain }
+    }
+
+    /// For a decision whose outputs are to be written.
+    pub fn for_writing(now: Timestamp) -> Self {
+        Self { schema_ids: SchemaIds::Registered, ..Self::at(now) }
     }
 
     fn outcome_of(&self, reason: Reason) -> Outcome {
@@ -142,6 +152,8 @@ pub struct Output<'a> {
     takes: &'a ConceptNode,
     pub key: Option<Cow<'a, [u8]>>,
     pub message: Message<'a>,
+    /// On a typed route, unless the decision was made `for_writing`. Such a copy is never written.
+    pub foreseen: Option<Box<Foreseen>>,
 }
 
 impl Output<'_> {

@@ -8,7 +8,10 @@ use crate::{
     ids::Reason,
     policy::{ConceptNode, RuleKind},
     schema::{Obstacle, Trouble, Value, value_at},
+    typed::{Plan, Source},
 };
+
+const MAKE_IT_FIT: &str = "Mend the producer or the mapping's `bind`, or give the property a type that the value fits.";
 
 /// An event's fields, with the properties of the concept that a route names. Properties cross a link by name.
 pub(super) struct Properties<'t, 'p> {
@@ -67,6 +70,39 @@ impl Properties<'_, '_> {
         Ok(json)
     }
 
+    /// The same in Avro or Protobuf, after `value`'s frame.
+    pub fn encode(&self, plan: &Plan, value: &mut Vec<u8>, budget: &Budget) -> Result<(), Trouble> {
+        self.check_bindable()?;
+        for field in &plan.fields {
+            let as_in_json = || {
+                let property = self.target.record().and_then(|record| record.properties.get(&field.name));
+                property.map_or(Ok(None), |property| self.value(&field.name, property, Decimals::Numbers))
+            };
+            let source = match self.binding_of(&field.name) {
+                Some(binding) if self.found.concept.place == self.target.place => {
+                    Source::Binding(binding, &self.reading)
+                }
+                _ => Source::Value(as_in_json()?),
+            };
+            let cause = match plan.write(value, field, source) {
+                Ok(true) => continue,
+                Ok(false) => BindError::Failed("it is required, and is absent".into()),
+                Err(error) => error,
+            };
+            // What no format could take is refused in the same words for all.
+            as_in_json()?;
+            let cause = format!("The property `{}` does not fit {}: {cause}", field.name, plan.format);
+            return Err(Trouble::Found(Reason::NormalizationFailed.because(cause).mended_by(MAKE_IT_FIT)));
+        }
+        budget.check_room_for(value.len()).map_err(Trouble::Found)
+    }
+
+    fn binding_of(&self, name: &str) -> Option<&Binding> {
+        let Match { rule, concept, .. } = self.found;
+        let stated = rule.record().bind.as_ref().and_then(|bind| bind.get(name));
+        stated.or_else(|| concept.binding_by_name(name).filter(|_| rule.kind == RuleKind::Declared))
+    }
+
     fn check_bindable(&self) -> Result<(), Trouble> {
         let rule = self.found.rule;
         match rule.record().bind {
@@ -78,10 +114,7 @@ impl Properties<'_, '_> {
     fn value(&self, name: &str, property: &Property, decimals: Decimals) -> Result<Option<Value<'_>>, Trouble> {
         let Match { rule, concept, .. } = self.found;
         let mapped = concept.record().and_then(|record| record.properties.get(name));
-        let stated = rule.record().bind.as_ref().and_then(|bind| bind.get(name));
-        let binding = stated
-            .or_else(|| concept.binding_by_name(name).filter(|_| rule.kind == RuleKind::Declared))
-            .filter(|_| mapped.is_some());
+        let binding = self.binding_of(name).filter(|_| mapped.is_some());
         let what = format_args!("The property `{name}`");
         let refuse = |cause: String| failed(format!("{what} cannot be bound: {cause}"));
         match binding.map_or(Ok(None), |binding| bound(what, binding, &self.reading, property.required))? {

@@ -15,6 +15,7 @@ impl Decision<'_> {
     pub fn to_json(&self) -> Value {
         let outputs = self.outputs.iter().map(|output| {
             let mut record = to_kcat(&output.to_record(&self.record()).view());
+            output.foreseen.iter().for_each(|foreseen| foreseen.show_in(&mut record, output));
             record.shift_insert(0, "route".to_owned(), output.route.name.as_str().into());
             record
         });
@@ -38,7 +39,7 @@ impl Decision<'_> {
     /// About what `to_json` takes in memory. It spells out the bytes that the outputs only borrow.
     pub fn json_footprint(&self) -> usize {
         const OBJECT: usize = 512;
-        let output = |Output { key, message, .. }: &Output<'_>| {
+        let output = |Output { key, message, foreseen, .. }: &Output<'_>| {
             let kept = if message.keeps_headers { self.record().headers } else { &[] };
             let own = Record {
                 key: key.as_deref(),
@@ -46,7 +47,8 @@ impl Decision<'_> {
                 headers: &message.headers,
                 ..self.record()
             };
-            2 * OBJECT + own.footprint() + kept.iter().map(Header::footprint).sum::<usize>()
+            let json = foreseen.as_ref().map_or(0, |foreseen| foreseen.json.len());
+            2 * OBJECT + json + own.footprint() + kept.iter().map(Header::footprint).sum::<usize>()
         };
         let identity = self.event.as_ref().map_or(0, |event| event.id.len() + event.event_type.len());
         (4 + self.steps.len()) * OBJECT + identity + self.outputs.iter().map(output).sum::<usize>()
@@ -83,7 +85,8 @@ impl Decision<'_> {
         for output in
             self.outputs.iter().filter(|output| output.route.payload != crate::policy::OutputPayload::Original)
         {
-            let value = String::from_utf8_lossy(output.message.value.as_deref().unwrap_or_default());
+            let json = output.foreseen.as_ref().map(|foreseen| &foreseen.json[..]);
+            let value = String::from_utf8_lossy(json.or(output.message.value.as_deref()).unwrap_or_default());
             let _ = write!(text, "\n  {} gets {}", output.route.topic, excerpt(&value));
         }
         if let Some(finding) = self.finding.as_ref().filter(|_| self.outcome != Outcome::Ignored) {

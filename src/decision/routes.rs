@@ -36,7 +36,7 @@ impl<'a> Decider<'_, '_, 'a> {
         let reached = || self.reaches(found).map(|reach| reach.route).collect::<Vec<_>>();
         let owed = self.options.progress.map(|earlier| Owed::new(self.policy, earlier, concept, &reached()));
         let (mut skipped, mut held, mut waits, mut refused) = (None, None, None, None);
-        let (mut follows, mut holding, mut is_taken) = (None, Vec::new(), false);
+        let (mut follows, mut polled, mut holding, mut is_taken) = (None, None, Vec::new(), false);
         for reach in self.reaches(found) {
             let route = &routes[reach.route];
             if self.options.only.is_some_and(|only| !only.contains(&route.name)) {
@@ -60,6 +60,8 @@ impl<'a> Decider<'_, '_, 'a> {
                 Answer::Holds(finding) => {
                     holding.push(reach);
                     let first = match self.options.outcome_of(finding.reason) {
+                        // A route's own registry delays no other route.
+                        _ if finding.reason.rests_on_registry() => &mut polled,
                         Outcome::Waiting => &mut waits,
                         Outcome::DeadLettered => &mut refused,
                         _ if finding.reason == Reason::EarlierEventHeld => &mut follows,
@@ -81,6 +83,8 @@ impl<'a> Decider<'_, '_, 'a> {
         let held = follows.or(held);
         let (outcome, finding) = match (waits, held.or(refused), skipped) {
             (Some(finding), ..) => (Outcome::Waiting, finding),
+            // Under another reason, nothing would ask the registry again. Asking again decides the other routes too.
+            _ if let Some(finding) = polled => (Outcome::Quarantined, finding),
             (None, Some(finding), _) => (self.options.outcome_of(finding.reason), finding),
             _ if !decision.outputs.is_empty() => return Ok(()),
             (None, None, Some(finding)) => (Outcome::Ignored, finding),
@@ -157,12 +161,13 @@ impl<'a> Decider<'_, '_, 'a> {
             Properties { reading: self.reading(found.allowed), found, target: self.policy.node_at(reach.path.to) };
         // A failure to bind is this route's alone. So is a broken payload that the mapping chose to let through.
         let own_failure = |trouble| match trouble {
-            Trouble::Found(Finding { reason, cause, .. })
+            Trouble::Found(Finding { reason, cause, remedy })
                 if reason == Reason::NormalizationFailed
                     || reason.outcome() == Outcome::DeadLettered && found.rule.validation != Validation::Enforce =>
             {
-                Ok(Reason::NormalizationFailed
-                    .because(format!("Route `{name}` cannot make its copy. {}", sentence(&cause))))
+                let finding = Reason::NormalizationFailed
+                    .because(format!("Route `{name}` cannot make its copy. {}", sentence(&cause)));
+                Ok(if reason == finding.reason { finding.mended_by(remedy) } else { finding })
             }
             Trouble::Unreadable(unreadable) => {
                 Ok(Reason::PayloadUnreadable
@@ -218,21 +223,24 @@ impl<'a> Decider<'_, '_, 'a> {
                 Reason::RegistryStale.because(format!("Route `{name}` is {risk}, and {staleness}")),
             ));
         }
-        match unfiltered {
-            Some(finding) => Ok(Answer::Holds(finding)),
-            None => self
-                .copy(route, reach, found, &fields)
-                .map(|output| self.admit(output))
-                .or_else(|trouble| own_failure(trouble).map(Answer::Holds)),
+        if let Some(finding) = unfiltered {
+            return Ok(Answer::Holds(finding));
+        }
+        match self.copy(route, reach, found, &fields) {
+            Ok(mut output) => {
+                Ok(self.put_schema_id(reach, &mut output)?.map_or_else(|| self.admit(output), Answer::Holds))
+            }
+            Err(trouble) => own_failure(trouble).map(Answer::Holds),
         }
     }
 }
 
 fn step(route: &Route, answer: &Answer<'_>) -> Step {
     let detail = match answer {
-        Answer::Takes(_) => {
+        Answer::Takes(output) => {
+            let typed = output.foreseen.as_ref().map(|foreseen| format!(", {foreseen}")).unwrap_or_default();
             let fresh = if route.timestamp.is_original() { "" } else { ", with a fresh timestamp" };
-            format!("Route `{}` takes it, to topic {}{fresh}", route.name, route.topic)
+            format!("Route `{}` takes it, to topic {}{fresh}{typed}", route.name, route.topic)
         }
         Answer::Skips(finding) => format!("{}, so it skips the event", finding.cause),
         Answer::Holds(finding) => finding.cause.clone(),

@@ -149,7 +149,7 @@ fn a_new_payload_takes_the_old_ones_framing_and_signature_along() {
         ("ce_dataschema", b"urn:old"),
         ("__value_schema_id", b"\x01"),
     ];
-    let data = NewData { json: Some(b"{}".to_vec()), dataschema: Some("urn:new") };
+    let data = NewData::json(Some(b"{}".to_vec()), Some("urn:new"));
     assert_eq!(
         headers(&rewritten(&binary(&old, [0]), None, Some(data))).join(" "),
         "ce_specversion=1.0 ce_id=e ce_source=/s ce_type=t ce_dataschema=urn:new content-type=application/json ce_semantictype=urn:c"

@@ -60,10 +60,17 @@ pub struct Change<'c, 'a> {
     pub added: &'c [Added<'a>],
 }
 
-/// A JSON payload in place of the event's own.
+/// A payload in place of the event's own. In structured mode it has to be JSON.
 pub struct NewData<'a> {
-    pub json: Option<Vec<u8>>,
+    pub value: Option<Vec<u8>>,
+    pub media_type: &'static str,
     pub dataschema: Option<&'a str>,
+}
+
+impl<'a> NewData<'a> {
+    pub fn json(value: Option<Vec<u8>>, dataschema: Option<&'a str>) -> Self {
+        Self { value, media_type: "application/json", dataschema }
+    }
 }
 
 /// What describes or signs the payload, and so goes with it.
@@ -178,9 +185,9 @@ impl<'a> Event<'a> {
             headers.push(Header { name, value: text.clone().map(text_bytes) });
         }
         let (value, media_type) = match data {
-            Some(NewData { json, dataschema }) => {
+            Some(NewData { value, media_type, dataschema }) => {
                 headers.extend(dataschema.map(|dataschema| Header::text("ce_dataschema", dataschema)));
-                (json.map(Cow::Owned), Some("application/json".into()))
+                (value.map(Cow::Owned), Some(media_type.into()))
             }
             None => (self.data_bytes()?, self.media_type_in_binary_mode()),
         };
@@ -209,9 +216,9 @@ impl<'a> Event<'a> {
         let append = |json: &mut Vec<u8>| {
             push_added(json, added);
             let Some(data) = &data else { return };
-            push_member(json, "datacontenttype", "application/json");
+            push_member(json, "datacontenttype", data.media_type);
             data.dataschema.inspect(|dataschema| push_member(json, "dataschema", dataschema));
-            if let Some(payload) = &data.json {
+            if let Some(payload) = &data.value {
                 json.extend_from_slice(b",\"data\":");
                 json.extend_from_slice(payload);
             }

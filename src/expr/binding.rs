@@ -14,7 +14,7 @@ use super::{
     time_format::TimeFormat,
 };
 use crate::{
-    ids::Invalid,
+    ids::{Invalid, invalid},
     schema::{self, Trouble, Value},
 };
 
@@ -47,6 +47,16 @@ pub enum BindError {
     Payload(Trouble),
     /// A clause that says which value could not be converted, and why.
     Failed(Invalid),
+}
+
+impl BindError {
+    /// The same, said of a part of a list or an object.
+    pub fn within(self, place: fmt::Arguments<'_>) -> Self {
+        match self {
+            Self::Failed(cause) => Self::Failed(invalid!("{place}: {cause}")),
+            trouble => trouble,
+        }
+    }
 }
 
 impl fmt::Display for BindError {
@@ -86,6 +96,11 @@ impl Binding {
     /// What each element becomes, if it makes a list.
     pub fn element(&self) -> Option<&Self> {
         if let Form::Each(_, element) = &self.0 { Some(element) } else { None }
+    }
+
+    /// The list that it goes through, if it makes one.
+    pub fn list(&self) -> Option<&Field> {
+        if let Form::Each(list, _) = &self.0 { Some(list) } else { None }
     }
 
     /// If it makes an object.

@@ -37,4 +37,5 @@ pub use decimal::{Decimal, same_number};
 pub use field::Field;
 pub use overlap::overlaps;
 pub use reading::{AtFaceValue, EventFields, Fields, Reading, RecordFields, Visit, each_of_value};
+pub use reshape::each_scope;
 pub use time_text::is_rfc_3339;

@@ -1,4 +1,4 @@
-//! The bindings that make lists and objects. They give plain JSON, which the property's type then converts.
+//! The bindings that make lists and objects. Their values are plain JSON, which the property's type then converts.
 
 use std::{
     cell::RefCell,
@@ -19,7 +19,7 @@ impl Binding {
     pub(super) fn object_of(members: &BTreeMap<String, Binding>, fields: &dyn Fields) -> Bound {
         let mut json = Vec::new();
         for (name, binding) in members {
-            let placed = |error| within(format_args!("`{}`", excerpt(name)), error);
+            let placed = |error: BindError| error.within(format_args!("`{}`", excerpt(name)));
             let Some(value) = binding.value(fields).map_err(placed)? else { continue };
             json.push(if json.is_empty() { b'{' } else { b',' });
             push_json_string(&mut json, name);
@@ -31,33 +31,37 @@ impl Binding {
 
     /// Its value for each element of `list`. None if the list is absent.
     pub(super) fn for_each_of(&self, list: &Field, fields: &dyn Fields) -> Bound {
-        let outer = Remembered { fields, values: RefCell::default() };
         // An element keeps its place even if nothing in it is present.
         let absent = Value::Json(if self.members().is_some() { "{}" } else { "null" }.into());
-        let (mut json, mut index, mut result) = (vec![b'['], 0, Ok(()));
-        let is_list = fields.each(list, &mut |item| {
-            json.extend((index > 0).then_some(b','));
-            let scope = Scope { item, outer: &outer };
-            let value = self.value(&scope).map_err(|error| within(format_args!("element {index}"), error));
-            result = value.and_then(|value| push_within_limit(&mut json, value.as_ref().unwrap_or(&absent)));
-            index += 1;
-            result.is_ok()
-        });
-        result?;
-        if is_list.map_err(BindError::Payload)? {
-            return Ok(Some(closed(json, b']')));
-        }
-        match fields.get(list).map_err(BindError::Payload)? {
-            None => Ok(None),
-            Some(other) => Err(BindError::Failed(invalid!("`{list}` is {}, and `each` takes a list", shown(&other)))),
-        }
+        let mut json = vec![b'['];
+        let is_present = each_scope(list, fields, &mut |scope| {
+            json.extend((json.len() > 1).then_some(b','));
+            push_within_limit(&mut json, self.value(scope)?.as_ref().unwrap_or(&absent))
+        })?;
+        Ok(is_present.then(|| closed(json, b']')))
     }
 }
 
-fn within(place: std::fmt::Arguments<'_>, error: BindError) -> BindError {
-    match error {
-        BindError::Failed(cause) => BindError::Failed(invalid!("{place}: {cause}")),
-        trouble => trouble,
+/// Visits what the `bind` of an `each` reads, for each element of `list`. False if the list is absent.
+pub fn each_scope(
+    list: &Field,
+    fields: &dyn Fields,
+    visit: &mut dyn FnMut(&dyn Fields) -> Result<(), BindError>,
+) -> Result<bool, BindError> {
+    let outer = Remembered { fields, values: RefCell::default() };
+    let (mut index, mut result) = (0, Ok(()));
+    let is_list = fields.each(list, &mut |item| {
+        result = visit(&Scope { item, outer: &outer }).map_err(|error| error.within(format_args!("element {index}")));
+        index += 1;
+        result.is_ok()
+    });
+    result?;
+    if is_list.map_err(BindError::Payload)? {
+        return Ok(true);
+    }
+    match fields.get(list).map_err(BindError::Payload)? {
+        None => Ok(false),
+        Some(other) => Err(BindError::Failed(invalid!("`{list}` is {}, and `each` takes a list", shown(&other)))),
     }
 }
 

@@ -58,7 +58,7 @@ fn event(input: &[u8]) {
     for (mode, replaces) in
         [None, Some(Mode::Binary), Some(Mode::Structured)].into_iter().flat_map(|mode| [(mode, false), (mode, true)])
     {
-        let data = replaces.then(|| NewData { json: Some(b"{}".to_vec()), dataschema: Some("urn:new") });
+        let data = replaces.then(|| NewData::json(Some(b"{}".to_vec()), Some("urn:new")));
         let Ok(message) = event.rewrite(Change { mode, data, added: &[("ce_semantictype", "urn:c".into())] }) else {
             continue;
         };

@@ -50,6 +50,13 @@ fn problem(part: &Part, cause: &str) -> Problem {
              Other events wait for `waitFor`, and then in the quarantine.",
         )
         .about(name),
+        Part::RouteSchema(route) => Problem::new(
+            Warning,
+            "route_schema_unusable",
+            cause,
+            "Run `semroute schemas register --dry-run`, and mend what it names. The events are then released by themselves.",
+        )
+        .about(route),
         Part::Joining(_) => Problem::new(
             Warning,
             "group_not_joined",

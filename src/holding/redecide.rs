@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{Held, behind::Lags, left_alone::LeftAlone};
 use crate::{
-    decision::{Decision, Decisions, Earlier, Options, decide},
+    decision::{Decision, Decisions, Earlier, Options, SchemaIds, decide},
     ids::{Outcome, Reason},
     policy::Policy,
     record::{
@@ -22,6 +22,7 @@ use crate::{
 pub struct Redecider {
     schemas: SchemaCache,
     may_wait: bool,
+    schema_ids: SchemaIds,
     /// A registry that comes back in the middle of a pass must not let later events overtake earlier ones.
     failures: RefCell<HashMap<SchemaRef, Answer>>,
     /// The last `held_by` that was compared with the policy, and the result.
@@ -33,7 +34,9 @@ impl SchemaSource for Redecider {
         const MAX_FAILURES: usize = 10_000;
         let mut failures = self.failures.borrow_mut();
         let answer = failures.get(wanted).cloned().unwrap_or_else(|| self.ask(wanted));
-        if matches!(answer, Answer::Missing(_) | Answer::Unavailable(_)) && failures.len() < MAX_FAILURES {
+        if matches!(answer, Answer::Missing(_) | Answer::Refused(_) | Answer::Unavailable(_))
+            && failures.len() < MAX_FAILURES
+        {
             failures.insert(wanted.clone(), answer.clone());
         }
         Some(answer)
@@ -43,7 +46,17 @@ impl SchemaSource for Redecider {
 impl Redecider {
     /// It serves one policy.
     pub fn new(schemas: &SchemaCache) -> Self {
-        Self { schemas: schemas.clone(), may_wait: true, failures: RefCell::default(), compared: RefCell::default() }
+        let (failures, compared) = Default::default();
+        Self { schemas: schemas.clone(), may_wait: true, schema_ids: SchemaIds::Unasked, failures, compared }
+    }
+
+    /// Its outputs may be written.
+    pub fn for_writing(schemas: &SchemaCache) -> Self {
+        Self::new(schemas).with(SchemaIds::Registered)
+    }
+
+    pub fn with(self, schema_ids: SchemaIds) -> Self {
+        Self { schema_ids, ..self }
     }
 
     /// A schema that is not cached counts as an `outage`, and is fetched for the next time.
@@ -125,7 +138,7 @@ impl Redecider {
     }
 
     fn decide_with<'a>(&self, policy: &'a Policy, record: &Record<'a>, options: Options<'_>) -> Decisions<'a> {
-        let options = Options { impatient: true, ..options };
+        let options = Options { impatient: true, schema_ids: self.schema_ids, ..options };
         decide(policy, self, record, &options).unwrap_or_else(|wanted| unreachable!("{wanted} was waited for"))
     }
 }
@@ -133,7 +146,7 @@ impl Redecider {
 /// Whether an entry with this reason was within reach of the routes that it owes.
 fn is_of_one_route(reason: Reason) -> bool {
     use Reason::*;
-    matches!(reason, FilterFieldMissing | MappingInexact | RegistryStale | NormalizationFailed)
+    matches!(reason, FilterFieldMissing | MappingInexact | RegistryStale | SchemaIncompatible | NormalizationFailed)
 }
 
 /// An owed route that the config lacks, if no other route gets the event. This config may be the older one.

@@ -91,6 +91,7 @@ reasons! {
     Filtered "filtered" Ignored "To route such events, widen the route's `where` or `since`."
     MappingInexact "semantic_mapping_inexact" Quarantined "Sign an exact mapping, or set `inexact: skip` on the route."
     RegistryStale "semantic_registry_stale" Waiting "Sign a fresh snapshot, or renew the revocation list."
+    SchemaIncompatible "schema_incompatible" Quarantined "Take the change to the concept back, give the route another `topic` or `subject`, or have the registry allow it."
     NormalizationFailed "normalization_failed" Quarantined "Mend the mapping's `bind` or the route's `key`."
     EarlierEventHeld "earlier_event_held" Quarantined "Have the first held event of its key released or discarded; `semroute quarantine list` names it."
     DeliveryRefused "delivery_refused" DeadLettered "Mend the target, then run `semroute dead-letter redrive`."
@@ -99,6 +100,15 @@ reasons! {
 }
 
 impl Reason {
+    /// Whether a change in a registry, of which nobody tells us, can end it.
+    pub fn rests_on_registry(self) -> bool {
+        use Reason::*;
+        matches!(
+            self,
+            SchemaRegistryUnavailable | SchemaUnknown | SchemaMismatch | SchemaNotAllowed | SchemaIncompatible
+        )
+    }
+
     pub fn because(self, cause: impl Into<String>) -> Finding {
         Finding { reason: self, cause: cause.into(), remedy: self.remedy() }
     }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     config::Side,
     context::Context,
-    decision::{AsTold, Decision, Decisions},
+    decision::{AsTold, Decision, Decisions, SchemaIds},
     holding::{Redecider, add},
     ids::{Outcome, Pattern, closest, excerpt},
     kafka::{At, Range},
@@ -51,7 +51,9 @@ impl Replay<'_> {
     pub fn run(&mut self, context: &Context, topics: &Topics) -> anyhow::Result<()> {
         let in_force = context.live.load();
         let unordered = without_order(&in_force.policy)?;
-        let (policy, redecider) = (unordered.as_ref().unwrap_or(&in_force.policy), Redecider::new(&context.schemas));
+        let policy = unordered.as_ref().unwrap_or(&in_force.policy);
+        let schema_ids = if self.dry_run { SchemaIds::Foreseen } else { SchemaIds::Registered };
+        let redecider = Redecider::new(&context.schemas).with(schema_ids);
         let routes = &policy.settings().routes;
         let route = routes.iter().find(|route| route.name == *self.route).with_context(|| {
             let near = closest(self.route, routes.iter().map(|route| route.name.as_str()));
@@ -128,7 +130,7 @@ impl Replay<'_> {
                 _ if !self.is_wanted(decision) => {}
                 None => taken += 1,
                 // To go on would leave a gap that nobody has decided on.
-                Some(finding) if finding.reason.outcome() == Outcome::Waiting => {
+                Some(finding) if finding.reason.outcome() == Outcome::Waiting || is_held_by_its_registry(decision) => {
                     bail!("the replay stops at {} with {}: {finding}", record.origin(), finding.reason)
                 }
                 Some(finding) => add(&mut self.counts.not_taken, finding.reason.code(), 1),
@@ -176,4 +178,9 @@ fn without_order(policy: &Policy) -> anyhow::Result<Option<Policy>> {
     }
     settings.inputs.iter_mut().for_each(|input| input.order = Order::None);
     Ok(Some(Policy::compile(policy.authorities().to_vec(), settings)?))
+}
+
+/// Whether all is well with the event, and the route has no id for its schema.
+fn is_held_by_its_registry(decision: &Decision<'_>) -> bool {
+    !decision.owed().is_empty() && decision.finding.as_ref().is_some_and(|finding| finding.reason.rests_on_registry())
 }

@@ -2,6 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::{
     Stretch,
@@ -15,6 +16,7 @@ use crate::{
     event::Event,
     holding::{Filter, Holding, HoldingTopic, Redecider},
     record::{Header, ORIGIN_HEADER, Origin, ROUTE_HEADER, Record},
+    schema_registry::TypedCopy,
     topics::Topics,
 };
 
@@ -54,6 +56,9 @@ pub struct Sighting {
     pub mapping: Option<String>,
     pub snapshot: Option<String>,
     pub released: Option<String>,
+    /// A typed route's payload, as JSON.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<Box<RawValue>>,
     /// Why it is held. On an input: `duplicate` or `duplicate_conflict`, for a resend.
     pub reason: Option<String>,
     /// The origin of the record that it is a resend of.
@@ -103,9 +108,14 @@ pub fn trace(
     let mut written: Vec<_> = context.config.routes.iter().map(|route| &route.topic).chain(former).cloned().collect();
     written.sort();
     written.dedup();
+    let (in_force, schemas, mut undecoded) = (context.live.load(), Redecider::new(&context.schemas), None);
     stretch.read(topics.admin(Side::Destination), &written, &mut |record| {
-        on_route(record, subject).map_or(Ok(()), &mut *visit)
+        let Some(sighting) = on_route(record, subject) else { return Ok(()) };
+        let data = TypedCopy::of(record).map(|typed| typed.data(&in_force.policy, &schemas)).transpose();
+        let data = data.map_err(|trouble| undecoded = Some(trouble.into_cause())).unwrap_or_default();
+        visit(Sighting { data: data.and_then(|json| serde_json::from_slice(&json).ok()), ..sighting })
     })?;
+    undecoded.inspect(|cause| tracing::warn!("a copy's payload is left out: {cause}"));
     if let Subject::EventId(id) = subject {
         on_shelf(topics, HoldingTopic::Quarantine, id, visit)?;
         on_shelf(topics, HoldingTopic::DeadLetter, id, visit)?;

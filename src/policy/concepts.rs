@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::{AuthorityTrust, CompileError, ConceptPath, Reach};
 use crate::{
-    catalog::{Concept, LinkRelation, Status},
+    catalog::{Concept, Content, LinkRelation, Status},
     expr::{Binding, Field},
     ids::{ConceptId, Pattern},
     schema::{Allowed, Path, SchemaFiles, Step},
@@ -60,6 +60,11 @@ impl ConceptNode {
 
     pub fn record(&self) -> Option<&Concept> {
         self.definition.as_ref().map(|definition| &definition.snapshot.content.concepts[definition.record])
+    }
+
+    /// All that is signed with it.
+    pub fn catalog(&self) -> Option<&Content> {
+        self.definition.as_ref().map(|definition| &definition.snapshot.content)
     }
 
     pub(super) fn is_in_force(&self) -> bool {

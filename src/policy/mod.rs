@@ -11,6 +11,7 @@ mod paths;
 mod revoked;
 mod rules;
 mod settings;
+mod typed_output;
 mod warnings;
 
 use foldhash::{HashMap, HashMapExt};
@@ -27,7 +28,10 @@ pub use self::{
     paths::{Closeness, ConceptPath, Reach},
     revoked::{ids_in, revoked_in},
     rules::{Rule, RuleKind},
-    settings::{Accept, HoldOrSkip, Input, OutputMode, OutputPayload, OutputTimestamp, Risk, Route, Settings},
+    settings::{
+        Accept, HoldOrSkip, Input, OutputFormat, OutputMode, OutputPayload, OutputTimestamp, Risk, Route, Settings,
+    },
+    typed_output::{Named, TypedOutput},
 };
 use self::{concepts::Concepts, inputs::Inputs};
 use crate::{

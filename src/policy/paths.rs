@@ -1,11 +1,13 @@
 //! Where an event of one concept can go, and how exactly.
 
+use std::sync::OnceLock;
+
 use foldhash::{HashMap, HashSet};
 
-use super::{Accept, ConceptNode, Policy, Risk, Route, concepts::Edge};
+use super::{Accept, ConceptNode, Policy, Risk, Route, TypedOutput, concepts::Edge};
 use crate::{
     catalog::{EventRelation, LinkRelation, Status},
-    ids::Pattern,
+    ids::{Invalid, Pattern},
 };
 
 /// From best to worst.
@@ -37,6 +39,8 @@ pub struct ConceptPath {
 pub struct Reach {
     pub route: usize,
     pub path: ConceptPath,
+    /// Compiled on first use, and only for a route with a `format`.
+    pub(super) typed: OnceLock<Result<Box<TypedOutput>, Invalid>>,
 }
 
 impl ConceptPath {
@@ -81,7 +85,11 @@ impl Policy {
                     Closeness::Narrower => self.settings.routes[**route].accept.contains(&Accept::Narrower),
                     _ => true,
                 };
-                reaches.extend(naming.filter(asks).map(|route| Reach { route: *route, path: path.clone() }));
+                reaches.extend(naming.filter(asks).map(|route| Reach {
+                    route: *route,
+                    path: path.clone(),
+                    typed: OnceLock::new(),
+                }));
             }
             reaches.sort_by_key(|reach| (reach.route, reach.path.closeness, reach.path.has_draft));
             reaches

@@ -9,7 +9,7 @@ use crate::{
     catalog::OneOrMany,
     expr::{Alternatives, Binding, Field},
     ids::{Pattern, excerpt},
-    schema::Registries,
+    schema::{Format, Registries},
 };
 
 #[derive(Clone, Debug, Default)]
@@ -135,6 +135,18 @@ pub struct Route {
     /// The Kafka timestamp of the copies, by which their topic's retention counts.
     #[serde(default, skip_serializing_if = "OutputTimestamp::is_original")]
     pub timestamp: OutputTimestamp,
+    /// How a normalized payload is written. All but `json` have a schema in a registry, and are in binary mode.
+    #[serde(default, skip_serializing_if = "OutputFormat::is_json")]
+    pub format: OutputFormat,
+    /// The registry for that schema. Default: the only one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema_registry: Option<String>,
+    /// Default: `TOPIC-value` for a topic's only route if that names one concept, else `TOPIC-` and the record's name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
+    /// With `false`, the router only looks the schema up, and `semroute schemas register` has to register it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub register: Option<bool>,
 }
 
 impl Route {
@@ -195,10 +207,37 @@ pub enum HoldOrSkip {
 pub enum OutputPayload {
     #[default]
     Original,
-    /// The concept's properties, as JSON.
+    /// The concept's properties, in the route's `format`.
     Normalized,
     /// The whole payload decoded to JSON, without its framing and `dataschema`.
     Json,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum OutputFormat {
+    #[default]
+    Json,
+    Avro,
+    Protobuf,
+    /// JSON after the id of its JSON Schema.
+    JsonSchema,
+}
+
+impl OutputFormat {
+    pub fn is_json(&self) -> bool {
+        *self == Self::Json
+    }
+
+    /// That of its schema, if it has one in a registry.
+    pub fn registered(self) -> Option<Format> {
+        match self {
+            Self::Json => None,
+            Self::Avro => Some(Format::Avro),
+            Self::Protobuf => Some(Format::Protobuf),
+            Self::JsonSchema => Some(Format::Json),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -36,6 +36,7 @@ impl Policy {
                 ));
             }
         }
+        warnings.extend(self.shared_subjects());
         let is_normalized = |route: &usize| self.settings.routes[*route].payload == OutputPayload::Normalized;
         let mut unbound = self.rules.iter().filter(|rule| match rule.kind {
             RuleKind::Concept(concept, crate::catalog::Relation::ExactMatch)

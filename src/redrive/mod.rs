@@ -62,7 +62,7 @@ pub fn redrive(
     topics.ensure(Side::Destination, &topics.config().state_topic())?;
     let mut writer = Writer::new(topics, "redrive")?;
     let mut lock = Lock::acquire(topics, stop)?;
-    let (redecider, state) = (Redecider::new(&context.schemas), topics.state());
+    let (redecider, state) = (Redecider::for_writing(&context.schemas), topics.state());
     let mut redrive =
         Redrive { topics, in_force: &in_force, stop, redeliver, redecider, state, stalled: BTreeMap::new() };
     let is_fenced = topics.config().guarantee == Guarantee::ExactlyOnce;

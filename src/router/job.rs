@@ -196,7 +196,7 @@ fn write_item<T: Transport>(
         tally.count_other(Outcome::DeadLettered, finding, || (record.origin().text(), None));
         return Ok(());
     }
-    let options = Options { impatient: item.is_impatient, earlier: Some(&item.earlier), ..Options::at(*time) };
+    let options = Options { impatient: item.is_impatient, earlier: Some(&item.earlier), ..Options::for_writing(*time) };
     let decided = decide(&in_force.policy, schemas, &record, &options).ok();
     // The cache of schemas has changed since the worker decided. Waiting is the worker's business.
     let decisions = decided.filter(|all| all.iter().all(|decision| decision.outcome != Outcome::Waiting));

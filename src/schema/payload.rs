@@ -78,6 +78,10 @@ impl<'a> Payload<'a> {
         Self { carrier, registries, registry, source, wrapped: Wrapped::No, carried, plain, cached }
     }
 
+    pub fn source(&self) -> &'a dyn SchemaSource {
+        self.source
+    }
+
     /// The value at a path. `allowed` is the asking mapping's, and matters only where it `decodes`.
     pub fn get(&self, path: &Path, allowed: &Allowed) -> Result<Option<Value<'_>>, Trouble> {
         self.reach(path, allowed).map(Walk::value)

@@ -6,7 +6,7 @@ use super::{
     Frame, Path, Schema, Value, avro,
     compiled::Plan,
     cursor::Offsets,
-    framing::{AvroEncoding, MessageHint},
+    framing::{AvroEncoding, Framing, MessageHint, read_frame},
     json, scalar,
     walk::{Stop, Walk},
 };
@@ -36,6 +36,16 @@ pub struct BinaryReading {
     /// Which of a Protobuf file's messages it is.
     message: usize,
     checked: OnceCell<Result<Offsets, Finding>>,
+}
+
+/// A value in Confluent's framing as JSON, if it is a record or message of this name.
+pub fn decode_framed(schema: &Arc<Schema>, value: &[u8], name: &str) -> Result<Option<String>, Finding> {
+    let frame = read_frame(value, &[], Framing::Confluent)?;
+    let reading = frame.map_or(Reading::Absent, |frame| Reading::framed(schema, &value.into(), &frame));
+    if reading.name(value)? != Some(name) {
+        return Ok(None);
+    }
+    Ok(reading.to_untagged_json(value)?.map(Cow::into_owned))
 }
 
 impl<'a> Reading<'a> {

@@ -2,8 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{Identity, Schema, Subject, scalar};
-use crate::ids::excerpt;
+use super::{Format, Identity, Schema, Subject, scalar};
+use crate::ids::{Digest, excerpt};
 
 /// One question to one registry.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -30,6 +30,42 @@ pub enum Question {
     Lists(Arc<Subject>, Arc<Identity>),
     /// The subjects that the schema of this question stands under. Answered by `Answer::Subjects`.
     Subjects(Arc<Question>),
+    /// The id of a route's schema, which is registered if it has none. Answered by `Answer::Registered`.
+    Registration(Arc<RouteSchema>),
+    /// The same, with nothing written. `Answer::Missing` says that the registry would take the schema.
+    Prospect(Arc<RouteSchema>),
+}
+
+/// A schema that a route writes with, under its subject.
+#[derive(Debug)]
+pub struct RouteSchema {
+    pub subject: String,
+    pub format: Format,
+    pub text: String,
+    pub may_register: bool,
+    /// Of all the above, so that no record pays for comparing the text.
+    digest: Digest,
+}
+
+impl RouteSchema {
+    pub fn new(subject: String, format: Format, text: String, may_register: bool) -> Self {
+        let digest = Digest::of_parts([subject.as_bytes(), text.as_bytes(), &[may_register.into()]]);
+        Self { subject, format, text, may_register, digest }
+    }
+}
+
+impl PartialEq for RouteSchema {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}
+
+impl Eq for RouteSchema {}
+
+impl std::hash::Hash for RouteSchema {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.digest.hash(state);
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -48,6 +84,9 @@ pub enum Answer {
     Listed(u32),
     /// In order, and at least one.
     Subjects(Arc<[String]>),
+    Registered(u32),
+    /// The registry will not have a route's schema. The text is a whole clause.
+    Refused(Arc<str>),
     /// The registry itself says no, or holds a schema that cannot be used. The text is a whole clause.
     Missing(Arc<str>),
     /// The registry gave no answer of its own. The text is a whole clause.
@@ -70,7 +109,7 @@ impl SchemaSource for NoSchemas {
 }
 
 /// Whether a name that a producer chose can be one step of a request's path.
-pub(super) fn is_askable(name: &str) -> bool {
+pub fn is_askable(name: &str) -> bool {
     (1..=512).contains(&name.len())
         && !name.contains(char::is_control)
         && !name.split(['/', '\\']).any(|step| matches!(step, "." | ".."))
@@ -92,6 +131,9 @@ impl fmt::Display for Question {
             }
             Self::Versions(subject) | Self::Lists(subject, _) => subject.fmt(f),
             Self::Subjects(schema) => write!(f, "subject for {schema}"),
+            Self::Registration(schema) | Self::Prospect(schema) => {
+                write!(f, "this {} schema under the subject {}", schema.format.short_name(), excerpt(&schema.subject))
+            }
         }
     }
 }

@@ -16,6 +16,22 @@ pub enum Format {
     Protobuf,
 }
 
+impl Format {
+    /// That of a payload, inside its frame.
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::Avro => "application/avro",
+            Self::Protobuf => "application/protobuf",
+            Self::Json => "application/json",
+        }
+    }
+
+    /// As in "a JSON schema".
+    pub fn short_name(self) -> String {
+        if self == Self::Json { "JSON".to_owned() } else { self.to_string() }
+    }
+}
+
 impl fmt::Display for Format {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

@@ -30,6 +30,11 @@ impl UtcTime {
         }
     }
 
+    /// How long after the start of 1970 it is.
+    pub fn elapsed(self) -> SignedDuration {
+        self.0.duration_since(civil::date(1970, 1, 1).at(0, 0, 0, 0))
+    }
+
     pub fn clock(self) -> civil::DateTime {
         self.0
     }

@@ -13,7 +13,7 @@ use std::{
 
 use dashmap::DashMap;
 
-use crate::schema::{Answer, SchemaRef};
+use crate::schema::{Answer, Question, SchemaRef};
 
 const MAX_ENTRIES: usize = 10_000;
 const MAX_TEXT: usize = 64 << 20;
@@ -24,6 +24,9 @@ const MISS_STANDS: Duration = Duration::from_secs(5);
 /// How soon a failed fetch is tried again, and how long it is reported if nobody asks in between.
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const FAILURE_STANDS: Duration = Duration::from_secs(5);
+/// How soon a route's schema is asked about again: with an id, since its subject may be deleted, and without one.
+const ID_FRESH: Duration = Duration::from_secs(30);
+const REGISTER_AGAIN: Duration = Duration::from_secs(2);
 /// A miss or failure waits this long for whoever asked, however slow they are to come back.
 const UNREAD_STANDS: Duration = Duration::from_secs(30);
 
@@ -41,6 +44,8 @@ struct Entry {
     at: Instant,
     read: bool,
     refreshing: bool,
+    /// Whatever it says stands until it is replaced, so that no record waits twice for one route's registry.
+    is_registration: bool,
 }
 
 /// Oldest first, with the size of each.
@@ -90,7 +95,8 @@ impl Answers {
             let mut entry = self.entries.get_mut(wanted)?;
             let hit = entry.consult(Instant::now())?;
             let until = match hit.answer {
-                Answer::Missing(_) | Answer::Unavailable(_) => return Some(hit),
+                Answer::Missing(_) | Answer::Refused(_) | Answer::Unavailable(_) => return Some(hit),
+                Answer::Registered(_) => Some(entry.at + ID_FRESH),
                 Answer::Versions(_) | Answer::Subjects(_) => Some(entry.at + VERSIONS_FRESH),
                 Answer::Schema(_) | Answer::Listed(_) => None,
             };
@@ -107,9 +113,9 @@ impl Answers {
         let size = |answer: &Answer| match answer {
             Answer::Schema(schema) => Some(schema.size),
             Answer::Versions(all) => Some(all.iter().map(|schema| schema.size).sum()),
-            Answer::Listed(_) => Some(0),
+            Answer::Listed(_) | Answer::Registered(_) => Some(0),
             Answer::Subjects(all) => Some(all.iter().map(String::len).sum()),
-            Answer::Missing(_) | Answer::Unavailable(_) => None,
+            Answer::Missing(_) | Answer::Refused(_) | Answer::Unavailable(_) => None,
         };
         let before = self.entries.get(wanted).map(|entry| entry.answer.clone());
         let answer = match (&before, answer) {
@@ -120,7 +126,9 @@ impl Answers {
         let (kept, was_kept) = (size(&answer), before.as_ref().map(|known| size(known).is_some()));
         // A refresh has nobody waiting for it.
         let read = self.entries.get(wanted).is_some_and(|entry| entry.refreshing);
-        self.entries.insert(wanted.clone(), Entry { answer, at: Instant::now(), read, refreshing: false });
+        let is_registration = matches!(wanted.question, Question::Registration(_));
+        self.entries
+            .insert(wanted.clone(), Entry { answer, at: Instant::now(), read, refreshing: false, is_registration });
         if was_kept == Some(kept.is_some()) {
             return;
         }
@@ -141,9 +149,10 @@ impl Entry {
     fn stands(&self, now: Instant) -> bool {
         let lasts = match self.answer {
             Answer::Schema(_) | Answer::Listed(_) | Answer::Versions(_) | Answer::Subjects(_) => return true,
-            _ if self.refreshing => return true,
+            _ if self.refreshing || self.is_registration => return true,
             _ if !self.read => UNREAD_STANDS,
-            Answer::Missing(_) => MISS_STANDS,
+            Answer::Missing(_) | Answer::Refused(_) => MISS_STANDS,
+            Answer::Registered(_) => ID_FRESH,
             Answer::Unavailable(_) => FAILURE_STANDS,
         };
         now.duration_since(self.at) < lasts
@@ -156,6 +165,8 @@ impl Entry {
         let age = now.duration_since(self.at);
         let is_due = match self.answer {
             Answer::Versions(_) | Answer::Subjects(_) => age >= VERSIONS_FRESH,
+            Answer::Registered(_) => age >= ID_FRESH,
+            _ if self.is_registration => age >= REGISTER_AGAIN,
             Answer::Unavailable(_) => age >= RETRY_AFTER,
             _ => false,
         };
@@ -169,7 +180,6 @@ impl Entry {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::schema::Question;
 
     fn id(id: usize) -> SchemaRef {
         SchemaRef { registry: 0, question: Question::Id(id as u32, None) }
@@ -187,7 +197,7 @@ mod tests {
     #[test]
     fn a_miss_is_brief_and_a_failure_is_retried_once_at_a_time() {
         let at = Instant::now();
-        let entry = |answer| Entry { answer, at, read: false, refreshing: false };
+        let entry = |answer| Entry { answer, at, read: false, refreshing: false, is_registration: false };
         let mut miss = entry(Answer::Missing("no".into()));
         assert!(miss.consult(at + MISS_STANDS).is_some(), "whoever asked gets the answer");
         assert!(miss.consult(at + MISS_STANDS).is_none());

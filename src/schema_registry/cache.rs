@@ -9,14 +9,14 @@ use std::{
 use anyhow::Context as _;
 use tokio::runtime::Handle;
 
-use super::{answers::Answers, registry::Registry};
+use super::{answers::Answers, document::Refusal, registry::Registry};
 use crate::{
     config::Config,
     decision::{self, Decisions, Options},
     pacing::RateLimit,
     policy::Policy,
     record::Record,
-    schema::{Answer, SchemaRef, SchemaSource},
+    schema::{Answer, Question, SchemaRef, SchemaSource},
     telemetry::{Part, schemas::SchemaMetrics},
 };
 
@@ -25,6 +25,9 @@ const FRUITLESS_GAP: Duration = Duration::from_millis(50);
 const FRUITLESS_BURST: Duration = FRUITLESS_GAP.saturating_mul(100);
 /// How long a failed fetch is told of, unless another succeeds. Whatever still needs the schema asks sooner.
 const FAILURE_TOLD: Duration = Duration::from_secs(20);
+
+/// How long the events of a partition wait for one route's schema to be registered, before that route's are held.
+const A_MOMENT: Duration = Duration::from_secs(3);
 
 /// Cheap to clone, and shared by all threads.
 #[derive(Clone)]
@@ -48,12 +51,7 @@ struct Source {
 
 impl SchemaSource for SchemaCache {
     fn answer(&self, wanted: &SchemaRef) -> Option<Answer> {
-        let hit = self.0.answers.get(wanted)?;
-        self.0.sources[wanted.registry].metrics.hits.inc();
-        if hit.refresh {
-            self.start(wanted, &mut lock(&self.0.fetching));
-        }
-        Some(hit.answer)
+        self.cached(wanted).inspect(|_| self.0.sources[wanted.registry].metrics.hits.inc())
     }
 }
 
@@ -69,6 +67,16 @@ impl SchemaCache {
         }
         let (fetching, fetched) = Default::default();
         Ok(Self(Arc::new(Shared { sources, answers: Answers::new(), fetching, fetched, runtime })))
+    }
+
+    /// An answer that is due to be refreshed is still given.
+    #[inline]
+    pub(super) fn cached(&self, wanted: &SchemaRef) -> Option<Answer> {
+        let hit = self.0.answers.get(wanted)?;
+        if hit.refresh {
+            self.start(wanted, &mut lock(&self.0.fetching));
+        }
+        Some(hit.answer)
     }
 
     /// Starts the fetch, unless it is under way, and returns at once. Once it ends, deciding again finds the schema,
@@ -117,6 +125,15 @@ impl SchemaCache {
         Blocking(self)
     }
 
+    /// Returns once there is an answer.
+    pub async fn fetched(&self, wanted: SchemaRef) {
+        self.request(&wanted);
+        // Each of a trigger's events may be waiting, and none is to hold a thread for that.
+        while lock(&self.0.fetching).contains(&wanted) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
     fn fetch(&self, wanted: &SchemaRef) {
         self.request(wanted);
         while !self.wait(wanted, Duration::from_secs(60)) {}
@@ -136,11 +153,30 @@ impl SchemaCache {
             let (shared, wanted) = (self.0.clone(), wanted.clone());
             self.0.runtime.spawn(async move {
                 let mut fetch = Fetch { shared, wanted, answer: None };
-                fetch.answer = Some(fetch.shared.sources[fetch.wanted.registry].fetch(&fetch.wanted).await);
+                fetch.answer = Some(fetch.shared.fetch(&fetch.wanted).await);
                 drop(fetch);
             });
         }
         is_new
+    }
+}
+
+impl Shared {
+    async fn fetch(&self, wanted: &SchemaRef) -> Answer {
+        let source = &self.sources[wanted.registry];
+        // The config bounds how many of these there are, so they take no part in the limit that guards against events.
+        let (Question::Registration(_) | Question::Prospect(_)) = wanted.question else {
+            return source.fetch(wanted).await;
+        };
+        let mut answer = std::pin::pin!(source.registry.answer(&wanted.question));
+        if let Ok(answer) = tokio::time::timeout(A_MOMENT, &mut answer).await {
+            return answer;
+        }
+        if !self.answers.has(wanted) {
+            let silence = Refusal::Unavailable(format!("it has been silent for {} s", A_MOMENT.as_secs()));
+            self.answers.put(wanted, Answer::Unavailable(source.registry.explain(wanted, silence).into()));
+        }
+        answer.await
     }
 }
 

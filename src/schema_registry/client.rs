@@ -1,6 +1,7 @@
 //! The Confluent registry API, and the little of Apicurio's own that its serializers' ids need.
 
 mod lists;
+mod registration;
 mod subjects;
 
 use std::time::Duration;
@@ -32,6 +33,8 @@ pub struct Client {
     /// The group of artifacts that Apicurio's Confluent API shows.
     group: String,
     turns: Semaphore,
+    /// Apart, so that a registry which is slow to take schemas still gives those that events name.
+    turns_to_post: Semaphore,
 }
 
 impl Client {
@@ -46,7 +49,8 @@ impl Client {
         let http = http_client(&config.tls, &config.auth, &config.headers)?.timeout(timeout).build()?;
         let group = config.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("X-Registry-GroupId"));
         let group = group.map_or("default", |(_, value)| value.expose()).to_owned();
-        Ok(Self { http, base, apicurio, group, turns: Semaphore::new(REQUESTS_AT_ONCE) })
+        let [turns, turns_to_post] = [REQUESTS_AT_ONCE; 2].map(Semaphore::new);
+        Ok(Self { http, base, apicurio, group, turns, turns_to_post })
     }
 
     pub async fn document(&self, question: &Question) -> Fetched<Document> {
@@ -149,15 +153,15 @@ impl Client {
 
     async fn send(&self, url: &Url) -> Fetched<(StatusCode, Vec<u8>)> {
         let _turn = self.turns.acquire().await;
-        let request =
-            self.http.get(url.clone()).header(ACCEPT, "application/vnd.schemaregistry.v1+json, application/json, */*");
-        let response = request.send().await.map_err(|error| failed(url, request_error(error)))?;
-        let status = response.status();
-        Ok((
-            status,
-            read_body(response, 4 * MAX_SCHEMA_BYTES).await.map_err(|error| failed(url, format!("{error:#}")))?,
-        ))
+        exchange(url, self.http.get(url.clone())).await
     }
+}
+
+async fn exchange(url: &Url, request: reqwest::RequestBuilder) -> Fetched<(StatusCode, Vec<u8>)> {
+    let request = request.header(ACCEPT, "application/vnd.schemaregistry.v1+json, application/json, */*");
+    let response = request.send().await.map_err(|error| failed(url, request_error(error)))?;
+    let status = response.status();
+    Ok((status, read_body(response, 4 * MAX_SCHEMA_BYTES).await.map_err(|error| failed(url, format!("{error:#}")))?))
 }
 
 fn accept(url: &Url, status: StatusCode, body: Vec<u8>) -> Fetched<Vec<u8>> {

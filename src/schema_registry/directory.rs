@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use super::document::{Document, Fetched, Refusal, split_context};
 use crate::{
     ids::without_bom,
-    schema::{Question, parse_uuid},
+    schema::{Identity, Question, parse_uuid},
 };
 
 /// A question reads the folder again once the last reading is this old, so that new files are seen.
@@ -113,6 +113,13 @@ impl Index {
             Question::GlobalId(_) => Ok(wanted.subject.iter().cloned().collect()),
             _ => Ok(self.documents.values().filter(is_same).filter_map(|same| same.subject.clone()).collect()),
         }
+    }
+
+    /// Of the version that has this text, as far as that shows without compiling either.
+    pub fn id_of(&self, subject: &str, text: &str) -> Option<u32> {
+        let wanted = Identity::new(text, &[], None, None);
+        let version = |number: &u32| self.documents.get(&Question::Version(plain(subject).into(), *number));
+        self.subjects.get(plain(subject))?.iter().filter_map(version).find(|one| one.identity().is(&wanted))?.id
     }
 
     pub fn versions(&self, subject: &str) -> Fetched<Vec<u32>> {

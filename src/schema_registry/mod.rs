@@ -8,11 +8,16 @@ mod document;
 mod for_tests;
 mod probe;
 mod pull;
+mod registrar;
 mod registry;
 mod review;
+mod route_schemas;
+mod typed_copies;
 
 pub use cache::SchemaCache;
 pub use directory::folder_name;
 pub use for_tests::RegistrySearch;
 pub use pull::Pull;
 pub use review::{allowed_subjects, check_mappings};
+pub use route_schemas::{Standing, State, route_schemas};
+pub use typed_copies::TypedCopy;

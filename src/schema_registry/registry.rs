@@ -16,7 +16,7 @@ use super::{
 use crate::{
     config::SchemaRegistryConfig,
     ids::excerpt,
-    schema::{Answer, Identity, MAX_SCHEMA_BYTES, Origin, Question, Schema, Source, Subject, Versions},
+    schema::{Answer, Identity, MAX_SCHEMA_BYTES, Origin, Question, RouteSchema, Schema, Source, Subject, Versions},
 };
 
 const MAX_REFERENCES: usize = 1000;
@@ -68,6 +68,8 @@ impl Registry {
 
     pub async fn answer(&self, question: &Question) -> Answer {
         let answer = match question {
+            Question::Registration(schema) => return self.id_of(question, schema, schema.may_register).await,
+            Question::Prospect(schema) => return self.id_of(question, schema, false).await,
             Question::Versions(subject) => self.all_of(subject).await.map(Answer::Versions),
             Question::Lists(subject, identity) => self.version_of(subject, identity).await.map(Answer::Listed),
             Question::Subjects(schema) => self.subjects_of(schema).await.map(Answer::Subjects),
@@ -77,6 +79,28 @@ impl Registry {
             Refusal::Unavailable(_) => Answer::Unavailable(self.explain(question, refusal).into()),
             _ => Answer::Missing(self.explain(question, refusal).into()),
         })
+    }
+
+    async fn id_of(&self, question: &Question, schema: &RouteSchema, registers: bool) -> Answer {
+        let (name, subject) = (&self.name, self.qualified(&schema.subject));
+        let id = match &self.backend {
+            Backend::Http(client) => client.id_of(&subject, schema, registers).await,
+            Backend::Directory(directory) => {
+                let id = directory.index().await.map(|index| index.id_of(&subject, &schema.text));
+                let why = "it is a `directory`, which lacks the schema and takes none";
+                id.and_then(|id| id.ok_or_else(|| Refusal::Unavailable(why.into())))
+            }
+        };
+        match id {
+            Ok(id) => Answer::Registered(id),
+            Err(Refusal::Missing) => {
+                Answer::Missing(format!("the registry {name} does not have {question} yet").into())
+            }
+            Err(Refusal::Unusable(why)) => {
+                Answer::Refused(format!("the registry {name} refuses {question}: {why}").into())
+            }
+            Err(outage) => Answer::Unavailable(self.explain(question, outage).into()),
+        }
     }
 
     pub fn explain(&self, wanted: impl std::fmt::Display, refusal: Refusal) -> String {

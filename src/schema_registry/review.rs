@@ -106,7 +106,7 @@ impl Review<'_> {
             match self.cache.ask(&SchemaRef { registry, question }) {
                 Answer::Schema(schema) => schemas.push(schema),
                 Answer::Versions(all) => schemas.extend_from_slice(&all),
-                Answer::Listed(_) | Answer::Subjects(_) => {}
+                Answer::Listed(_) | Answer::Subjects(_) | Answer::Registered(_) | Answer::Refused(_) => {}
                 Answer::Missing(why) => self.problems.push(format!("mapping {mapping}: {why}")),
                 Answer::Unavailable(why) => {
                     self.silent.insert(registry);

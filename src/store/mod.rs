@@ -23,7 +23,10 @@ pub use keys::{make_key, read_private_keys};
 pub use live::*;
 pub use pack::{STARTER_PACK, lay_out_pack, pack_names};
 pub use revoked::FoundList;
-pub use signing::{ListChange, Signing, cosign, read_snapshot, sign_catalog, sign_revocations, would_endorse_another};
+pub use signing::{
+    ListChange, Signing, cosign, read_snapshot, sign_catalog, sign_catalog_after, sign_revocations,
+    would_endorse_another,
+};
 pub use test_registries::*;
 
 /// Runs slow work off the async threads.

@@ -15,7 +15,7 @@ use crate::{
     policy::ids_in,
     trust::{
         Edition, Envelope, MAX_LIST_BYTES, MAX_SNAPSHOT_BYTES, PrivateKey, PublicKey, Refusal, RevocationList, Revoked,
-        Snapshot, SnapshotFile, broken_promises, sign_snapshot,
+        Snapshot, SnapshotFile, broken_promises, retired_numbers, sign_snapshot,
     },
 };
 
@@ -32,6 +32,10 @@ impl<'a> Signing<'a> {
     /// For 90 days, following whatever is at `out`.
     pub fn new(keys: &'a [PrivateKey], out: &'a Path) -> Self {
         Self { keys, out, previous: None, lifetime: Duration::from_hours(90 * 24) }
+    }
+
+    pub fn previous_snapshot(&self) -> anyhow::Result<Option<Snapshot>> {
+        self.previous(|file| Snapshot::unverified(file.into()))
     }
 
     /// The previous file. A slip in `out` must not destroy a key.
@@ -71,13 +75,23 @@ pub fn read_snapshot(path: &Path) -> anyhow::Result<Snapshot> {
 
 /// `name` is for people. Default: the year and month.
 pub fn sign_catalog(catalog: &CheckedCatalog, name: Option<&str>, signing: &Signing<'_>) -> anyhow::Result<Snapshot> {
-    let previous = signing.previous(|file| Snapshot::unverified(file.into()))?;
-    let place = previous.as_ref().map(|previous| (&*previous.manifest.registry, previous.manifest.sequence));
+    sign_catalog_after(signing.previous_snapshot()?.as_ref(), catalog, name, signing)
+}
+
+/// For a caller that has read `Signing::previous_snapshot` itself.
+pub fn sign_catalog_after(
+    previous: Option<&Snapshot>,
+    catalog: &CheckedCatalog,
+    name: Option<&str>,
+    signing: &Signing<'_>,
+) -> anyhow::Result<Snapshot> {
+    let place = previous.map(|previous| (&*previous.manifest.registry, previous.manifest.sequence));
     let edition = signing.edition(&catalog.authority, place)?;
-    let broken = previous.map(|previous| broken_promises(&previous.content, &catalog.content)).unwrap_or_default();
+    let broken = previous.map(|previous| broken_promises(previous, &catalog.content)).unwrap_or_default();
     ensure!(broken.is_empty(), "a stable concept keeps its meaning, so nothing was signed:\n  {}", broken.join("\n  "));
     let name = name.map_or_else(|| edition.created_at.strftime("%Y.%m").to_string(), str::to_owned);
-    let snapshot = sign_snapshot(&catalog.authority, &name, edition, &catalog.content, signing.keys)
+    let retired = previous.map(|previous| retired_numbers(previous, &catalog.content)).unwrap_or_default();
+    let snapshot = sign_snapshot(&catalog.authority, &name, edition, &catalog.content, retired, signing.keys)
         .map_err(|refusal| anyhow!("nothing was signed: {}", refusal.detail))?;
     write_atomically(signing.out, &snapshot.file)?;
     Ok(snapshot)

@@ -1,10 +1,10 @@
-//! Metrics of the schema cache, for each registry.
+//! Metrics of the schema cache, for each registry, and of the schemas that routes write with.
 
 use std::sync::LazyLock;
 
 use prometheus::{
-    Histogram, HistogramVec, IntCounter, IntCounterVec, exponential_buckets, register_histogram_vec,
-    register_int_counter_vec,
+    Histogram, HistogramVec, IntCounter, IntCounterVec, IntGaugeVec, exponential_buckets, register_histogram_vec,
+    register_int_counter_vec, register_int_gauge_vec,
 };
 
 const DISTINCT: &str = "each metric has a name of its own";
@@ -23,6 +23,12 @@ static FETCHES: LazyLock<HistogramVec> = LazyLock::new(|| {
     let help = "Time to fetch and compile a schema with its references, by result: found, missing or unavailable.";
     let buckets = exponential_buckets(0.001, 4.0, 8).expect("the buckets grow");
     register_histogram_vec!("semroute_schema_fetch_seconds", help, &["registry", "result"], buckets).expect(DISTINCT)
+});
+
+pub static ROUTE_SCHEMAS: LazyLock<IntGaugeVec> = LazyLock::new(|| {
+    let help =
+        "The schemas of each typed route, by state: registered, unregistered, incompatible, unavailable or invalid.";
+    register_int_gauge_vec!("semroute_route_schemas", help, &["route", "state"]).expect(DISTINCT)
 });
 
 pub struct SchemaMetrics {

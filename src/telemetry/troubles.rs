@@ -22,6 +22,8 @@ pub enum Part {
     Registry(String),
     /// A fetch from a registry has failed.
     SchemaFetch(String),
+    /// A typed route has no id for one of its schemas.
+    RouteSchema(String),
     /// A worker waits for the group to give it partitions.
     Joining(usize),
     /// The group or an input refuses a worker.

@@ -6,9 +6,11 @@ use crate::{
     context::Context,
     event::Event,
     expr::Binding,
-    ids::Digest,
+    ids::{Digest, Outcome},
     provider::{Call, Failure},
     record::{ORIGIN_HEADER, Origin, OwnedRecord, Record},
+    schema::Trouble,
+    schema_registry::TypedCopy,
 };
 
 /// About what a queued event and its task take, besides the record's bytes.
@@ -41,6 +43,23 @@ impl Job {
 
     pub fn event(&self) -> Result<Event<'_>, Failure> {
         Event::read(&self.record.view()).map_err(Failure::Final)
+    }
+
+    /// The job with the copy that `format: json` would have made, if its own is typed.
+    pub async fn as_json(&self, context: &Context) -> Result<Option<Self>, Failure> {
+        let Some(typed) = TypedCopy::of(&self.record.view()) else { return Ok(None) };
+        let in_force = context.live.load_full();
+        loop {
+            match typed.to_json(&in_force.policy, &context.schemas) {
+                Ok(record) => return Ok(Some(Self { record, ..*self })),
+                Err(Trouble::Needs(wanted)) => context.schemas.fetched(wanted).await,
+                Err(Trouble::Found(finding)) if finding.reason.outcome() == Outcome::Waiting => {
+                    return Err(Failure::Waiting(finding));
+                }
+                Err(Trouble::Found(finding)) => return Err(Failure::Final(finding)),
+                Err(Trouble::Unreadable(unreadable)) => return Err(Failure::Final(unreadable.finding())),
+            }
+        }
     }
 
     pub fn call(&self, context: &Context, trigger: &str, key: Option<&Binding>) -> Result<Call, Failure> {

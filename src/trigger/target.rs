@@ -87,6 +87,8 @@ impl Target {
 
     async fn call(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Failure> {
         check_mapping(context, job)?;
+        let decoded = job.as_json(context).await?;
+        let job = decoded.as_ref().unwrap_or(job);
         let call = match &mut attempts.call {
             Some(call) => call,
             none => none.insert(job.call(context, &self.config.name, self.config.idempotency_key.as_ref())?),

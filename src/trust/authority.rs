@@ -3,6 +3,7 @@ use std::{collections::BTreeMap, sync::Arc};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::FieldNumber;
 use super::{Edition, Keyring};
 use crate::{
     catalog::Content,
@@ -20,6 +21,9 @@ pub struct Manifest {
     pub created_at: Timestamp,
     pub expires_at: Timestamp,
     pub concept_count: usize,
+    /// The field numbers that earlier snapshots had and this one lacks, so that `sign` can keep them from a new use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub retired_numbers: Vec<FieldNumber>,
 }
 
 impl Manifest {

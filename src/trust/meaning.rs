@@ -2,19 +2,52 @@
 
 use std::collections::HashMap;
 
+use super::{Snapshot, breaking_changes, numbers::misused_numbers};
 use crate::{
     catalog::{Concept, Content, Status},
     ids::printable,
 };
 
-/// A sentence for each concept whose meaning would not be kept. Drafts promise nothing.
-pub fn broken_promises(previous: &Content, next: &Content) -> Vec<String> {
-    let next: HashMap<_, _> = next.concepts.iter().map(|concept| (&concept.id, concept)).collect();
-    let broken = |before: &Concept| {
-        let why = broken_promise(before, next.get(&before.id).copied())?;
-        Some(format!("`{}` {why}", printable(before.id.as_str())))
+/// A sentence for each way in which a concept's meaning or contract would not be kept. Drafts promise nothing.
+pub fn broken_promises(previous: &Snapshot, next: &Content) -> Vec<String> {
+    let broken = |(before, after): (&Concept, Option<&Concept>)| {
+        let contract = after.into_iter().flat_map(|after| broken_contract(before, after));
+        let all = broken_promise(before, after).into_iter().chain(contract);
+        all.map(|why| format!("`{}` {why}", printable(before.id.as_str()))).collect::<Vec<_>>()
     };
-    previous.concepts.iter().filter(|concept| concept.status != Status::Draft).filter_map(broken).collect()
+    promising(&previous.content, next).flat_map(broken).chain(misused_numbers(previous, next)).collect()
+}
+
+/// A sentence for each concept whose consumers may break, though `broken_promises` lets it pass.
+pub fn tolerated_breaks(previous: &Content, next: &Content) -> Vec<String> {
+    let breaks = |(before, after): (&Concept, Option<&Concept>)| {
+        let changes = breaking_changes(before, after?);
+        let id = printable(before.id.as_str());
+        (!changes.is_empty()).then(|| format!("this is a breaking change to `{id}`: {}", changes.join("; ")))
+    };
+    promising(previous, next).filter_map(breaks).collect()
+}
+
+/// Each concept that was no draft, with its next version.
+fn promising<'c>(previous: &'c Content, next: &'c Content) -> impl Iterator<Item = (&'c Concept, Option<&'c Concept>)> {
+    let next: HashMap<_, _> = next.concepts.iter().map(|concept| (&concept.id, concept)).collect();
+    let stable = previous.concepts.iter().filter(|concept| concept.status != Status::Draft);
+    stable.map(move |before| (before, next.get(&before.id).copied()))
+}
+
+fn broken_contract(before: &Concept, after: &Concept) -> Option<String> {
+    if !before.is_contract() || revision(after) > revision(before) {
+        return None;
+    }
+    let mut changes = breaking_changes(before, after);
+    changes.extend((!after.is_contract()).then(|| "it would be no contract any more".to_owned()));
+    (!changes.is_empty()).then(|| {
+        format!(
+            "is a contract, and this is a breaking change: {}. Add an optional property instead or, once its consumers are ready, raise `governance.recordRevision` above {}",
+            changes.join("; "),
+            revision(before)
+        )
+    })
 }
 
 fn broken_promise(before: &Concept, after: Option<&Concept>) -> Option<String> {

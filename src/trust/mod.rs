@@ -3,20 +3,24 @@
 mod accepted;
 mod authority;
 mod canonical;
+mod contract;
 mod delta;
 mod envelope;
 mod key;
 mod meaning;
+mod numbers;
 mod refusal;
 mod revocation;
 mod snapshot;
 
 pub use accepted::Accepted;
 pub use authority::{Authority, Manifest, Revocations, Scope, Snapshot};
+pub use contract::breaking_changes;
 pub use delta::{MAX_DELTA_BYTES, make_delta};
 pub use envelope::Envelope;
 pub use key::{Keyring, PrivateKey, PublicKey};
-pub use meaning::broken_promises;
+pub use meaning::{broken_promises, tolerated_breaks};
+pub use numbers::{FieldNumber, retired_numbers};
 pub use refusal::{Cause, Refusal};
 pub use revocation::{MAX_LIST_BYTES, RevocationList, Revoked};
 pub use snapshot::{Edition, MAX_SNAPSHOT_BYTES, SnapshotFile, digest_of, sign_snapshot};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{
-    Cause, Envelope, Keyring, Manifest, PrivateKey, Refusal, Snapshot,
+    Cause, Envelope, FieldNumber, Keyring, Manifest, PrivateKey, Refusal, Snapshot,
     canonical::{Canonical, inexact_number},
     envelope::{MANIFEST, expect_authority, read_strictly},
 };
@@ -133,6 +133,7 @@ fn manifest(authority: &str, name: &str, edition: Edition, content: &Content, di
         created_at: edition.created_at,
         expires_at: edition.expires_at,
         concept_count: content.concepts.len(),
+        retired_numbers: Vec::new(),
     }
 }
 
@@ -142,6 +143,7 @@ pub fn sign_snapshot(
     name: &str,
     edition: Edition,
     content: &Content,
+    retired_numbers: Vec<FieldNumber>,
     keys: &[PrivateKey],
 ) -> Result<Snapshot, Refusal> {
     exact_numbers(&content.concepts)?;
@@ -150,7 +152,9 @@ pub fn sign_snapshot(
     exact_numbers(&content.wrappers)?;
     exact_numbers(&content.capabilities)?;
     let canonical = Canonical::of(content);
-    let envelope = Envelope::seal(MANIFEST, &manifest(authority, name, edition, content, canonical.digest()), keys);
+    let manifest = manifest(authority, name, edition, content, canonical.digest());
+    let format = if retired_numbers.is_empty() { manifest.format } else { manifest.format.max(2) };
+    let envelope = Envelope::seal(MANIFEST, &Manifest { format, retired_numbers, ..manifest }, keys);
     let mut snapshot = Snapshot::unverified(join(&envelope, &canonical.text("\n")).into())?;
     snapshot.signers = envelope.signers(&keys.iter().map(PrivateKey::public).collect::<Vec<_>>());
     Ok(snapshot)

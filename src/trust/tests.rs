@@ -32,7 +32,7 @@ fn content(records: &[(u8, u8)]) -> Content {
 }
 
 fn snapshot(sequence: u64, records: &[(u8, u8)]) -> Snapshot {
-    sign_snapshot(BOARD, "test", edition(sequence), &content(records), &[key(1)]).unwrap()
+    sign_snapshot(BOARD, "test", edition(sequence), &content(records), Vec::new(), &[key(1)]).unwrap()
 }
 
 fn list(sequence: u64, signers: &[u8], ids: &[&str]) -> Vec<u8> {
@@ -116,7 +116,7 @@ fn replacing_a_revocation_key_reinstates_nothing_even_if_an_old_list_is_replayed
 #[test]
 fn an_expired_file_replaces_only_one_that_has_expired_too() {
     let expired = Edition { expires_at: NOW, ..edition(2) };
-    let expired = sign_snapshot(BOARD, "test", expired, &content(&[]), &[key(1)]).unwrap().file;
+    let expired = sign_snapshot(BOARD, "test", expired, &content(&[]), Vec::new(), &[key(1)]).unwrap().file;
     let mut accepted = Accepted::nothing(BOARD, keyring(2));
     accepted.offer_snapshot(snapshot(1, &[]).file, NOW).unwrap();
     assert_eq!(accepted.offer_snapshot(expired.clone(), NOW).unwrap_err().cause, Cause::Expired);

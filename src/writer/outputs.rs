@@ -167,6 +167,7 @@ impl<T: Transport> Writer<T> {
         input: &Record<'_>,
         output: &'a Output<'a>,
     ) -> Result<Planned<'a>> {
+        assert!(output.foreseen.is_none(), "a copy that is written has its schema's id");
         let target = self.topic_of(output);
         self.open_unless_probed(target)?;
         let size = outgoing(input, output).size(if output.message.keeps_headers { input.headers } else { &[] });

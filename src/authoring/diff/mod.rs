@@ -8,7 +8,11 @@ use serde::Serialize;
 use serde_json::Value;
 
 pub use self::reach::Reach;
-use crate::{catalog::Content, ids::Digest};
+use crate::{
+    catalog::{Content, Status},
+    ids::Digest,
+    trust::breaking_changes,
+};
 
 #[derive(Debug, Serialize)]
 pub struct Change {
@@ -20,6 +24,12 @@ pub struct Change {
     pub id: String,
     /// Why it has that effect.
     pub because: Vec<&'static str>,
+    /// Whether a consumer of a stable concept's properties may fail on it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub breaking: bool,
+    /// Each way in which it does.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub breaks: Vec<String>,
     pub fields: Vec<FieldChange>,
 }
 
@@ -31,12 +41,13 @@ pub struct FieldChange {
     pub after: Value,
 }
 
-/// The changes that widen what reaches a consumer come first.
+/// Breaking changes come first, and then those that widen what reaches a consumer.
 pub fn diff(old: &Content, new: &Content) -> Vec<Change> {
     let mut changes = Vec::new();
     changes.extend(records("mapping", &old.mappings, &new.mappings, |mapping| &mapping.id));
     changes.extend(records("link", &old.links, &new.links, |link| &link.id));
-    changes.extend(records("concept", &old.concepts, &new.concepts, |concept| concept.id.as_str()));
+    let concepts = records("concept", &old.concepts, &new.concepts, |concept| concept.id.as_str());
+    changes.extend(concepts.into_iter().map(|change| with_breaks(change, old, new)));
     changes.extend(records("wrapper", &old.wrappers, &new.wrappers, |wrapper| &wrapper.id));
     changes.extend(records("capability", &old.capabilities, &new.capabilities, |capability| &capability.id));
     let file = |text: &String| match serde_json::from_str(text) {
@@ -49,8 +60,18 @@ pub fn diff(old: &Content, new: &Content) -> Vec<Change> {
             changes.push(change("schema", path, before.map(file), after.map(file)));
         }
     }
-    changes.sort_by_key(|change| change.effect);
+    changes.sort_by_key(|change| (!change.breaking, change.effect));
     changes
+}
+
+fn with_breaks(change: Change, old: &Content, new: &Content) -> Change {
+    let before = old.concept(&change.id.as_str().into()).filter(|before| before.status != Status::Draft);
+    let breaks = match before.map(|before| (before, new.concept(&before.id))) {
+        Some((before, Some(after))) => breaking_changes(before, after),
+        Some((before, None)) if !before.properties.is_empty() => vec!["all its properties are removed".to_owned()],
+        _ => Vec::new(),
+    };
+    Change { breaking: !breaks.is_empty(), breaks, ..change }
 }
 
 fn records<T: Serialize + PartialEq>(kind: &'static str, old: &[T], new: &[T], id: fn(&T) -> &str) -> Vec<Change> {
@@ -78,7 +99,7 @@ fn change(record: &'static str, id: &str, before: Option<Value>, after: Option<V
     for key in keys(&before, &after).filter(|key| record == "schema" || *key != "id") {
         compare(key.clone(), &before[key], &after[key], &mut fields);
     }
-    Change { effect, change, record, id: id.to_owned(), because, fields }
+    Change { effect, change, record, id: id.to_owned(), because, breaking: false, breaks: Vec::new(), fields }
 }
 
 /// The keys of both, each once.

@@ -123,7 +123,7 @@ fn concept(key: &str, before: &Value, after: &Value) -> Option<Finding> {
         "status" if after["relations"].get("supersededBy").is_some() && is(new, Status::Deprecated) => {
             Some((Widens, "routes for its successor may get its events"))
         }
-        "status" | "semanticConstraints" => None,
+        "status" | "semanticConstraints" | "contract" => None,
         "relations" => relations(old, new),
         "allowedSchemas" => Some(schemas(old, new)),
         "properties" => Some((Widens, "normalized events get another shape")),

@@ -10,6 +10,7 @@ use crate::{
     expr::Field,
     ids::Pattern,
     policy::{OutputMode, OutputPayload, Policy, Route},
+    schema::Format,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -115,6 +116,8 @@ pub fn export_routes(group: &str, policy: &Policy, version: AsyncApiVersion) -> 
         }
         if route.payload != OutputPayload::Normalized {
             notes.add("these routes pass on their producers' payloads, which are not described", &route.name);
+        } else if !route.format.is_json() {
+            notes.add("these routes' payloads are described as JSON, and are written in their `format`", &route.name);
         } else if route.mode == OutputMode::Original {
             notes.add(
                 "these routes keep each event's mode, and are described in binary mode: set `mode` to fix one",
@@ -144,18 +147,20 @@ fn routed_message(route: &Route, concept: &Concept) -> Value {
         payload = Some(attributes);
         (None, Some("application/cloudevents+json"))
     } else {
-        (Some(attributes), payload.is_some().then_some("application/json"))
+        let media_type = route.format.registered().map_or("application/json", Format::media_type);
+        (Some(attributes), payload.is_some().then_some(media_type))
     };
     let meaning = json!({
         "concept": concept.id,
         "route": route.name,
         "risk": route.risk,
+        "format": (!route.format.is_json()).then_some(route.format),
         "accept": (!route.accept.is_empty()).then_some(&route.accept),
         "dataschema": (route.payload == OutputPayload::Normalized).then(|| concept.dataschema()),
     });
     json!({
         "title": label(concept),
-        "description": concept.definition.get("en").or(concept.definition.values().next()),
+        "description": concept.main_definition(),
         "contentType": content_type,
         "headers": headers,
         "payload": payload,

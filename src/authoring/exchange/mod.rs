@@ -21,7 +21,7 @@ pub use self::{
     asyncapi_export::{AsyncApiVersion, export_asyncapi, export_routes},
     asyncapi_import::import_asyncapi,
     documents::Documents,
-    json_schema::{contracts, import_json_schema},
+    json_schema::{Contract, contracts, import_json_schema},
     skos_export::export_skos,
     skos_import::import_skos,
     sssom_export::export_sssom,

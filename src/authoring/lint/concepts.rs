@@ -35,6 +35,7 @@ impl<'c> Lint<'c> {
                 self.warn(site, &["status"], "this concept is superseded and not deprecated", help);
             }
             concept.properties.iter().for_each(|(name, property)| self.property(property, site, &["properties", name]));
+            self.encoding(concept, site);
             let revision = concept.governance.as_ref().and_then(|governance| governance.get("recordRevision"));
             if revision.is_some_and(|revision| !revision.is_u64()) {
                 let help = "write a whole number with no quotes, such as `2`";

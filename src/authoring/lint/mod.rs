@@ -1,6 +1,7 @@
 //! What is wrong with a catalog whose records are each well-formed.
 
 mod concepts;
+mod encoding;
 mod mappings;
 mod names;
 mod properties;

@@ -103,7 +103,7 @@ impl Lint<'_> {
 
     /// Format 1 has no such check, and a catalog that passed has to go on passing.
     fn fixed_values(&mut self, binding: &Binding, property: &Property, name: &str, site: &Site, at: &[&str]) {
-        let mut values = binding.fixed_values().into_iter().filter(|_| property.needs_format_2());
+        let mut values = binding.fixed_values().into_iter().filter(|_| property.has_shape());
         if let Some(cause) = values.find_map(|value| property.convert(value.borrowed(), Decimals::Quoted).err()) {
             self.error(site, at, format!("`{name}` cannot take this: {cause}"), "mend the value, or the property");
         }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{Answer, ApiError, Call, Operation, WorkQueue};
 use crate::{
-    decision::{MAX_BYTES_MADE, Options, read_samples},
+    decision::{MAX_BYTES_MADE, Options, SchemaIds, read_samples},
     ids::{Outcome, Reason, excerpt},
 };
 
@@ -51,8 +51,11 @@ fn decisions(generator: &mut SchemaGenerator) -> Schema {
     let (text, optional) = (json!({"type": "string"}), json!({"type": ["string", "null"]}));
     let step =
         json!({"step": text, "route": text, "ok": {"type": "boolean"}, "skipped": {"type": "boolean"}, "detail": text});
-    let output =
-        json!({"route": text, "topic": text, "key": optional, "headers": {"type": "array"}, "payload": optional});
+    let typed = json!({"format": text, "registry": text, "subject": text, "id": {"type": ["integer", "null"]}, "base64": optional});
+    let output = json!({
+        "route": text, "topic": text, "key": optional, "headers": {"type": "array"}, "payload": optional,
+        "typed": {"type": "object", "properties": typed},
+    });
     json_schema!({"type": "array", "items": {
         "type": "object",
         "required": ["outcome", "reason", "detail", "concept", "mapping", "relation", "outputs", "steps"],
@@ -74,7 +77,7 @@ fn explain(call: &Call, place: Place) -> Answer<Explanation> {
         let message = format!("the body holds {} events, and has to hold from 1 to {MAX_RECORDS}", records.len());
         return Err(ApiError::invalid(message).recover("`semroute explain` takes any number."));
     }
-    let options = Options { explain: true, ..Options::at(call.now) };
+    let options = Options { explain: true, schema_ids: SchemaIds::Foreseen, ..Options::at(call.now) };
     let (mut decisions, mut bytes) = (Vec::new(), 0);
     for record in &records {
         let decided = call.server.context.schemas.decide(call.policy(), &record.view(), &options);

@@ -20,7 +20,7 @@ use crate::{
     catalog::{EventRelation, Relation},
     config::Side,
     ids::{ConceptId, Pattern},
-    policy::{MappingInfo, Policy, Risk},
+    policy::{MappingInfo, OutputFormat, Policy, Risk},
     resolver,
     telemetry::{self, counts::Counts},
 };
@@ -101,6 +101,7 @@ struct RouteFlow {
     name: String,
     topic: String,
     risk: Risk,
+    format: OutputFormat,
     /// The records written.
     events: u64,
     /// Whether `q` finds the route by itself.
@@ -154,6 +155,7 @@ fn flow(call: &Call, filter: Filter) -> Answer<Flow> {
         name: route.name.clone(),
         topic: route.topic.clone(),
         risk: route.risk,
+        format: route.format,
         events: counts.routes.get(&route.name).copied().unwrap_or(0),
         found: words.occur_in(|| finder.route_texts[route.name.as_str()].clone()),
     });

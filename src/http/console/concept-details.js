@@ -11,6 +11,7 @@ import { address } from "./place.js";
  * @property {string} authority
  * @property {string} kind
  * @property {string} status
+ * @property {boolean} [contract]
  * @property {string} [notation]
  * @property {Record<string, string>} [labels]
  * @property {Record<string, string>} [definition]
@@ -21,8 +22,8 @@ import { address } from "./place.js";
  * @property {Record<string, Property>} [properties]
  */
 /** @typedef {{route: string, answer: string, why: string | null}} Answer */
-/** @typedef {{type: string, required?: boolean, concept?: string, oneOf?: unknown[], items?: Property, properties?: Record<string, Property>}} Property */
-/** @typedef {Answer & {topic: string, risk: string, payload: string, where: import("./format.js").Match, since: string | null, accept: string[], through: string, triggers: string[]}} Route */
+/** @typedef {{type: string, required?: boolean, concept?: string, oneOf?: unknown[], number?: number, precision?: number, scale?: number, items?: Property, properties?: Record<string, Property>}} Property */
+/** @typedef {Answer & {topic: string, risk: string, payload: string, format?: string, where: import("./format.js").Match, since: string | null, accept: string[], through: string, triggers: string[]}} Route */
 /** @typedef {Concept & {links: {relation: string, to: string}[], routeDetails: Route[]}} Detail */
 /** @typedef {{id: string, match: import("./format.js").Match, relation?: string, state: string, feeding: {concept: string, closeness: string, routes: Answer[]}}} Mapping */
 /** @typedef {{page: import("./api.js").Page<Mapping>, controls: import("./dom.js").Child}} Mappings */
@@ -58,7 +59,7 @@ export function conceptDetails(concept, feeding, idle, prefixes) {
       route.triggers.length > 0 && h("div", { class: "muted" }, `triggers ${route.triggers.join(", ")}`),
     ],
     code(route.topic),
-    route.payload,
+    route.format ? `${route.payload}, as ${route.format}` : route.payload,
     [...lines(conditions(route.where)), route.since && h("div", {}, `since ${moment(route.since)}`)],
   ]);
   const source = (/** @type {Mapping} */ { id, match, relation, feeding: { concept: own, closeness } }) => [
@@ -74,14 +75,16 @@ export function conceptDetails(concept, feeding, idle, prefixes) {
   const forceless = idle.page.items.map((mapping) => [...source(mapping), mapping.state === "active" ? reach(mapping.feeding.routes) : badge(mapping.state, "bad")]);
   const fields = Object.entries(concept.properties ?? {})
     .flatMap(([name, property]) => withParts(name, property))
-    .map(({ path, type, required, oneOf, concept }) => [
+    .map(({ path, type, required, oneOf, number, precision, scale, concept }) => [
       code(path),
-      [type, required && "required", oneOf && `one of ${oneOf.join(" | ")}`].filter(Boolean).join(", "),
+      [precision ? `${type}(${precision}, ${scale})` : type, required && "required", oneOf && `one of ${oneOf.join(" | ")}`, number && `field ${number}`]
+        .filter(Boolean)
+        .join(", "),
       concept && link(concept),
     ]);
   const part = (/** @type {string} */ title) => h("h3", { "data-key": title.split(" ")[0] }, title);
   return [
-    h("div", { class: "line" }, h("h2", {}, inEnglish(concept.labels) ?? concept.id), badge(concept.kind), badge(concept.status, STATUS_TONES[concept.status])),
+    h("div", { class: "line" }, h("h2", {}, inEnglish(concept.labels) ?? concept.id), badge(concept.kind), badge(concept.status, STATUS_TONES[concept.status]), concept.contract && badge("contract")),
     h("p", { class: "definition" }, inEnglish(concept.definition)),
     facts([
       ["Id", code(concept.id)],

@@ -15,7 +15,7 @@ import { address } from "./place.js";
  * @property {string | null} concept
  * @property {string | null} mapping
  * @property {string | null} relation
- * @property {(import("./api.js").KafkaRecord & {route: string})[]} outputs
+ * @property {(import("./api.js").KafkaRecord & {route: string, typed?: {format: string}})[]} outputs
  * @property {{step: string, route?: string, ok: boolean, skipped?: boolean, detail: string}[]} steps
  */
 
@@ -113,7 +113,7 @@ function card({ outcome, reason, detail, concept, mapping, relation, outputs, st
     return h("li", { class: tone }, h("span", { class: "mark", role: "img", "aria-label": label }, sign), words);
   };
   const output = (/** @type {Decision["outputs"][0]} */ record) =>
-    h("details", {}, h("summary", {}, `${record.route} → `, code(record.topic)), h("pre", { tabindex: 0 }, recordText(record)));
+    h("details", {}, h("summary", {}, `${record.route} → `, code(record.topic), record.typed && ` in ${record.typed.format}, shown as JSON`), h("pre", { tabindex: 0 }, recordText(record)));
   return h(
     "article",
     { class: "card stack decision" },

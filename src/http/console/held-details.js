@@ -10,6 +10,7 @@ import { address } from "./place.js";
 /**
  * @typedef {object} Sample
  * @property {import("./api.js").KafkaRecord | null} sample
+ * @property {string} [data]
  * @property {{outcome: string, reason: string | null, detail: string} | null} now
  * @property {string | null} leftAlone
  * @property {string | null} remedy
@@ -33,7 +34,7 @@ const keyOf = (/** @type {Summary} */ { entry, owes }) => [entry.slice(0, 16), .
  */
 export function causeDetails(cause, tone, entries) {
   const { reason, type, topic, trigger, count, oldest, newest, remedy, steps, placeholders } = cause;
-  const sample = { ...cause.first, sample: cause.sample, now: cause.now, leftAlone: cause.leftAlone };
+  const sample = { ...cause.first, sample: cause.sample, data: cause.data, now: cause.now, leftAlone: cause.leftAlone };
   const listed = entries?.page.items ?? [];
   const found = listed.find((entry) => keyOf(entry) === entries?.chosen) ?? listed.find((entry) => keyOf(entry) === keyOf(sample)) ?? listed[0];
   /** @type {Entry} */
@@ -83,7 +84,7 @@ function why({ detail, now, leftAlone, behind, conflictsWith }, reason, remedy) 
  * @param {boolean} hasOwnCause
  */
 function entryDetails(entry, reason, hasOwnCause) {
-  const { origin, id, heldAt, owes, trigger, sample, steps, behind, followers, conflictsWith } = entry;
+  const { origin, id, heldAt, owes, trigger, sample, data, steps, behind, followers, conflictsWith } = entry;
   // A trigger's entry has the routed copy, which the router never decides.
   const href = sample && !trigger && address("explain", { event: JSON.stringify(sample, null, 2) });
   const command = (/** @type {string} */ verb) => `semroute quarantine ${verb} ${entry.entry.slice(0, 16).replace(/[^0-9a-f]/g, "")}`;
@@ -105,7 +106,7 @@ function entryDetails(entry, reason, hasOwnCause) {
     ]),
     commandLine(own),
     conflictsWith && h("div", { "data-key": "ending" }, h("p", {}, "Route it after all, or discard it:"), ["release", "discard"].map(command).map(commandLine)),
-    sample ? h("pre", { tabindex: 0 }, recordText(sample)) : h("p", { class: "muted" }, lacking),
+    sample ? h("pre", { tabindex: 0 }, recordText(data ? { ...sample, payload: data, payload_base64: undefined } : sample)) : h("p", { class: "muted" }, lacking),
   ];
 }
 

@@ -301,10 +301,8 @@ pub fn next_command(
     partitions.iter_mut().enumerate().find_map(|(place, held)| Some((place, held.handle(turn(), now)?)))
 }
 
-/// Whether a change in a registry, of which nobody tells us, can end the cause.
 fn rests_on_registry(cause: &Cause) -> bool {
-    use Reason::*;
-    matches!(cause.reason, Some(SchemaRegistryUnavailable | SchemaUnknown | SchemaMismatch | SchemaNotAllowed))
+    cause.reason.is_some_and(Reason::rests_on_registry)
 }
 
 #[cfg(test)]

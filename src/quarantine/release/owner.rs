@@ -75,7 +75,7 @@ pub fn serve(context: &Context, topics: &Topics, duty: &Duty<'_>, finishing: &St
         duty,
         topic,
         current: Current::new(context.live.load_full()),
-        redecider: Redecider::new(&context.schemas),
+        redecider: Redecider::for_writing(&context.schemas),
         partitions: Vec::new(),
         topic_id: None,
         checked_metadata: 0,
@@ -332,7 +332,7 @@ impl Owner<'_> {
                 Command::FindWatermark => self.find_watermark(place, member).map(Event::Watermark),
                 Command::ReleaseWindow => self.release(place, member).map(|entries| Event::WindowCommitted { entries }),
                 Command::StartPass => {
-                    self.redecider = Redecider::new(&self.context.schemas);
+                    self.redecider = Redecider::for_writing(&self.context.schemas);
                     // Looking for committed offsets is no progress, or a router would never leave the group.
                     if !matches!(self.duty, Duty::Followers) {
                         self.last_progress = Instant::now();

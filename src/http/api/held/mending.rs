@@ -135,6 +135,10 @@ impl Case<'_> {
                     "Put the copy in the config's place. Routers reload its routes and authorities. `unrouted` needs a restart.",
                 ),
             ],
+            Some(SchemaIncompatible) => vec![
+                self.step("See which schemas the registry refuses, and why.", "schemas register --dry-run"),
+                by_hand("Sign a concept that it takes, give the route another subject, or change the subject's rule."),
+            ],
             Some(SchemaRegistryUnavailable | SchemaUnknown | SchemaMismatch | EventMalformed | EventTooLarge)
             | None => {
                 vec![by_hand("Mend what the cause names.")]

@@ -14,6 +14,7 @@ use crate::{
     ids::{Outcome, Reason, excerpt},
     policy::Policy,
     record::to_kcat,
+    schema_registry::TypedCopy,
 };
 
 const MAX_SAMPLE_BYTES: usize = 32 * 1024;
@@ -25,6 +26,9 @@ const UNDECIDED_FOR: Duration = Duration::from_secs(2);
 pub struct Sample {
     /// The record, in the form that `/v1/explain` reads. Null if it is over 32 KiB, or has just left the topic.
     sample: Option<Map<String, Value>>,
+    /// The payload as JSON text, if the record is a typed route's copy.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    data: Option<String>,
     /// What a release or redrive would make of it now. Null for a trigger's entry, and while a schema is not at hand.
     now: Option<Verdict>,
     /// Why a release or redrive would leave the entry alone, as when its route or trigger is gone.
@@ -45,6 +49,7 @@ pub struct Verdict {
 #[derive(Clone, Default)]
 pub struct Examined {
     record: Option<Map<String, Value>>,
+    data: Option<String>,
     now: Option<Verdict>,
     left_alone: Option<LeftAlone>,
     at: Option<Instant>,
@@ -66,9 +71,12 @@ impl Examined {
             Ok(now) => (now, None),
             Err(why) => (None, Some(why)),
         };
+        let typed = TypedCopy::of(record).filter(|_| size <= MAX_SAMPLE_BYTES);
+        let data = typed.and_then(|typed| String::from_utf8(typed.data(policy, redecider).ok()?).ok());
         let lacks_a_schema = redecider.outage().is_some();
         Self {
             record: (size <= MAX_SAMPLE_BYTES).then(|| to_kcat(record)),
+            data,
             now: now.filter(|_| !lacks_a_schema),
             left_alone,
             at: Some(Instant::now()),
@@ -97,7 +105,7 @@ impl Examined {
         queue: Option<&Queue>,
         scope: Scope,
     ) -> Sample {
-        let (Self { record, now, left_alone, .. }, config) = (self, &call.in_force.config);
+        let (Self { record, data, now, left_alone, .. }, config) = (self, &call.in_force.config);
         // A topic's refusal is no part of deciding.
         let now = now.filter(|now| entry.reason != Reason::DeliveryRefused.code() || now.outcome != Outcome::Routed);
         let left_alone = left_alone.filter(|why| match why {
@@ -120,6 +128,6 @@ impl Examined {
             }
             why => why.to_string(),
         });
-        Sample { sample: record, now, left_alone, mending }
+        Sample { sample: record, data, now, left_alone, mending }
     }
 }

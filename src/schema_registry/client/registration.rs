@@ -1,0 +1,113 @@
+//! Looking a route's schema up, testing it against its subject's rule, and registering it.
+
+use reqwest::{StatusCode, header::CONTENT_TYPE};
+use serde::Deserialize;
+use serde_json::{Value as Json, json};
+use url::Url;
+
+use super::{Client, Fetched, Refusal, accept, at, exchange, optional, parse, says_missing};
+use crate::{
+    ids::printable,
+    schema::{Format, RouteSchema},
+};
+
+/// The `error_code` of a 422 that blames the schema. Others tell of the registry, such as that it is read-only.
+const INVALID_SCHEMA: u64 = 42201;
+
+#[derive(Deserialize)]
+struct Identified {
+    id: u32,
+}
+
+impl Client {
+    /// `Refusal::Missing` says that the registry would take the schema, and `Refusal::Unusable` why it does not.
+    pub async fn id_of(&self, subject: &str, schema: &RouteSchema, registers: bool) -> Fetched<u32> {
+        // First, since this needs no right to write, and an old version need not be compatible with the latest.
+        if let Some(id) = optional(self.post_for_id(&["subjects", subject], schema).await)? {
+            return Ok(id);
+        }
+        if !registers {
+            return self.test(subject, schema).await.and(Err(Refusal::Missing));
+        }
+        match self.post_for_id(&["subjects", subject, "versions"], schema).await {
+            Ok(id) => Ok(id),
+            Err(Refusal::Missing) => Err(Refusal::Unusable("it takes no such subject".into())),
+            // Apicurio answers 409 also to the second of two instances that make a subject at once.
+            Err(refusal @ Refusal::Unusable(_)) => {
+                self.post_for_id(&["subjects", subject], schema).await.or(Err(refusal))
+            }
+            // And 500 for a schema of another format than the subject's, of which only its test tells.
+            Err(outage) => match self.test(subject, schema).await {
+                Err(refusal @ Refusal::Unusable(_)) => Err(refusal),
+                _ => Err(outage),
+            },
+        }
+    }
+
+    async fn post_for_id(&self, steps: &[&str], schema: &RouteSchema) -> Fetched<u32> {
+        let url = at(&self.base, steps);
+        let (status, body) = self.post(&url, schema).await?;
+        Ok(parse::<Identified>(&url, &judge(&url, status, body)?)?.id)
+    }
+
+    /// Fails unless the subject's rule lets the schema pass.
+    async fn test(&self, subject: &str, schema: &RouteSchema) -> Fetched<()> {
+        #[derive(Deserialize)]
+        struct Verdict {
+            is_compatible: bool,
+            #[serde(default)]
+            messages: Json,
+        }
+        let steps = ["compatibility", "subjects", subject, "versions", "latest"];
+        let verbose = |mut url: Url| {
+            url.set_query(Some("verbose=true"));
+            url
+        };
+        // Only the shorter path heeds a transitive rule, and not every registry has it.
+        let mut url = verbose(at(&self.base, &steps[..4]));
+        let (mut status, mut body) = self.post(&url, schema).await?;
+        if matches!(status, StatusCode::NOT_FOUND | StatusCode::METHOD_NOT_ALLOWED) && !says_missing(status, &body) {
+            url = verbose(at(&self.base, &steps));
+            (status, body) = self.post(&url, schema).await?;
+        }
+        let Some(body) = optional(judge(&url, status, body))? else { return Ok(()) };
+        let Verdict { is_compatible, messages } = parse(&url, &body)?;
+        let messages: Vec<_> = messages.as_array().into_iter().flatten().filter_map(Json::as_str).collect();
+        if is_compatible { Ok(()) } else { Err(refused(INCOMPATIBLE, &messages.join("; "))) }
+    }
+
+    async fn post(&self, url: &Url, schema: &RouteSchema) -> Fetched<(StatusCode, Vec<u8>)> {
+        let mut body = json!({"schema": schema.text});
+        // Registries from before there were other formats refuse the key.
+        if schema.format != Format::Avro {
+            body["schemaType"] = json!(schema.format);
+        }
+        let request = self.http.post(url.clone()).header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json");
+        let _turn = self.turns_to_post.acquire().await;
+        exchange(url, request.body(body.to_string())).await
+    }
+}
+
+const INCOMPATIBLE: &str = "it is incompatible with an earlier version";
+
+fn judge(url: &Url, status: StatusCode, body: Vec<u8>) -> Fetched<Vec<u8>> {
+    let error: Json = serde_json::from_slice(&body).unwrap_or_default();
+    let message = error["message"].as_str().unwrap_or_default();
+    match (status, error["error_code"].as_u64()) {
+        (StatusCode::CONFLICT, Some(_)) => Err(refused(INCOMPATIBLE, message)),
+        (StatusCode::UNPROCESSABLE_ENTITY, Some(INVALID_SCHEMA)) => Err(refused("it is invalid there", message)),
+        _ => accept(url, status, body),
+    }
+}
+
+/// A registry's own words may quote both schemas whole.
+fn refused(why: &str, message: &str) -> Refusal {
+    const MAX_BYTES: usize = 400;
+    let words = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    let (start, rest) = words.split_at(words.floor_char_boundary(MAX_BYTES));
+    Refusal::Unusable(match (start, rest) {
+        ("", _) => why.to_owned(),
+        (_, "") => format!("{why} ({})", printable(start)),
+        _ => format!("{why} ({}…)", printable(start)),
+    })
+}

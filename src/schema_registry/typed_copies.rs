@@ -1,0 +1,70 @@
+//! Reading a typed route's copy back, for those who show or deliver JSON.
+
+use crate::{
+    event::{Event, is_json_type},
+    ids::{Reason, excerpt},
+    policy::Policy,
+    record::{OwnedRecord, REGISTRY_HEADER, Record},
+    schema::{Answer, Question, SchemaRef, SchemaSource, Trouble, decode_framed},
+    typed::{FRAME_BYTES, as_normalized, full_name},
+};
+
+pub struct TypedCopy<'r> {
+    event: Event<'r>,
+    registry: &'r str,
+    id: u32,
+    value: &'r [u8],
+}
+
+impl<'r> TypedCopy<'r> {
+    /// None for any other route's copy.
+    pub fn of(record: &Record<'r>) -> Option<Self> {
+        let (registry, value) = (record.header(REGISTRY_HEADER)?.value_text()?, record.value?);
+        let id = u32::from_be_bytes(*value.strip_prefix(&[0])?.first_chunk()?);
+        Some(Self { event: Event::read(record).ok()?, registry, id, value })
+    }
+
+    /// Its payload, as `format: json` would have written that.
+    pub fn data(&self, policy: &Policy, schemas: &dyn SchemaSource) -> Result<Vec<u8>, Trouble> {
+        if self.event.attribute("datacontenttype").is_some_and(is_json_type) {
+            return Ok(self.value[FRAME_BYTES..].to_vec());
+        }
+        let attribute = |name| self.event.attribute(name);
+        let concept = attribute("semantictype").or(attribute("semanticcandidate")).unwrap_or_default();
+        let decoded = self.decode(policy, schemas, &full_name(concept).unwrap_or_default())?;
+        let record = policy.node(concept).and_then(|node| node.record());
+        Ok(as_normalized(&decoded, record.map_or(&Default::default(), |record| &record.properties)))
+    }
+
+    /// An id means something only in its own registry. If that has been renamed, the record's name tells which it is.
+    fn decode(&self, policy: &Policy, schemas: &dyn SchemaSource, name: &str) -> Result<String, Trouble> {
+        let registries = &policy.settings().registries;
+        let candidates = registries.for_input(Some(self.registry)).map_or(0..registries.0.len(), |own| own..own + 1);
+        for registry in candidates {
+            let wanted = SchemaRef { registry, question: Question::Id(self.id, None) };
+            match schemas.answer(&wanted).ok_or(Trouble::Needs(wanted))? {
+                Answer::Schema(schema) if let Some(json) = decode_framed(&schema, self.value, name)? => {
+                    return Ok(json);
+                }
+                Answer::Unavailable(why) => return Err(Reason::SchemaRegistryUnavailable.because(&*why).into()),
+                _ => {}
+            }
+        }
+        let (id, registry) = (self.id, excerpt(self.registry));
+        let cause =
+            format!("the copy has schema id {id} of the registry {registry}, and no registry has {name} under that");
+        Err(Reason::SchemaUnknown.because(cause).mended_by(REPLAY).into())
+    }
+
+    /// The whole copy, as `format: json` and `mode: binary` would have written that.
+    pub fn to_json(&self, policy: &Policy, schemas: &dyn SchemaSource) -> Result<OwnedRecord, Trouble> {
+        let mut record = self.event.record().to_owned_record();
+        record.value = Some(self.data(policy, schemas)?);
+        for header in record.headers.iter_mut().filter(|header| header.is("content-type")) {
+            header.value = Some(b"application/json".into());
+        }
+        Ok(record)
+    }
+}
+
+const REPLAY: &str = "Put that registry back into the config, or send the event again with `semroute replay`.";
