@@ -7,6 +7,7 @@ from .events import AVRO_SCHEMA, FRAMED, JSON_SCHEMA, PROTO, SCHEMA_ID, Events, 
 
 AUTHORITY = "urn:bench:registry"
 CONCEPT = "urn:bench:concept:event/conversation-archived"
+OUTPUT_SCHEMA, OUTPUT_SUBJECT, OUTPUT_ID = "archived.avsc", "archived-value", 12
 SIGN = ["sign", "catalog", "--key", "board.key", "--out"]
 
 
@@ -52,6 +53,12 @@ def write_catalog(folder: Path, events: Events, matches: bool, own_validator: bo
     _write(folder / "catalog/schemas/json.json", json.dumps(schema))
     _write(folder / "catalog/schemas/avro.json", json.dumps(AVRO_SCHEMA))
     _write(folder / "registry/threads-value/1.json", json.dumps(version))
+
+
+def register_output(folder: Path, schema: str) -> None:
+    version = {"subject": OUTPUT_SUBJECT, "version": 1, "id": OUTPUT_ID, "schema": schema}
+    _write(folder / f"registry/{OUTPUT_SUBJECT}/1.json", json.dumps(version))
+    _write(folder / OUTPUT_SCHEMA, schema)
 
 
 def add_mapping(folder: Path, event_type: str) -> None:

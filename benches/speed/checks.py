@@ -1,21 +1,41 @@
 """Whether a contender wrote what it should."""
 
+import io
 import json
 from datetime import UTC, datetime, timedelta
+from typing import cast
+
+import fastavro
 
 from .broker import Broker, record_of
-from .catalogs import AUTHORITY, CONCEPT
+from .catalogs import AUTHORITY, CONCEPT, OUTPUT_ID
 from .contenders import Job
-from .events import FRAMED, Record
+from .events import FRAMED, Json, Record
 
 # This many records at the end of each partition are compared with their inputs.
 SAMPLE = 250
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+NORMALIZED_AVRO = {
+    "type": "record",
+    "name": "ConversationArchived",
+    "fields": [
+        {"name": "archivedAt", "type": ["null", {"type": "long", "logicalType": "timestamp-micros"}]},
+        {"name": "conversationId", "type": "string"},
+    ],
+}
 
 
 def expect(what: str, found: object, expected: object) -> None:
     if found != expected:
         raise RuntimeError(f"{what} is {found!r:.300}, and should be {expected!r:.300}")
+
+
+def _normalized(job: Job, value: bytes) -> Json:
+    if not job.typed:
+        data: Json = json.loads(value)
+        return data | {"archivedAt": datetime.fromisoformat(data["archivedAt"])}
+    expect("a frame", value[:5], b"\0" + OUTPUT_ID.to_bytes(4))
+    return cast(Json, fastavro.schemaless_reader(io.BytesIO(value[5:]), NORMALIZED_AVRO))
 
 
 def _check_record(job: Job, written: Record, topic: str, origin: str) -> None:
@@ -35,8 +55,8 @@ def _check_record(job: Job, written: Record, topic: str, origin: str) -> None:
         headers |= {f"ce_{name}": event.pop(name) for name in list(event) if name.startswith("semantic")}
         expect("an event", event, json.loads(read.value))
     elif work in FRAMED:
-        data, payload = json.loads(written.value), job.events.payload(number)
-        data["archivedAt"] = (datetime.fromisoformat(data["archivedAt"]) - EPOCH) // timedelta(milliseconds=1)
+        data, payload = _normalized(job, written.value), job.events.payload(number)
+        data["archivedAt"] = (data["archivedAt"] - EPOCH) // timedelta(milliseconds=1)
         expect("a payload", data, {"conversationId": payload["threadId"], "archivedAt": payload["atMs"]})
     else:
         expect("a value", written.value, read.value)

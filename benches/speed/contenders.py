@@ -35,6 +35,8 @@ class Job:
     own_validator: bool = True
     ordered: bool = False
     dedupes: bool = False
+    # The route has `format: avro`.
+    typed: bool = False
 
     def copies(self, count: int) -> int:
         """What each output gets of a backlog of `count` events."""
@@ -156,11 +158,14 @@ class Lab:
 
     def workspace(self, job: Job) -> Path:
         """A folder with the job's catalog, signed."""
-        folder = self.scratch / f"{job.events.name}-{job.mapped}-{job.own_validator}"
+        folder = self.scratch / f"{job.events.name}-{job.mapped}-{job.own_validator}-{job.typed}"
         if not folder.exists():
             catalogs.write_catalog(folder, job.events, job.mapped, job.own_validator)
             run(self.programs / "semroute", "keygen", "board", cwd=folder)
             run(self.programs / "semroute", *catalogs.SIGN, "snapshot.json", cwd=folder)
+            if job.typed:
+                schema = run(self.programs / "semroute", "export", "catalog", "--format", "avro", cwd=folder)
+                catalogs.register_output(folder, schema)
         return folder
 
     def own_workspace(self, job: Job) -> Path:
@@ -178,9 +183,12 @@ class Lab:
             java = [str(self.jdk / "bin/java"), f"-Djava.io.tmpdir={self.scratch}", "-cp", self.streams_classpath]
             schema = f"catalog/schemas/{'avro' if job.events.workload == 'avro' else 'json'}.json"
             guarantee = "exactly_once_v2" if job.exactly_once else "at_least_once"
-            return [*java, "Router", *places, job.events.workload, schema, guarantee, *["dedupe"] * job.dedupes]
+            more = ["dedupe"] * job.dedupes + [catalogs.OUTPUT_SCHEMA] * job.typed
+            return [*java, "Router", *places, job.events.workload, schema, guarantee, *more]
         config = catalogs.config(job.events, self.broker.address, source, group, job.routes)
         config |= {"guarantee": guarantee, "http": {"listen": f"127.0.0.1:{port}"}}
+        if job.typed:
+            config["routes"][0] |= {"format": "avro", "subject": catalogs.OUTPUT_SUBJECT}
         if job.ordered:
             config["inputs"][0]["order"] = "key"
         if job.dedupes:

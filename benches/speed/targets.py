@@ -39,7 +39,7 @@ class Target:
 @dataclass(frozen=True)
 class Row:
     targets: list[Target]
-    # Measured for the chart alone.
+    # Measured for the chart or the table alone.
     extras: list[Trial] = field(default_factory=list)
 
     def trials(self) -> list[Trial]:
@@ -63,6 +63,12 @@ def _race(trials: tuple[Drain, Drain, Drain], lead: float, *more: Target) -> Row
     copy, ours, streams = trials
     cpu = Target("CPU, Streams / semroute", CPU, streams, ours, "at least", lead)
     return Row([*more, cpu, Target("memory, semroute / Streams", MEMORY, ours, streams, "at most", 1 / 3)], [copy])
+
+
+def _typed() -> Row:
+    ours = Drain("typed: semroute", Job("semroute", Events("avro"), typed=True))
+    streams = Drain("typed: Streams", Job("streams", Events("avro"), typed=True))
+    return Row([Target("CPU, Streams / semroute", CPU, streams, ours, "at least", 1.5)], [RACES["avro"][0]])
 
 
 def _protobuf() -> Row:
@@ -174,6 +180,7 @@ ROWS = {
     "headers": _race(RACES["headers"], 1.25, Target("CPU, semroute / bare copy", CPU, ROUTED, COPIED, "at most", 1.15)),
     "json": _race(RACES["json"], 2.25),
     "avro": _race(RACES["avro"], 1.5),
+    "typed": _typed(),
     "protobuf": _protobuf(),
     "validator": _validator(),
     "exactly-once": _exactly_once(),

@@ -11,7 +11,7 @@ concepts:
     hardNegatives: {en: [message sent, transcript downloaded]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-archived
@@ -32,8 +32,8 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      archivedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      archivedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-deleted
@@ -54,8 +54,8 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      deletedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      deletedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-moved
@@ -76,9 +76,9 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      movedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
-      folderId: {number: 3, type: string, concept: msg:property/folder-id}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      movedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
+      folderId: {type: string, concept: msg:property/folder-id, number: 3}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-hidden
@@ -99,9 +99,9 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      hiddenAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
-      participantId: {number: 3, type: string, concept: msg:property/participant-id}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      hiddenAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
+      participantId: {type: string, concept: msg:property/participant-id, number: 3}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-closed
@@ -122,8 +122,8 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      closedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      closedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-retained
@@ -144,9 +144,9 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      retainedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
-      retainUntil: {number: 3, type: timestamp, concept: msg:property/retain-until}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      retainedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
+      retainUntil: {type: timestamp, concept: msg:property/retain-until, number: 3}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-frozen
@@ -167,8 +167,8 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      frozenAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      frozenAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-exported
@@ -188,9 +188,9 @@ concepts:
     semanticConstraints: {doesNotImply: [msg:event/conversation-moved, msg:event/conversation-deleted]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      exportedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
-      location: {number: 3, type: string, concept: msg:property/export-location}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      exportedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
+      location: {type: string, concept: msg:property/export-location, number: 3}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-purged
@@ -210,8 +210,8 @@ concepts:
     relations: {broader: [msg:event/conversation-deleted]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      purgedAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      purgedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-restored
@@ -231,8 +231,8 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
-      restoredAt: {number: 2, type: timestamp, concept: msg:property/occurred-at}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      restoredAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-filed
@@ -245,7 +245,7 @@ concepts:
     relations: {supersededBy: msg:event/conversation-archived, exactMatch: [msg:event/conversation-archived]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-removed
@@ -258,5 +258,5 @@ concepts:
     relations: {supersededBy: msg:event/conversation-deleted, closeMatch: [msg:event/conversation-deleted]}
     contract: true
     properties:
-      conversationId: {number: 1, type: string, required: true, concept: msg:property/conversation-id}
+      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
     provenance: {text: model-written}

@@ -12,15 +12,15 @@ concepts:
     semanticConstraints: {doesNotImply: [delivery:event/change-merged]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
-      repository: {number: 2, type: string, concept: delivery:property/repository}
-      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
-      number: {number: 4, type: integer, concept: delivery:property/change-number}
-      title: {number: 5, type: string, concept: delivery:property/title}
-      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
-      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
-      url: {number: 8, type: string, concept: delivery:property/url}
-      time: {number: 9, type: timestamp, concept: delivery:property/time}
+      provider: {type: string, required: true, concept: delivery:property/provider, number: 1}
+      repository: {type: string, concept: delivery:property/repository, number: 2}
+      changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
+      number: {type: integer, concept: delivery:property/change-number, number: 4}
+      title: {type: string, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, concept: delivery:property/url, number: 8}
+      time: {type: timestamp, concept: delivery:property/time, number: 9}
     provenance: {text: model-written}
 
   - id: delivery:event/change-reopened
@@ -36,15 +36,15 @@ concepts:
     semanticConstraints: {doesNotImply: [delivery:event/change-opened]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
-      repository: {number: 2, type: string, concept: delivery:property/repository}
-      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
-      number: {number: 4, type: integer, concept: delivery:property/change-number}
-      title: {number: 5, type: string, concept: delivery:property/title}
-      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
-      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
-      url: {number: 8, type: string, concept: delivery:property/url}
-      time: {number: 9, type: timestamp, concept: delivery:property/time}
+      provider: {type: string, required: true, concept: delivery:property/provider, number: 1}
+      repository: {type: string, concept: delivery:property/repository, number: 2}
+      changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
+      number: {type: integer, concept: delivery:property/change-number, number: 4}
+      title: {type: string, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, concept: delivery:property/url, number: 8}
+      time: {type: timestamp, concept: delivery:property/time, number: 9}
     provenance: {text: model-written}
 
   - id: delivery:event/change-merged
@@ -60,16 +60,16 @@ concepts:
     semanticConstraints: {doesNotImply: [delivery:event/pipeline-succeeded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
-      repository: {number: 2, type: string, concept: delivery:property/repository}
-      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
-      number: {number: 4, type: integer, concept: delivery:property/change-number}
-      title: {number: 5, type: string, concept: delivery:property/title}
-      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
-      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
-      url: {number: 8, type: string, concept: delivery:property/url}
-      time: {number: 9, type: timestamp, concept: delivery:property/time}
-      commit: {number: 10, type: string, concept: delivery:property/commit}
+      provider: {type: string, required: true, concept: delivery:property/provider, number: 1}
+      repository: {type: string, concept: delivery:property/repository, number: 2}
+      changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
+      number: {type: integer, concept: delivery:property/change-number, number: 4}
+      title: {type: string, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, concept: delivery:property/url, number: 8}
+      time: {type: timestamp, concept: delivery:property/time, number: 9}
+      commit: {type: string, concept: delivery:property/commit, number: 10}
     provenance: {text: model-written}
 
   - id: delivery:event/change-abandoned
@@ -85,15 +85,15 @@ concepts:
     semanticConstraints: {doesNotImply: [delivery:event/change-merged]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
-      repository: {number: 2, type: string, concept: delivery:property/repository}
-      changeId: {number: 3, type: string, required: true, concept: delivery:property/change-id}
-      number: {number: 4, type: integer, concept: delivery:property/change-number}
-      title: {number: 5, type: string, concept: delivery:property/title}
-      sourceBranch: {number: 6, type: string, concept: delivery:property/source-branch}
-      targetBranch: {number: 7, type: string, concept: delivery:property/target-branch}
-      url: {number: 8, type: string, concept: delivery:property/url}
-      time: {number: 9, type: timestamp, concept: delivery:property/time}
+      provider: {type: string, required: true, concept: delivery:property/provider, number: 1}
+      repository: {type: string, concept: delivery:property/repository, number: 2}
+      changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
+      number: {type: integer, concept: delivery:property/change-number, number: 4}
+      title: {type: string, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, concept: delivery:property/url, number: 8}
+      time: {type: timestamp, concept: delivery:property/time, number: 9}
     provenance: {text: model-written}
 
   - id: delivery:event/pipeline-succeeded
@@ -109,14 +109,14 @@ concepts:
     semanticConstraints: {doesNotImply: [delivery:event/change-merged]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
-      repository: {number: 2, type: string, concept: delivery:property/repository}
-      pipeline: {number: 3, type: string, concept: delivery:property/pipeline}
-      runId: {number: 4, type: string, concept: delivery:property/run-id}
-      ref: {number: 5, type: string, concept: delivery:property/ref}
-      commit: {number: 6, type: string, concept: delivery:property/commit}
-      url: {number: 7, type: string, concept: delivery:property/url}
-      time: {number: 8, type: timestamp, concept: delivery:property/time}
+      provider: {type: string, required: true, concept: delivery:property/provider, number: 1}
+      repository: {type: string, concept: delivery:property/repository, number: 2}
+      pipeline: {type: string, concept: delivery:property/pipeline, number: 3}
+      runId: {type: string, concept: delivery:property/run-id, number: 4}
+      ref: {type: string, concept: delivery:property/ref, number: 5}
+      commit: {type: string, concept: delivery:property/commit, number: 6}
+      url: {type: string, concept: delivery:property/url, number: 7}
+      time: {type: timestamp, concept: delivery:property/time, number: 8}
     provenance: {text: model-written}
 
   - id: delivery:event/pipeline-failed
@@ -132,14 +132,14 @@ concepts:
     semanticConstraints: {doesNotImply: [delivery:event/pipeline-cancelled]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
-      repository: {number: 2, type: string, concept: delivery:property/repository}
-      pipeline: {number: 3, type: string, concept: delivery:property/pipeline}
-      runId: {number: 4, type: string, concept: delivery:property/run-id}
-      ref: {number: 5, type: string, concept: delivery:property/ref}
-      commit: {number: 6, type: string, concept: delivery:property/commit}
-      url: {number: 7, type: string, concept: delivery:property/url}
-      time: {number: 8, type: timestamp, concept: delivery:property/time}
+      provider: {type: string, required: true, concept: delivery:property/provider, number: 1}
+      repository: {type: string, concept: delivery:property/repository, number: 2}
+      pipeline: {type: string, concept: delivery:property/pipeline, number: 3}
+      runId: {type: string, concept: delivery:property/run-id, number: 4}
+      ref: {type: string, concept: delivery:property/ref, number: 5}
+      commit: {type: string, concept: delivery:property/commit, number: 6}
+      url: {type: string, concept: delivery:property/url, number: 7}
+      time: {type: timestamp, concept: delivery:property/time, number: 8}
     provenance: {text: model-written}
 
   - id: delivery:event/pipeline-cancelled
@@ -155,14 +155,14 @@ concepts:
     semanticConstraints: {doesNotImply: [delivery:event/pipeline-failed]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: delivery:property/provider}
-      repository: {number: 2, type: string, concept: delivery:property/repository}
-      pipeline: {number: 3, type: string, concept: delivery:property/pipeline}
-      runId: {number: 4, type: string, concept: delivery:property/run-id}
-      ref: {number: 5, type: string, concept: delivery:property/ref}
-      commit: {number: 6, type: string, concept: delivery:property/commit}
-      url: {number: 7, type: string, concept: delivery:property/url}
-      time: {number: 8, type: timestamp, concept: delivery:property/time}
+      provider: {type: string, required: true, concept: delivery:property/provider, number: 1}
+      repository: {type: string, concept: delivery:property/repository, number: 2}
+      pipeline: {type: string, concept: delivery:property/pipeline, number: 3}
+      runId: {type: string, concept: delivery:property/run-id, number: 4}
+      ref: {type: string, concept: delivery:property/ref, number: 5}
+      commit: {type: string, concept: delivery:property/commit, number: 6}
+      url: {type: string, concept: delivery:property/url, number: 7}
+      time: {type: timestamp, concept: delivery:property/time, number: 8}
     provenance: {text: model-written}
 
   - id: delivery:property/provider

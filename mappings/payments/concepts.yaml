@@ -13,13 +13,13 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/captured]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, required: true, concept: pay:property/payment-id}
-      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
-      amount: {number: 4, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 5, type: string, required: true, concept: pay:property/currency}
-      reference: {number: 6, type: string, concept: pay:property/reference}
-      time: {number: 7, type: timestamp, concept: pay:property/time}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, required: true, concept: pay:property/payment-id, number: 2}
+      authorizationId: {type: string, concept: pay:property/authorization-id, number: 3}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 4}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 5}
+      reference: {type: string, concept: pay:property/reference, number: 6}
+      time: {type: timestamp, concept: pay:property/time, number: 7}
     provenance: {text: model-written}
 
   - id: pay:event/captured
@@ -35,14 +35,14 @@ concepts:
     hardNegatives: {en: [a charge succeeded and is not captured, a capture is pending, a capture request was refused]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
-      captureId: {number: 4, type: string, required: true, concept: pay:property/capture-id}
-      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      authorizationId: {type: string, concept: pay:property/authorization-id, number: 3}
+      captureId: {type: string, required: true, concept: pay:property/capture-id, number: 4}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
     provenance: {text: model-written}
 
   - id: pay:event/failed
@@ -59,16 +59,16 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/cancelled]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
-      captureId: {number: 4, type: string, concept: pay:property/capture-id}
-      amount: {number: 5, type: decimal, concept: pay:property/amount}
-      currency: {number: 6, type: string, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      step: {number: 9, type: string, oneOf: [payment, capture], required: true, concept: pay:property/step}
-      reason: {number: 10, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      authorizationId: {type: string, concept: pay:property/authorization-id, number: 3}
+      captureId: {type: string, concept: pay:property/capture-id, number: 4}
+      amount: {type: decimal, concept: pay:property/amount, number: 5}
+      currency: {type: string, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      step: {type: string, oneOf: [payment, capture], required: true, concept: pay:property/step, number: 9}
+      reason: {type: string, concept: pay:property/reason, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/cancelled
@@ -85,14 +85,14 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/refunded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
-      amount: {number: 4, type: decimal, concept: pay:property/amount}
-      currency: {number: 5, type: string, concept: pay:property/currency}
-      reference: {number: 6, type: string, concept: pay:property/reference}
-      time: {number: 7, type: timestamp, concept: pay:property/time}
-      reason: {number: 8, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      authorizationId: {type: string, concept: pay:property/authorization-id, number: 3}
+      amount: {type: decimal, concept: pay:property/amount, number: 4}
+      currency: {type: string, concept: pay:property/currency, number: 5}
+      reference: {type: string, concept: pay:property/reference, number: 6}
+      time: {type: timestamp, concept: pay:property/time, number: 7}
+      reason: {type: string, concept: pay:property/reason, number: 8}
     provenance: {text: model-written}
 
   - id: pay:event/capture-failed
@@ -107,15 +107,15 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/refunded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      authorizationId: {number: 3, type: string, concept: pay:property/authorization-id}
-      captureId: {number: 4, type: string, required: true, concept: pay:property/capture-id}
-      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      reason: {number: 9, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      authorizationId: {type: string, concept: pay:property/authorization-id, number: 3}
+      captureId: {type: string, required: true, concept: pay:property/capture-id, number: 4}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      reason: {type: string, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/refunded
@@ -132,15 +132,15 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/order-refunded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      captureId: {number: 3, type: string, concept: pay:property/capture-id}
-      refundId: {number: 4, type: string, required: true, concept: pay:property/refund-id}
-      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      reason: {number: 9, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      captureId: {type: string, concept: pay:property/capture-id, number: 3}
+      refundId: {type: string, required: true, concept: pay:property/refund-id, number: 4}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      reason: {type: string, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/refund-failed
@@ -157,15 +157,15 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/failed]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      captureId: {number: 3, type: string, concept: pay:property/capture-id}
-      refundId: {number: 4, type: string, required: true, concept: pay:property/refund-id}
-      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      reason: {number: 9, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      captureId: {type: string, concept: pay:property/capture-id, number: 3}
+      refundId: {type: string, required: true, concept: pay:property/refund-id, number: 4}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      reason: {type: string, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/dispute-opened
@@ -182,17 +182,17 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/dispute-lost, pay:event/funds-withdrawn]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      captureId: {number: 3, type: string, concept: pay:property/capture-id}
-      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
-      amount: {number: 5, type: decimal, concept: pay:property/amount}
-      currency: {number: 6, type: string, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      reason: {number: 9, type: string, concept: pay:property/reason}
-      stage: {number: 10, type: string, oneOf: [inquiry, chargeback], concept: pay:property/stage}
-      respondBy: {number: 11, type: timestamp, concept: pay:property/respond-by}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      captureId: {type: string, concept: pay:property/capture-id, number: 3}
+      disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
+      amount: {type: decimal, concept: pay:property/amount, number: 5}
+      currency: {type: string, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      reason: {type: string, concept: pay:property/reason, number: 9}
+      stage: {type: string, oneOf: [inquiry, chargeback], concept: pay:property/stage, number: 10}
+      respondBy: {type: timestamp, concept: pay:property/respond-by, number: 11}
     provenance: {text: model-written}
 
   - id: pay:event/dispute-won
@@ -209,16 +209,16 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/funds-reinstated]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      captureId: {number: 3, type: string, concept: pay:property/capture-id}
-      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
-      amount: {number: 5, type: decimal, concept: pay:property/amount}
-      currency: {number: 6, type: string, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      reason: {number: 9, type: string, concept: pay:property/reason}
-      fundsMoved: {number: 10, type: boolean, required: true, concept: pay:property/funds-moved}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      captureId: {type: string, concept: pay:property/capture-id, number: 3}
+      disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
+      amount: {type: decimal, concept: pay:property/amount, number: 5}
+      currency: {type: string, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      reason: {type: string, concept: pay:property/reason, number: 9}
+      fundsMoved: {type: boolean, required: true, concept: pay:property/funds-moved, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/dispute-lost
@@ -235,16 +235,16 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/refunded, pay:event/funds-withdrawn]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      captureId: {number: 3, type: string, concept: pay:property/capture-id}
-      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
-      amount: {number: 5, type: decimal, concept: pay:property/amount}
-      currency: {number: 6, type: string, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      reason: {number: 9, type: string, concept: pay:property/reason}
-      fundsMoved: {number: 10, type: boolean, required: true, concept: pay:property/funds-moved}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      captureId: {type: string, concept: pay:property/capture-id, number: 3}
+      disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
+      amount: {type: decimal, concept: pay:property/amount, number: 5}
+      currency: {type: string, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      reason: {type: string, concept: pay:property/reason, number: 9}
+      fundsMoved: {type: boolean, required: true, concept: pay:property/funds-moved, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/funds-withdrawn
@@ -261,16 +261,16 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/dispute-lost, pay:event/refunded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      captureId: {number: 3, type: string, concept: pay:property/capture-id}
-      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
-      reversalId: {number: 5, type: string, concept: pay:property/reversal-id}
-      amount: {number: 6, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 7, type: string, required: true, concept: pay:property/currency}
-      reference: {number: 8, type: string, concept: pay:property/reference}
-      time: {number: 9, type: timestamp, concept: pay:property/time}
-      reason: {number: 10, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      captureId: {type: string, concept: pay:property/capture-id, number: 3}
+      disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
+      reversalId: {type: string, concept: pay:property/reversal-id, number: 5}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 6}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 7}
+      reference: {type: string, concept: pay:property/reference, number: 8}
+      time: {type: timestamp, concept: pay:property/time, number: 9}
+      reason: {type: string, concept: pay:property/reason, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/funds-reinstated
@@ -287,15 +287,15 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/dispute-won, pay:event/captured]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      paymentId: {number: 2, type: string, concept: pay:property/payment-id}
-      captureId: {number: 3, type: string, concept: pay:property/capture-id}
-      disputeId: {number: 4, type: string, concept: pay:property/dispute-id}
-      amount: {number: 5, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 6, type: string, required: true, concept: pay:property/currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
-      reason: {number: 9, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      paymentId: {type: string, concept: pay:property/payment-id, number: 2}
+      captureId: {type: string, concept: pay:property/capture-id, number: 3}
+      disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
+      reason: {type: string, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/order-placed
@@ -310,14 +310,14 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/order-paid, pay:event/captured]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
-      amount: {number: 3, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 4, type: string, required: true, concept: pay:property/currency}
-      shopAmount: {number: 5, type: decimal, concept: pay:property/shop-amount}
-      shopCurrency: {number: 6, type: string, concept: pay:property/shop-currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      orderId: {type: string, required: true, concept: pay:property/order-id, number: 2}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 3}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 4}
+      shopAmount: {type: decimal, concept: pay:property/shop-amount, number: 5}
+      shopCurrency: {type: string, concept: pay:property/shop-currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
       lines: &lines
         number: 9
         type: list
@@ -325,11 +325,11 @@ concepts:
         items:
           type: object
           properties:
-            lineId: {number: 1, type: string}
-            sku: {number: 2, type: string}
-            title: {number: 3, type: string}
-            quantity: {number: 4, type: integer, required: true}
-            unitPrice: {number: 5, type: decimal}
+            lineId: {type: string, number: 1}
+            sku: {type: string, number: 2}
+            title: {type: string, number: 3}
+            quantity: {type: integer, required: true, number: 4}
+            unitPrice: {type: decimal, number: 5}
     provenance: {text: model-written}
 
   - id: pay:event/order-paid
@@ -346,14 +346,14 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/captured]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
-      amount: {number: 3, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 4, type: string, required: true, concept: pay:property/currency}
-      shopAmount: {number: 5, type: decimal, concept: pay:property/shop-amount}
-      shopCurrency: {number: 6, type: string, concept: pay:property/shop-currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      orderId: {type: string, required: true, concept: pay:property/order-id, number: 2}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 3}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 4}
+      shopAmount: {type: decimal, concept: pay:property/shop-amount, number: 5}
+      shopCurrency: {type: string, concept: pay:property/shop-currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
       lines: {<<: *lines, number: 9}
     provenance: {text: model-written}
 
@@ -369,16 +369,16 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/cancelled, pay:event/refunded, pay:event/order-refunded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
-      amount: {number: 3, type: decimal, required: true, concept: pay:property/amount}
-      currency: {number: 4, type: string, required: true, concept: pay:property/currency}
-      shopAmount: {number: 5, type: decimal, concept: pay:property/shop-amount}
-      shopCurrency: {number: 6, type: string, concept: pay:property/shop-currency}
-      reference: {number: 7, type: string, concept: pay:property/reference}
-      time: {number: 8, type: timestamp, concept: pay:property/time}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      orderId: {type: string, required: true, concept: pay:property/order-id, number: 2}
+      amount: {type: decimal, required: true, concept: pay:property/amount, number: 3}
+      currency: {type: string, required: true, concept: pay:property/currency, number: 4}
+      shopAmount: {type: decimal, concept: pay:property/shop-amount, number: 5}
+      shopCurrency: {type: string, concept: pay:property/shop-currency, number: 6}
+      reference: {type: string, concept: pay:property/reference, number: 7}
+      time: {type: timestamp, concept: pay:property/time, number: 8}
       lines: {<<: *lines, number: 9}
-      reason: {number: 10, type: string, concept: pay:property/reason}
+      reason: {type: string, concept: pay:property/reason, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/order-refunded
@@ -395,11 +395,11 @@ concepts:
     semanticConstraints: {doesNotImply: [pay:event/refunded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider}
-      orderId: {number: 2, type: string, required: true, concept: pay:property/order-id}
-      refundId: {number: 3, type: string, required: true, concept: pay:property/refund-id}
-      time: {number: 4, type: timestamp, concept: pay:property/time}
-      reason: {number: 5, type: string, concept: pay:property/reason}
+      provider: {type: string, oneOf: [stripe, adyen, paypal, shopify], required: true, concept: pay:property/provider, number: 1}
+      orderId: {type: string, required: true, concept: pay:property/order-id, number: 2}
+      refundId: {type: string, required: true, concept: pay:property/refund-id, number: 3}
+      time: {type: timestamp, concept: pay:property/time, number: 4}
+      reason: {type: string, concept: pay:property/reason, number: 5}
       refundedLines:
         number: 6
         type: list
@@ -407,13 +407,13 @@ concepts:
         items:
           type: object
           properties:
-            lineId: {number: 1, type: string}
-            sku: {number: 2, type: string}
-            title: {number: 3, type: string}
-            quantity: {number: 4, type: integer, required: true}
-            subtotal: {number: 5, type: decimal}
-            tax: {number: 6, type: decimal}
-            currency: {number: 7, type: string}
+            lineId: {type: string, number: 1}
+            sku: {type: string, number: 2}
+            title: {type: string, number: 3}
+            quantity: {type: integer, required: true, number: 4}
+            subtotal: {type: decimal, number: 5}
+            tax: {type: decimal, number: 6}
+            currency: {type: string, number: 7}
       transactions:
         number: 7
         type: list
@@ -421,12 +421,12 @@ concepts:
         items:
           type: object
           properties:
-            transactionId: {number: 1, type: string}
-            kind: {number: 2, type: string}
-            status: {number: 3, type: string, required: true}
-            amount: {number: 4, type: decimal, required: true}
-            currency: {number: 5, type: string}
-            gateway: {number: 6, type: string}
+            transactionId: {type: string, number: 1}
+            kind: {type: string, number: 2}
+            status: {type: string, required: true, number: 3}
+            amount: {type: decimal, required: true, number: 4}
+            currency: {type: string, number: 5}
+            gateway: {type: string, number: 6}
     provenance: {text: model-written}
 
   - id: pay:property/provider

@@ -10,5 +10,5 @@ concepts:
     # `sign` refuses to remove, rename or retype a property. Give each new one the next `number`, for Protobuf.
     contract: true
     properties:
-      orderId: {number: 1, type: string, required: true}
-      total: {number: 2, type: decimal}
+      orderId: {type: string, required: true, number: 1}
+      total: {type: decimal, number: 2}

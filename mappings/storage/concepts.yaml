@@ -11,12 +11,12 @@ concepts:
     semanticConstraints: {doesNotImply: [storage:event/object-deleted]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
-      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
-      key: {number: 3, type: string, required: true, concept: storage:property/key}
-      version: {number: 4, type: string, concept: storage:property/version}
-      size: {number: 5, type: integer, concept: storage:property/size}
-      time: {number: 6, type: timestamp, concept: storage:property/time}
+      provider: {type: string, required: true, concept: storage:property/provider, number: 1}
+      bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
+      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      version: {type: string, concept: storage:property/version, number: 4}
+      size: {type: integer, concept: storage:property/size, number: 5}
+      time: {type: timestamp, concept: storage:property/time, number: 6}
     provenance: {text: model-written}
 
   - id: storage:event/object-deleted
@@ -31,12 +31,12 @@ concepts:
     semanticConstraints: {doesNotImply: [storage:event/object-version-superseded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
-      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
-      key: {number: 3, type: string, required: true, concept: storage:property/key}
-      version: {number: 4, type: string, concept: storage:property/version}
-      size: {number: 5, type: integer, concept: storage:property/size}
-      time: {number: 6, type: timestamp, concept: storage:property/time}
+      provider: {type: string, required: true, concept: storage:property/provider, number: 1}
+      bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
+      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      version: {type: string, concept: storage:property/version, number: 4}
+      size: {type: integer, concept: storage:property/size, number: 5}
+      time: {type: timestamp, concept: storage:property/time, number: 6}
     provenance: {text: model-written}
 
   - id: storage:event/object-version-superseded
@@ -51,12 +51,12 @@ concepts:
     semanticConstraints: {doesNotImply: [storage:event/object-deleted, storage:event/object-tier-changed]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
-      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
-      key: {number: 3, type: string, required: true, concept: storage:property/key}
-      version: {number: 4, type: string, concept: storage:property/version}
-      size: {number: 5, type: integer, concept: storage:property/size}
-      time: {number: 6, type: timestamp, concept: storage:property/time}
+      provider: {type: string, required: true, concept: storage:property/provider, number: 1}
+      bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
+      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      version: {type: string, concept: storage:property/version, number: 4}
+      size: {type: integer, concept: storage:property/size, number: 5}
+      time: {type: timestamp, concept: storage:property/time, number: 6}
     provenance: {text: model-written}
 
   - id: storage:event/object-tier-changed
@@ -71,13 +71,13 @@ concepts:
     semanticConstraints: {doesNotImply: [storage:event/object-deleted, storage:event/object-version-superseded]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
-      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
-      key: {number: 3, type: string, required: true, concept: storage:property/key}
-      version: {number: 4, type: string, concept: storage:property/version}
-      size: {number: 5, type: integer, concept: storage:property/size}
-      time: {number: 6, type: timestamp, concept: storage:property/time}
-      tier: {number: 7, type: string, concept: storage:property/tier}
+      provider: {type: string, required: true, concept: storage:property/provider, number: 1}
+      bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
+      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      version: {type: string, concept: storage:property/version, number: 4}
+      size: {type: integer, concept: storage:property/size, number: 5}
+      time: {type: timestamp, concept: storage:property/time, number: 6}
+      tier: {type: string, concept: storage:property/tier, number: 7}
     provenance: {text: model-written}
 
   - id: storage:event/object-metadata-changed
@@ -92,12 +92,12 @@ concepts:
     semanticConstraints: {doesNotImply: [storage:event/object-created]}
     contract: true
     properties:
-      provider: {number: 1, type: string, required: true, concept: storage:property/provider}
-      bucket: {number: 2, type: string, required: true, concept: storage:property/bucket}
-      key: {number: 3, type: string, required: true, concept: storage:property/key}
-      version: {number: 4, type: string, concept: storage:property/version}
-      size: {number: 5, type: integer, concept: storage:property/size}
-      time: {number: 6, type: timestamp, concept: storage:property/time}
+      provider: {type: string, required: true, concept: storage:property/provider, number: 1}
+      bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
+      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      version: {type: string, concept: storage:property/version, number: 4}
+      size: {type: integer, concept: storage:property/size, number: 5}
+      time: {type: timestamp, concept: storage:property/time, number: 6}
     provenance: {text: model-written}
 
   - id: storage:property/provider
