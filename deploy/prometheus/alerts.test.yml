@@ -263,3 +263,17 @@ tests:
             exp_annotations:
               summary: "Trigger bill dead-lettered events"
               description: Run semroute dead-letter list, mend the cause, and redrive them.
+
+  - interval: 1m
+    input_series:
+      - {series: 'semroute_route_schemas{job="semroute",instance="a",route="ledger",state="registered"}', values: '1x8'}
+      - {series: 'semroute_route_schemas{job="semroute",instance="a",route="ledger",state="incompatible"}', values: '0 1x7'}
+    alert_rule_test:
+      - {alertname: SemrouteRouteSchemaUnusable, eval_time: 5m}
+      - alertname: SemrouteRouteSchemaUnusable
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: semroute, route: ledger, state: incompatible}
+            exp_annotations:
+              summary: "The route ledger holds events, as a schema is incompatible"
+              description: Run semroute schemas register --dry-run, and mend what it names.

@@ -50,6 +50,14 @@ groups:
           summary: "An event has been held for more than a day"
           description: Run semroute quarantine list. Then sign a mapping, add a route, or discard it.
 
+      - alert: SemrouteRouteSchemaUnusable
+        expr: max by (job, route, state) (semroute_route_schemas{state!="registered"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The route {{ $labels.route }} holds events, as a schema is {{ $labels.state }}"
+          description: Run semroute schemas register --dry-run, and mend what it names.
+
       - alert: SemrouteKeysBlocked
         expr: sum by (job) (semroute_quarantine_blocked_keys) > 0
         for: 30m

@@ -86,6 +86,11 @@ fetch_java() {
   cached cloudevents install_jars cloudevents jars && export SEMROUTE_TEST_CLOUDEVENTS_JARS=$dir/jars
 }
 
+fetch_avro() {
+  remedy="install Java 17 and Maven"
+  cached avro install_jars avro jars && export SEMROUTE_TEST_AVRO_JARS=$dir/jars
+}
+
 fetch_streams() {
   remedy="install Java 17 and Maven"
   cached streams install_jars streams jars && export SEMROUTE_TEST_STREAMS_JARS=$dir/jars
@@ -148,5 +153,5 @@ fetch() {
 }
 
 fetch_all() {
-  fetch kafka apicurio python java debezium postgres temporal kcat promtool compose node chromium
+  fetch kafka apicurio python java avro debezium postgres temporal kcat promtool compose node chromium
 }

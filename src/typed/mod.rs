@@ -11,9 +11,6 @@ mod plan;
 mod protobuf;
 mod scalar;
 
-#[cfg(test)]
-mod tests;
-
 pub use encode::Source;
 pub use json::as_normalized;
 pub use names::{full_name, is_identifier};

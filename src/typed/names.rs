@@ -33,3 +33,23 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
 fn with_letter_first(letter: char, name: String) -> String {
     if name.starts_with(|first: char| first.is_ascii_alphabetic()) { name } else { format!("{letter}{name}") }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_id_gives_a_name_that_both_formats_take() {
+        for (id, name) in [
+            ("urn:example:concept:event/order-placed", "example.concept.event.OrderPlaced"),
+            ("https://schemas.example.com/events/order-placed/2", "com.example.schemas.events.order_placed.V2"),
+            ("http://example.com:8080/ns#orderPlaced", "com_8080.example.ns.OrderPlaced"),
+            ("tag:example.com,2024:Order.placed/", "example_com_2024.OrderPlaced"),
+            ("urn:x:2024:a", "x.v2024.A"),
+            ("urn:placed", "Placed"),
+        ] {
+            assert_eq!(full_name(id).unwrap(), name);
+        }
+        assert!(full_name("urn:--").is_err() && full_name("urn:x:größe").is_err());
+    }
+}

@@ -45,5 +45,6 @@ mod status;
 mod temporal;
 mod triggers;
 mod trust;
+mod typed;
 mod unreadable;
 mod vetting;

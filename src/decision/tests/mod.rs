@@ -4,8 +4,10 @@ mod limits;
 mod owed;
 mod parent;
 mod properties;
+mod round_trip;
 mod routes;
 mod shapes;
+mod typed;
 mod unreadable;
 mod wrappers;
 

@@ -52,7 +52,7 @@ pub fn node(peer: &str) -> Command {
     command
 }
 
-/// A small JVM with the jars of a setting (`KAFKA_JARS`, `CLOUDEVENTS_JARS`). Add a class or a source file.
+/// A small JVM with the jars of a setting (`KAFKA_JARS`, `CLOUDEVENTS_JARS`, `AVRO_JARS`). Add a class or a source file.
 pub fn java(jars: &str) -> Command {
     let mut command = Command::new("java");
     command.arg(format!("@{}", repository("tests/services/jvm.options").display()));
