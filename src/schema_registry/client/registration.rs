@@ -1,5 +1,7 @@
 //! Looking a route's schema up, testing it against its subject's rule, and registering it.
 
+use std::time::Duration;
+
 use reqwest::{StatusCode, header::CONTENT_TYPE};
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
@@ -13,6 +15,9 @@ use crate::{
 
 /// The `error_code` of a 422 that blames the schema. Others tell of the registry, such as that it is read-only.
 const INVALID_SCHEMA: u64 = 42201;
+const INCOMPATIBLE: &str = "it is incompatible with an earlier version";
+const MOST_CONFLICTS: u32 = 3;
+const AFTER_A_CONFLICT: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
 struct Identified {
@@ -22,25 +27,28 @@ struct Identified {
 impl Client {
     /// `Refusal::Missing` says that the registry would take the schema, and `Refusal::Unusable` why it does not.
     pub async fn id_of(&self, subject: &str, schema: &RouteSchema, registers: bool) -> Fetched<u32> {
-        // First, since this needs no right to write, and an old version need not be compatible with the latest.
-        if let Some(id) = optional(self.post_for_id(&["subjects", subject], schema).await)? {
-            return Ok(id);
-        }
-        if !registers {
-            return self.test(subject, schema).await.and(Err(Refusal::Missing));
-        }
-        match self.post_for_id(&["subjects", subject, "versions"], schema).await {
-            Ok(id) => Ok(id),
-            Err(Refusal::Missing) => Err(Refusal::Unusable("it takes no such subject".into())),
-            // Apicurio answers 409 also to the second of two instances that make a subject at once.
-            Err(refusal @ Refusal::Unusable(_)) => {
-                self.post_for_id(&["subjects", subject], schema).await.or(Err(refusal))
+        let mut conflicts = 0;
+        loop {
+            // First, since this needs no right to write, and an old version need not be compatible with the latest.
+            if let Some(id) = optional(self.post_for_id(&["subjects", subject], schema).await)? {
+                return Ok(id);
             }
-            // And 500 for a schema of another format than the subject's, of which only its test tells.
-            Err(outage) => match self.test(subject, schema).await {
-                Err(refusal @ Refusal::Unusable(_)) => Err(refusal),
-                _ => Err(outage),
-            },
+            if !registers {
+                return self.test(subject, schema).await.and(Err(Refusal::Missing));
+            }
+            let failure = match self.post_for_id(&["subjects", subject, "versions"], schema).await {
+                Ok(id) => return Ok(id),
+                Err(failure) => failure,
+            };
+            // Apicurio answers 409 also to the second of two requests that bring it one subject or one text at once,
+            // and 500 to a schema of another format than its subject's. Its test tells what is so.
+            match (failure, self.test(subject, schema).await) {
+                (Refusal::Unusable(_), Ok(())) if conflicts < MOST_CONFLICTS => conflicts += 1,
+                (refusal @ Refusal::Unusable(_), _) | (_, Err(refusal @ Refusal::Unusable(_))) => return Err(refusal),
+                (Refusal::Missing, _) => return Err(Refusal::Unusable("it takes no such subject".into())),
+                (outage, _) => return Err(outage),
+            }
+            tokio::time::sleep(AFTER_A_CONFLICT).await;
         }
     }
 
@@ -87,8 +95,6 @@ impl Client {
         exchange(url, request.body(body.to_string())).await
     }
 }
-
-const INCOMPATIBLE: &str = "it is incompatible with an earlier version";
 
 fn judge(url: &Url, status: StatusCode, body: Vec<u8>) -> Fetched<Vec<u8>> {
     let error: Json = serde_json::from_slice(&body).unwrap_or_default();

@@ -5,6 +5,7 @@ mod entries;
 mod order;
 mod outages;
 mod trust;
+mod typed;
 mod views;
 
 use std::process::Command;

@@ -18,7 +18,7 @@ pub fn register(subject: &str, schema: Value) -> u32 {
 
 const FORMATS: [&str; 3] = ["avro", "protobuf", "json"];
 
-fn map_formats(workspace: &Workspace, versions: Value) {
+pub fn map_formats(workspace: &Workspace, versions: Value) {
     let mapping = |format| {
         let paid = with(allowing(&workspace.topic(format), versions.clone()), "match", json!({"data.state": "PAID"}));
         (
@@ -33,7 +33,7 @@ fn map_formats(workspace: &Workspace, versions: Value) {
     map(workspace, FORMATS.map(mapping).into_iter().collect());
 }
 
-fn serialize(workspace: &Workspace, version: &str) {
+pub fn serialize(workspace: &Workspace, version: &str) {
     let arguments = [&setting("KAFKA"), &setting("REGISTRY"), workspace.group(), version];
     run(python("confluent_serializers.py").args(arguments)).expect_status(0);
 }
