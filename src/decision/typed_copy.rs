@@ -83,7 +83,10 @@ impl<'a> Decider<'_, '_, 'a> {
             (Reason::SchemaUnknown, _) if !typed.schema.may_register => Some(finding.mended_by(REGISTER_IT)),
             (Reason::SchemaIncompatible, _) | (_, None) => Some(finding),
             (_, Some(foreseen)) => {
-                foreseen.id = Err(why.to_string());
+                let is_to_come = reason == Reason::SchemaUnknown;
+                let then =
+                    if is_to_come { "registers it first" } else { "holds the event for this route until it has one" };
+                foreseen.id = Err(format!("{why}. A router {then}"));
                 None
             }
         })

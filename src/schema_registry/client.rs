@@ -10,7 +10,7 @@ use anyhow::Context as _;
 use reqwest::{StatusCode, header::ACCEPT};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value as Json;
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use url::Url;
 
 pub use self::lists::Paging;
@@ -35,6 +35,8 @@ pub struct Client {
     turns: Semaphore,
     /// Apart, so that a registry which is slow to take schemas still gives those that events name.
     turns_to_post: Semaphore,
+    /// Apicurio's database can deadlock for seconds on schemas that come at once.
+    turn_to_register: Mutex<()>,
 }
 
 impl Client {
@@ -50,7 +52,7 @@ impl Client {
         let group = config.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("X-Registry-GroupId"));
         let group = group.map_or("default", |(_, value)| value.expose()).to_owned();
         let [turns, turns_to_post] = [REQUESTS_AT_ONCE; 2].map(Semaphore::new);
-        Ok(Self { http, base, apicurio, group, turns, turns_to_post })
+        Ok(Self { http, base, apicurio, group, turns, turns_to_post, turn_to_register: Mutex::default() })
     }
 
     pub async fn document(&self, question: &Question) -> Fetched<Document> {

@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use super::{
@@ -17,6 +17,7 @@ use crate::{
 };
 
 const EVERY: Duration = Duration::from_secs(1);
+const BEFORE_A_BOUNDED_RUN: Duration = Duration::from_secs(15);
 /// A `*` may name a whole catalog. Past this many for one route, a concept's schema waits for its first event.
 const MOST_BY_PATTERN: usize = 100;
 
@@ -30,6 +31,17 @@ impl SchemaCache {
                 () = cache.follow(&live) => {}
             }
         });
+    }
+
+    /// For a run that ends by itself, and so would leave held what it routes before a slow registry has answered.
+    /// Not for a tokio worker thread.
+    pub fn await_registered(&self, policy: &Policy) {
+        let deadline = Instant::now() + BEFORE_A_BOUNDED_RUN;
+        let ahead: Vec<_> = ahead_of_events(policy).filter_map(|named| policy.typed_output(&named).ok()).collect();
+        ahead.iter().for_each(|typed| self.request(&typed.registration));
+        for typed in &ahead {
+            self.wait(&typed.registration, deadline.saturating_duration_since(Instant::now()));
+        }
     }
 
     async fn follow(&self, live: &Live) {

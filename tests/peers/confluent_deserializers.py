@@ -1,6 +1,6 @@
 """Reads a typed route's topic with Confluent's deserializers, and prints each value as JSON.
 
-Arguments: brokers, registry URL, the topic, its format, the number of records, and the file that `semroute export` gave.
+Arguments: brokers, registry URL, the topic, its format, the count of records, and the file that `semroute export` gave.
 That file is the consumer's own schema, which may be older than the records'. Decimals and times are printed as objects.
 """
 

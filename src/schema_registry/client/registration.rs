@@ -16,46 +16,40 @@ use crate::{
 /// The `error_code` of a 422 that blames the schema. Others tell of the registry, such as that it is read-only.
 const INVALID_SCHEMA: u64 = 42201;
 const INCOMPATIBLE: &str = "it is incompatible with an earlier version";
-const MOST_CONFLICTS: u32 = 3;
-const AFTER_A_CONFLICT: Duration = Duration::from_millis(100);
-
-#[derive(Deserialize)]
-struct Identified {
-    id: u32,
-}
+const MOST_TRIES: u32 = 4;
+const BETWEEN_TRIES: Duration = Duration::from_millis(100);
 
 impl Client {
     /// `Refusal::Missing` says that the registry would take the schema, and `Refusal::Unusable` why it does not.
     pub async fn id_of(&self, subject: &str, schema: &RouteSchema, registers: bool) -> Fetched<u32> {
-        let mut conflicts = 0;
+        let (known, versions) =
+            (at(&self.base, &["subjects", subject]), at(&self.base, &["subjects", subject, "versions"]));
+        let mut tries = 0;
         loop {
             // First, since this needs no right to write, and an old version need not be compatible with the latest.
-            if let Some(id) = optional(self.post_for_id(&["subjects", subject], schema).await)? {
+            if let Some(id) = optional(id_in(&known, self.post(&known, schema).await?))? {
                 return Ok(id);
             }
             if !registers {
                 return self.test(subject, schema).await.and(Err(Refusal::Missing));
             }
-            let failure = match self.post_for_id(&["subjects", subject, "versions"], schema).await {
-                Ok(id) => return Ok(id),
-                Err(failure) => failure,
+            let turn = self.turn_to_register.lock().await;
+            let (status, body) = self.post(&versions, schema).await?;
+            drop(turn);
+            let failure = match id_in(&versions, (status, body)) {
+                Err(Refusal::Missing) => return Err(Refusal::Unusable("it takes no such subject".into())),
+                Err(failure) if status == StatusCode::CONFLICT || status.is_server_error() => failure,
+                settled => return settled,
             };
-            // Apicurio answers 409 also to the second of two requests that bring it one subject or one text at once,
-            // and 500 to a schema of another format than its subject's. Its test tells what is so.
+            // Apicurio gives both also to the second of two requests that bring it one subject or one text at once,
+            // and a 500 to a schema of another format than its subject's. Its test tells what is so.
+            tries += 1;
             match (failure, self.test(subject, schema).await) {
-                (Refusal::Unusable(_), Ok(())) if conflicts < MOST_CONFLICTS => conflicts += 1,
-                (refusal @ Refusal::Unusable(_), _) | (_, Err(refusal @ Refusal::Unusable(_))) => return Err(refusal),
-                (Refusal::Missing, _) => return Err(Refusal::Unusable("it takes no such subject".into())),
-                (outage, _) => return Err(outage),
+                (_, Ok(())) if tries < MOST_TRIES => tokio::time::sleep(BETWEEN_TRIES).await,
+                (Refusal::Unavailable(_), Err(refusal @ Refusal::Unusable(_))) => return Err(refusal),
+                (failure, _) => return Err(failure),
             }
-            tokio::time::sleep(AFTER_A_CONFLICT).await;
         }
-    }
-
-    async fn post_for_id(&self, steps: &[&str], schema: &RouteSchema) -> Fetched<u32> {
-        let url = at(&self.base, steps);
-        let (status, body) = self.post(&url, schema).await?;
-        Ok(parse::<Identified>(&url, &judge(&url, status, body)?)?.id)
     }
 
     /// Fails unless the subject's rule lets the schema pass.
@@ -94,6 +88,14 @@ impl Client {
         let _turn = self.turns_to_post.acquire().await;
         exchange(url, request.body(body.to_string())).await
     }
+}
+
+fn id_in(url: &Url, (status, body): (StatusCode, Vec<u8>)) -> Fetched<u32> {
+    #[derive(Deserialize)]
+    struct Identified {
+        id: u32,
+    }
+    Ok(parse::<Identified>(url, &judge(url, status, body)?)?.id)
 }
 
 fn judge(url: &Url, status: StatusCode, body: Vec<u8>) -> Fetched<Vec<u8>> {

@@ -28,8 +28,11 @@ pub fn ledger(registry: Value, formats: &[&str]) -> Workspace {
 
 /// The same on the shared broker, with an input of one partition.
 pub fn running_ledger(url: &str, formats: &[&str]) -> (Workspace, Kafka) {
-    let (workspace, kafka) = (ledger(json!({"url": url, "timeout": "5s"}), formats), Kafka::shared());
+    let (workspace, kafka) = (ledger(json!({"url": url}), formats), Kafka::shared());
     kafka.create_topic(&workspace.topic("in"), 1);
+    // Apicurio stalls on one text from two tests at once.
+    workspace.edit(CATALOG, "      de: Ein", "      la: $PREFIX\n      de: Ein");
+    workspace.sign();
     (workspace, kafka)
 }
 

@@ -75,3 +75,17 @@ fn the_conflict_of_two_requests_at_once_is_no_incompatibility() {
     workspace.run(&["schemas", "register"]).expect_text("with schema id");
     assert_eq!(versions(&subject(&workspace, "avro")), 1);
 }
+
+#[test]
+#[ignore = "needs Kafka and Apicurio: run scripts/test"]
+fn a_run_to_the_end_waits_for_a_slow_registry() {
+    let slow = registry_that(|| {
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        None
+    });
+    let (workspace, kafka) = running_ledger(&slow.url(""), &["avro"]);
+    workspace.configure("quarantine: {release: manual}");
+    send(&workspace, &kafka, "1");
+    workspace.run(&["run", "--until-end"]);
+    expect_soon(&workspace, &kafka, &[("avro", "1")], "");
+}
