@@ -1,21 +1,18 @@
-use std::{
-    collections::HashMap,
-    fs,
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::bail;
 use serde_json::json;
 
-use super::{Global, say};
+use super::{
+    Global,
+    export_schemas::{self, Chosen, narrowed},
+};
 use crate::{
-    authoring::exchange::{self, AsyncApiVersion, Contract, Export},
+    authoring::exchange::{self, AsyncApiVersion, Export},
     config::Config,
-    ids::{closest, excerpt},
+    ids::Prefixes,
     schema,
     store::{self, CheckedCatalog},
-    typed::Plan,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -35,6 +32,16 @@ pub enum Format {
     Protobuf,
 }
 
+impl Format {
+    fn binary(self) -> Option<schema::Format> {
+        match self {
+            Self::Avro => Some(schema::Format::Avro),
+            Self::Protobuf => Some(schema::Format::Protobuf),
+            _ => None,
+        }
+    }
+}
+
 /// Write a catalog or config as SKOS, SSSOM, AsyncAPI, JSON Schema, Avro or Protobuf
 ///
 /// What the format cannot carry is listed on standard error.
@@ -45,7 +52,7 @@ pub enum Format {
   semroute export catalog --format protobuf --out proto
   semroute export semroute.yaml --format asyncapi")]
 pub struct Args {
-    /// A catalog or a snapshot; or a config, for its output topics as AsyncAPI. Default: the config
+    /// A catalog or a snapshot; or a config, for what its routes write. Default: the config
     path: Option<PathBuf>,
     /// What to write
     #[arg(long)]
@@ -71,10 +78,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         if store::is_part_of_catalog(path) {
             bail!("{} is one file of a catalog: name its folder", path.display());
         }
-        if args.format != Format::Asyncapi {
-            bail!("a config is exported only as AsyncAPI: for this format, name a catalog or a snapshot");
+        if args.format != Format::Asyncapi && args.format.binary().is_none() {
+            bail!(
+                "a config is exported only as AsyncAPI, Avro or Protobuf: for this format, name a catalog or a snapshot"
+            );
         }
         let in_force = global.runtime().block_on(store::load_once(Config::load(path)?))?;
+        if let Some(format) = args.format.binary() {
+            let chosen = export_schemas::on_routes(&in_force.policy, format)?;
+            return write_schemas(chosen, &in_force.config.prefixes, &args, global);
+        }
         exchange::export_routes(&in_force.config.group, &in_force.policy, version)
     } else {
         let catalog = store::read_content(path)?;
@@ -83,9 +96,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             Format::Skos => exchange::export_skos(authority, prefixes, content)?,
             Format::Sssom => exchange::export_sssom(authority, prefixes, content, args.license.as_str()),
             Format::Asyncapi => exchange::export_asyncapi(authority, content, version),
-            Format::JsonSchema => return export_contracts(&catalog, &args, global),
-            Format::Avro => return export_typed(&catalog, schema::Format::Avro, &args, global),
-            Format::Protobuf => return export_typed(&catalog, schema::Format::Protobuf, &args, global),
+            Format::JsonSchema | Format::Avro | Format::Protobuf => {
+                return write_schemas(export_schemas::in_catalog(content), prefixes, &args, global);
+            }
         }
     };
     let notes = notes.lines();
@@ -100,80 +113,15 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn write_schemas(chosen: Vec<Chosen<'_>>, prefixes: &Prefixes, args: &Args, global: &Global) -> anyhow::Result<()> {
+    let wanted = args.concept.as_ref().map(|wanted| prefixes.expand(wanted)).transpose()?;
+    let (chosen, out) = (narrowed(chosen, wanted)?, args.out.as_deref());
+    match args.format.binary() {
+        Some(format) => export_schemas::write_typed(&chosen, format, out, global),
+        None => export_schemas::write_json(&chosen, args.concept.is_some() && !global.json, out, global),
+    }
+}
+
 pub(super) fn print_notes(notes: &[String], global: &Global) {
     notes.iter().filter(|_| !global.json).for_each(|note| eprintln!("note: {note}"));
-}
-
-fn chosen_contracts<'c>(catalog: &'c CheckedCatalog, args: &Args) -> anyhow::Result<Vec<Contract<'c>>> {
-    let mut contracts = exchange::contracts(&catalog.content);
-    if let Some(wanted) = &args.concept {
-        let id = catalog.prefixes.expand(wanted)?;
-        let near = closest(&id, contracts.iter().map(|contract| contract.concept.id.as_str()))
-            .map(|near| format!(": did you mean {near}?"));
-        contracts.retain(|contract| contract.concept.id.as_str() == id);
-        if contracts.is_empty() {
-            bail!("there is no event or concept with properties called {}{}", excerpt(&id), near.unwrap_or_default());
-        }
-    }
-    Ok(contracts)
-}
-
-fn write_into(folder: &Path, name: &str, text: &str) -> anyhow::Result<PathBuf> {
-    fs::create_dir_all(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-    let path = folder.join(name);
-    store::write_atomically(&path, text.as_bytes()).map(|()| path)
-}
-
-/// Writes what the format can carry, and then fails if that is not all.
-fn export_typed(catalog: &CheckedCatalog, format: schema::Format, args: &Args, global: &Global) -> anyhow::Result<()> {
-    let (contracts, mut faults, mut owners) = (chosen_contracts(catalog, args)?, Vec::new(), HashMap::new());
-    for Contract { concept, name, .. } in &contracts {
-        let Plan { full_name, schema, .. } = match Plan::compile(concept, &catalog.content, format) {
-            Ok(plan) => plan,
-            Err(fault) => {
-                faults.push(fault.to_string());
-                continue;
-            }
-        };
-        // A generator makes a module's name of the file's.
-        let file = match format {
-            schema::Format::Avro => format!("{name}.avsc"),
-            _ => format!("{}.proto", name.replace(['-', '.'], "_")),
-        };
-        let clash =
-            [&full_name, &file].into_iter().find_map(|name| Some((owners.insert(name.clone(), &concept.id)?, name)));
-        if let Some((other, name)) = clash {
-            faults.push(format!("{other} and {} would both be {name}: export each alone, with --concept", concept.id));
-            continue;
-        }
-        let path = args.out.as_deref().map(|folder| write_into(folder, &file, &schema)).transpose()?;
-        let whole = json!({"concept": concept.id, "name": full_name, "path": path, "schema": schema});
-        match path {
-            Some(path) => global.print(&whole, format_args!("{}  {full_name}", path.display()))?,
-            None if contracts.len() == 1 => global.print(&whole, schema.trim_end())?,
-            None => say!("{whole}")?,
-        }
-    }
-    ensure!(faults.is_empty(), "{}", faults.join("\n"));
-    Ok(())
-}
-
-fn export_contracts(catalog: &CheckedCatalog, args: &Args, global: &Global) -> anyhow::Result<()> {
-    for contract in chosen_contracts(catalog, args)? {
-        let write = |folder: &Path| {
-            write_into(folder, &format!("{}.semantic.json", contract.name), &format!("{:#}\n", contract.sidecar))?;
-            write_into(folder, &format!("{}.schema.json", contract.name), &contract.schema)
-        };
-        let path = args.out.as_deref().map(write).transpose()?;
-        let (concept, dataschema) = (&contract.concept.id, contract.concept.dataschema());
-        let whole = json!({"concept": concept, "dataschema": dataschema, "path": path, "schema": contract.concept.payload_schema()});
-        match path {
-            Some(path) => global.print(&whole, format_args!("{}  {dataschema}", path.display()))?,
-            None if args.concept.is_some() && !global.json => {
-                std::io::stdout().write_all(contract.schema.as_bytes())?
-            }
-            None => say!("{whole}")?,
-        }
-    }
-    Ok(std::io::stdout().flush()?)
 }

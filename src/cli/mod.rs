@@ -10,6 +10,7 @@ mod diff;
 mod discover;
 mod explain;
 mod export;
+mod export_schemas;
 mod global;
 mod held;
 mod import;

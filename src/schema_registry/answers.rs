@@ -109,6 +109,12 @@ impl Answers {
         self.entries.get(wanted).is_some_and(|entry| entry.stands(Instant::now()))
     }
 
+    /// Whether a registration has been answered, and not with an id.
+    pub fn lacks_an_id(&self, wanted: &SchemaRef) -> bool {
+        (self.entries.get(wanted))
+            .is_some_and(|entry| entry.is_registration && !matches!(entry.answer, Answer::Registered(_)))
+    }
+
     pub fn put(&self, wanted: &SchemaRef, answer: Answer) {
         let size = |answer: &Answer| match answer {
             Answer::Schema(schema) => Some(schema.size),

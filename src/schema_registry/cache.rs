@@ -2,7 +2,10 @@
 
 use std::{
     collections::HashSet,
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Condvar, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -39,6 +42,7 @@ struct Shared {
     answers: Answers,
     fetching: Mutex<HashSet<SchemaRef>>,
     fetched: Condvar,
+    recoveries: AtomicU64,
     runtime: Handle,
 }
 
@@ -65,8 +69,13 @@ impl SchemaCache {
             let rate_limit = Mutex::new(RateLimit::new(FRUITLESS_BURST, Instant::now()));
             sources.push(Source { registry, metrics: SchemaMetrics::of(name), rate_limit });
         }
-        let (fetching, fetched) = Default::default();
-        Ok(Self(Arc::new(Shared { sources, answers: Answers::new(), fetching, fetched, runtime })))
+        let (fetching, fetched, recoveries) = Default::default();
+        Ok(Self(Arc::new(Shared { sources, answers: Answers::new(), fetching, fetched, recoveries, runtime })))
+    }
+
+    /// How often a route's schema has got an id after it had none, which ends the cause of what that route holds.
+    pub fn recoveries(&self) -> u64 {
+        self.0.recoveries.load(Ordering::Acquire)
     }
 
     /// An answer that is due to be refreshed is still given.
@@ -192,7 +201,9 @@ impl Drop for Fetch {
         let cut_short = || Answer::Unavailable(format!("the fetch of {} was cut short", self.wanted).into());
         let answer = self.answer.take().unwrap_or_else(cut_short);
         let mut fetching = lock(&self.shared.fetching);
+        let recovers = matches!(answer, Answer::Registered(_)) && self.shared.answers.lacks_an_id(&self.wanted);
         self.shared.answers.put(&self.wanted, answer);
+        self.shared.recoveries.fetch_add(recovers.into(), Ordering::Release);
         fetching.remove(&self.wanted);
         self.shared.fetched.notify_all();
     }

@@ -8,7 +8,7 @@ use super::{
     files::{Changes, Stamp},
     load::read_keyrings,
 };
-use crate::{config::Config, policy::Route, telemetry::Part, trust::Keyring};
+use crate::{config::Config, policy::Route, schema::Registries, telemetry::Part, trust::Keyring};
 
 type Stamps = Vec<(PathBuf, Option<Stamp>)>;
 
@@ -61,14 +61,13 @@ impl ConfigWatch {
         if let Some(route) = loaded.routes.iter().find(|route| is_read(&route.topic)) {
             bail!("the route `{}` writes to `{}`, which is an input until a restart", route.name, route.topic);
         }
-        // Likewise for the registries. An id from the old one would be wrong for the new one's consumers.
-        let registry_of = |config: &Config, route: &Route| {
-            let name = route.schema_registry.as_ref().or(config.schema_registries.keys().next())?;
-            let is_clear = route.schema_registry.is_some() || config.schema_registries.len() == 1;
-            is_clear.then(|| config.schema_registries.contains_key(name).then(|| name.clone()))?
+        // Likewise for the registries.
+        let (old, new) = (running.settings().registries, loaded.settings().registries);
+        let name_in = |registries: &Registries, route: &Route| {
+            registries.for_input(route.schema_registry.as_deref()).map(|place| registries.0[place].name.clone())
         };
         let mut typed = loaded.routes.iter().filter(|route| !route.format.is_json());
-        if let Some(route) = typed.find(|route| registry_of(running, route) != registry_of(&loaded, route)) {
+        if let Some(route) = typed.find(|route| name_in(&old, route) != name_in(&new, route)) {
             bail!("the route `{}` needs a change to `schemaRegistries`, which takes a restart", route.name);
         }
         let Config { files, include, prefixes, authorities, routes, triggers, providers, .. } = loaded;

@@ -68,6 +68,8 @@ pub enum Event<'a> {
         is_to_be_decided: bool,
     },
     PolicyChanged,
+    /// A typed route has got an id. The rest between tries grows with the entries, and can be hours after an outage.
+    RegistryRecovered,
     /// A last pass is asked for.
     Finishing,
     /// The partition may take a step. `retries` is false once a last pass has been asked for.
@@ -155,6 +157,12 @@ impl HeldPartition {
             (Event::PolicyChanged, state) => {
                 (*state, self.decided_to, self.has_news) = (State::Due { at: now }, 0, true);
                 self.backlog.stir_all();
+            }
+            (Event::RegistryRecovered, state) => {
+                self.retry_at = now;
+                if let State::Releasing(pass) = state {
+                    pass.with_retries = false;
+                }
             }
             (Event::Finishing, state) => {
                 if !matches!(state, State::Due { .. }) {
@@ -313,9 +321,9 @@ mod tests {
         held::{Owner, entry_headers::EntryHeaders},
     };
 
-    fn follow_entry(held: &mut HeldPartition, offset: i64, now: Instant) {
+    fn follow_entry(held: &mut HeldPartition, offset: i64, reason: &str, now: Instant) {
         let (owner, origin) = (Owner { group: "g", cluster: "c" }, "in/0/0".parse().unwrap());
-        let headers = EntryHeaders { owner, id: "", origin, reason: "route_missing", held_by: Some("old") };
+        let headers = EntryHeaders { owner, id: "", origin, reason, held_by: Some("old") };
         held.index.insert(
             EntryKey(offset as u64, 0),
             &OwnedRecord { offset, ..Default::default() }.view(),
@@ -326,6 +334,23 @@ mod tests {
     }
 
     #[test]
+    fn a_route_that_gets_its_id_during_a_try_ends_the_rest_after_that() {
+        let (now, policy) = (Instant::now(), Policy::compile(Vec::new(), Default::default()).unwrap());
+        for recovers in [false, true] {
+            let held = &mut [HeldPartition::new(Partition::new("q", 0), now)];
+            let next = |held: &mut [_; 1]| next_command(held, (&policy, Selection::NotHeldBy("old")), true, now);
+            follow_entry(&mut held[0], 0, "schema_incompatible", now);
+            held[0].handle(Event::Watermark(Horizon { watermark: 1, ..Horizon::default() }), now);
+            assert_eq!([next(held), next(held)], [Some((0, Command::StartPass)), Some((0, Command::ReleaseWindow))]);
+            if recovers {
+                held[0].handle(Event::RegistryRecovered, now);
+            }
+            held[0].handle(Event::WindowCommitted { entries: 1 }, now);
+            assert_eq!(next(held), recovers.then_some((0, Command::FindWatermark)));
+        }
+    }
+
+    #[test]
     fn an_entry_that_a_stale_instance_holds_during_a_pass_gets_a_pass_of_its_own() {
         let now = Instant::now();
         let held = &mut [HeldPartition::new(Partition::new("q", 0), now)];
@@ -333,14 +358,14 @@ mod tests {
         let next = |held: &mut [_; 1]| {
             next_command(held, (&policy, Selection::NotHeldBy("new")), true, now).map(|(_, next)| next)
         };
-        follow_entry(&mut held[0], 0, now);
+        follow_entry(&mut held[0], 0, "route_missing", now);
         for offset in [0, 1] {
             assert_eq!(next(held), Some(Command::FindWatermark));
             held[0].handle(Event::Watermark(Horizon { watermark: offset + 1, ..Horizon::default() }), now);
             assert_eq!([next(held), next(held)], [Some(Command::StartPass), Some(Command::ReleaseWindow)]);
             assert_eq!(held[0].remaining().iter().map(|place| place.offset).collect::<Vec<_>>(), [offset]);
             if offset == 0 {
-                follow_entry(&mut held[0], 1, now);
+                follow_entry(&mut held[0], 1, "route_missing", now);
             }
             held[0].handle(Event::WindowCommitted { entries: 1 }, now);
         }

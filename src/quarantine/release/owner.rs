@@ -76,6 +76,7 @@ pub fn serve(context: &Context, topics: &Topics, duty: &Duty<'_>, finishing: &St
         topic,
         current: Current::new(context.live.load_full()),
         redecider: Redecider::for_writing(&context.schemas),
+        recoveries: context.schemas.recoveries(),
         partitions: Vec::new(),
         topic_id: None,
         checked_metadata: 0,
@@ -110,6 +111,8 @@ struct Owner<'a> {
     current: Current,
     /// Of the pass that is under way.
     redecider: Redecider,
+    /// `SchemaCache::recoveries`, as last seen.
+    recoveries: u64,
     partitions: Vec<HeldPartition>,
     /// Of the topic that the indexes are of, and the member's `metadata_count` when that was last checked.
     topic_id: Option<TopicId>,
@@ -135,6 +138,7 @@ impl Owner<'_> {
         while !self.context.stop.is_raised() {
             member.subscribe(std::slice::from_ref(&self.topic))?;
             self.notice_policy();
+            self.notice_recovery();
             self.notice_new_topic(member)?;
             if finishing.is_raised() && self.has_finished()? {
                 break;
@@ -195,6 +199,13 @@ impl Owner<'_> {
             self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::PolicyChanged, Instant::now()));
         }
         self.current = current;
+    }
+
+    fn notice_recovery(&mut self) {
+        let recoveries = self.context.schemas.recoveries();
+        if std::mem::replace(&mut self.recoveries, recoveries) != recoveries {
+            self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::RegistryRecovered, Instant::now()));
+        }
     }
 
     /// A quarantine that is made anew may have grown past the old offsets, so that none is out of range.

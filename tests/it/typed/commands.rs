@@ -25,6 +25,7 @@ fn the_frozen_catalog_gives_the_frozen_schemas_and_copies() {
     }
     for (format, file) in FORMATS.into_iter().zip(files).take(2) {
         assert_eq!(workspace.run(&["export", "catalog", "--format", format]).stdout, frozen(file));
+        assert_eq!(workspace.run(&["export", "--format", format]).stdout, frozen(file));
     }
     workspace.run(&["check", "semroute.yaml", "--deny-warnings"]);
     let decision = workspace.explain(&[placed(&workspace, "1", everything())]).remove(0);
