@@ -112,10 +112,10 @@ pub fn trace(
     stretch.read(topics.admin(Side::Destination), &written, &mut |record| {
         let Some(sighting) = on_route(record, subject) else { return Ok(()) };
         let data = TypedCopy::of(record).map(|typed| typed.data(&in_force.policy, &schemas)).transpose();
-        let data = data.map_err(|trouble| undecoded = Some(trouble.into_cause())).unwrap_or_default();
+        let data = data.map_err(|trouble| undecoded = trouble.into_finding().ok()).unwrap_or_default();
         visit(Sighting { data: data.and_then(|json| serde_json::from_slice(&json).ok()), ..sighting })
     })?;
-    undecoded.inspect(|cause| tracing::warn!("a copy's payload is left out: {cause}"));
+    undecoded.inspect(|finding| tracing::warn!("a payload is left out. {finding}"));
     if let Subject::EventId(id) = subject {
         on_shelf(topics, HoldingTopic::Quarantine, id, visit)?;
         on_shelf(topics, HoldingTopic::DeadLetter, id, visit)?;

@@ -51,6 +51,8 @@ struct Source {
     metrics: SchemaMetrics,
     /// Every remote fetch is charged, and one that finds something is refunded.
     rate_limit: Mutex<RateLimit>,
+    /// After a slow failure, so that a command waits for one time-out and not for one with each route's schema.
+    silent_until: Mutex<Option<Instant>>,
 }
 
 impl SchemaSource for SchemaCache {
@@ -67,7 +69,12 @@ impl SchemaCache {
             let registry =
                 Registry::new(name, registry).with_context(|| format!("cannot use the schema registry {name}"))?;
             let rate_limit = Mutex::new(RateLimit::new(FRUITLESS_BURST, Instant::now()));
-            sources.push(Source { registry, metrics: SchemaMetrics::of(name), rate_limit });
+            sources.push(Source {
+                registry,
+                metrics: SchemaMetrics::of(name),
+                rate_limit,
+                silent_until: Mutex::default(),
+            });
         }
         let (fetching, fetched, recoveries) = Default::default();
         Ok(Self(Arc::new(Shared { sources, answers: Answers::new(), fetching, fetched, recoveries, runtime })))
@@ -105,12 +112,9 @@ impl SchemaCache {
 
     /// Decides, blocking for each fetch that it needs: for everything off the hot path. Not for a tokio worker thread.
     pub fn decide<'a>(&self, policy: &'a Policy, record: &Record<'a>, options: &Options<'_>) -> Decisions<'a> {
-        loop {
-            match decision::decide(policy, self, record, options) {
-                Ok(decisions) => return decisions,
-                Err(wanted) => self.fetch(&wanted),
-            }
-        }
+        // Starting over after each fetch would never end where one failure lapses before the next fetch has failed.
+        decision::decide(policy, &self.blocking(), record, options)
+            .unwrap_or_else(|wanted| unreachable!("{wanted} was waited for"))
     }
 
     /// Blocks until there is an answer. Not for a tokio worker thread.
@@ -177,15 +181,23 @@ impl Shared {
         let (Question::Registration(_) | Question::Prospect(_)) = wanted.question else {
             return source.fetch(wanted).await;
         };
+        let silence =
+            |why: &str| Answer::Unavailable(source.registry.explain(wanted, Refusal::Unavailable(why.into())).into());
+        if lock(&source.silent_until).is_some_and(|until| Instant::now() < until) {
+            return silence("it has just left another request unanswered");
+        }
         let mut answer = std::pin::pin!(source.registry.answer(&wanted.question));
         if let Ok(answer) = tokio::time::timeout(A_MOMENT, &mut answer).await {
             return answer;
         }
         if !self.answers.has(wanted) {
-            let silence = Refusal::Unavailable(format!("it has been silent for {} s", A_MOMENT.as_secs()));
-            self.answers.put(wanted, Answer::Unavailable(source.registry.explain(wanted, silence).into()));
+            self.answers.put(wanted, silence(&format!("it has been silent for {} s", A_MOMENT.as_secs())));
         }
-        answer.await
+        let answer = answer.await;
+        if let Answer::Unavailable(_) = answer {
+            *lock(&source.silent_until) = Some(Instant::now() + A_MOMENT);
+        }
+        answer
     }
 }
 

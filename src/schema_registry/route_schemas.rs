@@ -1,6 +1,6 @@
 //! How the schemas of typed routes stand in their registries.
 
-use std::{collections::HashMap, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 
@@ -108,18 +108,11 @@ pub fn route_schemas<'a>(
     registers: bool,
     is_wanted: impl Fn(&str) -> bool + 'a,
 ) -> impl Iterator<Item = Standing> + 'a {
-    // A registry that gave no answer about a route is not waited for again.
-    let mut silences = HashMap::new();
     policy.named_by_typed_routes().filter(move |named| is_wanted(&named.route.name)).map(move |named| {
         let typed = policy.typed_output(&named);
         let asked = typed.as_ref().map(|typed| {
             let wanted = if registers { &forced_registration(typed) } else { &typed.prospect };
-            let answer = silences.get(&named.route.name).cloned().unwrap_or_else(|| cache.ask(wanted));
-            if let Answer::Unavailable(_) = answer {
-                let why = format!("the registry {} gave no answer about its other schemas", typed.registry_name);
-                silences.insert(&named.route.name, Answer::Unavailable(why.into()));
-            }
-            (typed, answer)
+            (typed, cache.ask(wanted))
         });
         Standing::new(&named, asked)
     })

@@ -1,11 +1,11 @@
 //! Reading a typed route's copy back, for those who show or deliver JSON.
 
 use crate::{
-    event::{Event, is_json_type},
+    event::Event,
     ids::{Reason, excerpt},
     policy::Policy,
     record::{OwnedRecord, REGISTRY_HEADER, Record},
-    schema::{Answer, Question, SchemaRef, SchemaSource, Trouble, decode_framed},
+    schema::{Answer, Format, Question, SchemaRef, SchemaSource, Trouble, decode_framed},
     typed::{FRAME_BYTES, as_normalized, full_name},
 };
 
@@ -26,14 +26,15 @@ impl<'r> TypedCopy<'r> {
 
     /// Its payload, as `format: json` would have written that.
     pub fn data(&self, policy: &Policy, schemas: &dyn SchemaSource) -> Result<Vec<u8>, Trouble> {
-        if self.event.attribute("datacontenttype").is_some_and(is_json_type) {
-            return Ok(self.value[FRAME_BYTES..].to_vec());
-        }
         let attribute = |name| self.event.attribute(name);
+        let is_its = |format: &Format| attribute("datacontenttype") == Some(format.media_type());
+        let Some(format) = [Format::Avro, Format::Protobuf].into_iter().find(is_its) else {
+            return Ok(self.value[FRAME_BYTES..].to_vec());
+        };
         let concept = attribute("semantictype").or(attribute("semanticcandidate")).unwrap_or_default();
         let decoded = self.decode(policy, schemas, &full_name(concept).unwrap_or_default())?;
         let record = policy.node(concept).and_then(|node| node.record());
-        Ok(as_normalized(&decoded, record.map_or(&Default::default(), |record| &record.properties)))
+        Ok(as_normalized(&decoded, format, record.map_or(&Default::default(), |record| &record.properties)))
     }
 
     /// An id means something only in its own registry. If that has been renamed, the record's name tells which it is.
@@ -51,8 +52,9 @@ impl<'r> TypedCopy<'r> {
             }
         }
         let (id, registry) = (self.id, excerpt(self.registry));
-        let cause =
-            format!("the copy has schema id {id} of the registry {registry}, and no registry has {name} under that");
+        let cause = format!(
+            "the copy was written as {name} with schema id {id} of the registry {registry}, and no registry of the config has that schema"
+        );
         Err(Reason::SchemaUnknown.because(cause).mended_by(REPLAY).into())
     }
 

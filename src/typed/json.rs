@@ -9,6 +9,7 @@ use crate::{
     catalog::{Concept, Content, Property},
     event::push_json_string,
     expr::{Decimal, PropertyType},
+    schema::Format,
 };
 
 /// Draft 7 is the one that every registry reads, and these keywords mean the same in it.
@@ -44,48 +45,62 @@ fn describe_members(object: &mut Json, members: &BTreeMap<String, Property>, cat
 
 /// Leaves out nulls, quotes decimals, and unwraps `json` properties and lists within lists.
 /// The payload may be of an earlier version of the concept, so what these properties do not describe stays as it is.
-pub fn as_normalized(decoded: &str, properties: &BTreeMap<String, Property>) -> Vec<u8> {
-    let mut json = Vec::with_capacity(decoded.len());
-    push_object(&mut json, decoded, properties);
-    json
+pub fn as_normalized(decoded: &str, format: Format, properties: &BTreeMap<String, Property>) -> Vec<u8> {
+    let mut normalized = Normalized { json: Vec::with_capacity(decoded.len()), format };
+    normalized.push_object(decoded, properties);
+    normalized.json
+}
+
+struct Normalized {
+    json: Vec<u8>,
+    format: Format,
+}
+
+impl Normalized {
+    fn push_object(&mut self, decoded: &str, properties: &BTreeMap<String, Property>) {
+        let Some(mut members) = members(decoded) else { return self.json.extend_from_slice(decoded.as_bytes()) };
+        members.retain(|name, value| match value.get() {
+            // Protobuf writes an empty list as it does an absent one, and `[]` would claim more than is known.
+            "[]" if self.format == Format::Protobuf => properties.get(name).is_some_and(|list| list.required),
+            other => other != "null",
+        });
+        self.json.push(b'{');
+        for (place, (name, value)) in members.iter().enumerate() {
+            self.json.extend((place > 0).then_some(b','));
+            push_json_string(&mut self.json, name);
+            self.json.push(b':');
+            self.push(value.get(), properties.get(name));
+        }
+        self.json.push(b'}');
+    }
+
+    fn push(&mut self, decoded: &str, property: Option<&Property>) {
+        let inner = || serde_json::from_str::<String>(decoded).ok().and_then(|text| RawValue::from_string(text).ok());
+        match property.map(|property| (property.property_type, property)) {
+            Some((PropertyType::Object, object)) => self.push_object(decoded, &object.properties),
+            Some((PropertyType::List, list)) if let Some(elements) = elements(decoded) => {
+                self.json.push(b'[');
+                for (place, element) in elements.iter().enumerate() {
+                    self.json.extend((place > 0).then_some(b','));
+                    self.push(element.get(), list.items.as_deref());
+                }
+                self.json.push(b']');
+            }
+            Some((PropertyType::Decimal, _))
+                if let Some(digits) = Decimal::parse(decoded).and_then(|one| one.plain()) =>
+            {
+                push_json_string(&mut self.json, &digits)
+            }
+            Some((PropertyType::Json, _)) if let Some(inner) = inner() => {
+                self.json.extend_from_slice(inner.get().as_bytes())
+            }
+            _ => self.json.extend_from_slice(decoded.as_bytes()),
+        }
+    }
 }
 
 fn members(object: &str) -> Option<BTreeMap<String, &RawValue>> {
     serde_json::from_str(object).ok()
-}
-
-fn push_object(json: &mut Vec<u8>, decoded: &str, properties: &BTreeMap<String, Property>) {
-    let Some(members) = members(decoded) else { return json.extend_from_slice(decoded.as_bytes()) };
-    json.push(b'{');
-    for (place, (name, value)) in members.iter().filter(|(_, value)| value.get() != "null").enumerate() {
-        json.extend((place > 0).then_some(b','));
-        push_json_string(json, name);
-        json.push(b':');
-        push(json, value.get(), properties.get(name));
-    }
-    json.push(b'}');
-}
-
-fn push(json: &mut Vec<u8>, decoded: &str, property: Option<&Property>) {
-    let inner_text = || serde_json::from_str::<String>(decoded).ok().and_then(|text| RawValue::from_string(text).ok());
-    match property.map(|property| (property.property_type, property)) {
-        Some((PropertyType::Object, object)) => push_object(json, decoded, &object.properties),
-        Some((PropertyType::List, list)) if let Some(elements) = elements(decoded) => {
-            json.push(b'[');
-            for (place, element) in elements.iter().enumerate() {
-                json.extend((place > 0).then_some(b','));
-                push(json, element.get(), list.items.as_deref());
-            }
-            json.push(b']');
-        }
-        Some((PropertyType::Decimal, _)) if let Some(digits) = Decimal::parse(decoded).and_then(|one| one.plain()) => {
-            push_json_string(json, &digits)
-        }
-        Some((PropertyType::Json, _)) if let Some(inner) = inner_text() => {
-            json.extend_from_slice(inner.get().as_bytes())
-        }
-        _ => json.extend_from_slice(decoded.as_bytes()),
-    }
 }
 
 fn elements(list: &str) -> Option<Vec<&RawValue>> {

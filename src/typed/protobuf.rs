@@ -60,7 +60,7 @@ fn first_clash(fields: &[Field], path: &str) -> Option<Invalid> {
         let (other, what) =
             alike.map(|one| (one, "name")).or(numbers.insert(field.number, field).zip(Some("number")))?;
         let [first, second] = [&other.name, &field.name].map(|name| excerpt(name));
-        Some(invalid!("to it, `{path}{first}` and `{path}{second}` have the same {what}: change one"))
+        Some(invalid!("it takes `{path}{first}` and `{path}{second}` for the same {what}: change one"))
     })
 }
 

@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::Lint;
 use crate::{
-    catalog::{Concept, Property, Site},
+    catalog::{Concept, Content, Property, Site},
     expr::PropertyType,
     ids::excerpt,
-    typed::{FIELD_NUMBERS, MAX_PRECISION, is_field_number, is_identifier},
+    schema::Format,
+    typed::{FIELD_NUMBERS, MAX_PRECISION, Plan, is_field_number, is_identifier},
 };
 
 impl Lint<'_> {
@@ -15,7 +16,15 @@ impl Lint<'_> {
         fn has_numbers(members: &BTreeMap<String, Property>) -> bool {
             members.values().any(|member| member.number.is_some() || has_numbers(member.members()))
         }
-        self.encoded_members(&concept.properties, has_numbers(&concept.properties), site, &[]);
+        let (is_numbered, found) = (has_numbers(&concept.properties), self.found.len());
+        self.encoded_members(&concept.properties, is_numbered, site, &[]);
+        // What is left has no one place, such as two names that are too alike.
+        if is_numbered
+            && self.found.len() == found
+            && let Err(flaw) = Plan::compile(concept, &Content::default(), Format::Protobuf)
+        {
+            self.warn(site, &["id"], flaw.to_string(), "until then, a Protobuf route holds its events");
+        }
     }
 
     /// `at` leads to the concept or object that has these members.

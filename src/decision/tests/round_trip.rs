@@ -153,14 +153,15 @@ fn compile_protobuf(text: &str) -> prost_reflect::MessageDescriptor {
     compiler.descriptor_pool().get_message_by_name("Paid").unwrap()
 }
 
-/// Protobuf cannot tell an absent list from an empty one.
-fn without_empty_lists(json: Json) -> Json {
-    match json {
-        Json::Object(members) => (members.into_iter().filter(|(_, value)| *value != json!([])))
-            .map(|(name, value)| (name, without_empty_lists(value)))
+/// Protobuf cannot tell an optional list that is empty from one that is absent.
+fn without_empty_lists(json: Json, property: &Json) -> Json {
+    match (json, &property["properties"]) {
+        (Json::Object(members), of) if of.is_object() => (members.into_iter())
+            .filter(|(name, value)| *value != json!([]) || of[name]["required"] == true || of[name]["type"] != "list")
+            .map(|(name, value)| (name.clone(), without_empty_lists(value, &of[&name])))
             .collect(),
-        Json::Array(elements) => elements.into_iter().map(without_empty_lists).collect(),
-        scalar => scalar,
+        (Json::Array(all), _) => all.into_iter().map(|one| without_empty_lists(one, &property["items"])).collect(),
+        (other, _) => other,
     }
 }
 
@@ -180,8 +181,12 @@ fn other_readers_and_our_own_get_back_every_value() {
             let schema =
                 Schema::compile("", format, Origin::Registry, identity, Source { name: "", text }, &[]).unwrap();
             let decoded = decode_framed(&Arc::new(schema), value, "Paid").unwrap().unwrap();
-            serde_json::from_slice::<Json>(&as_normalized(&decoded, &policy.concept("c:paid").unwrap().1.properties))
-                .unwrap()
+            serde_json::from_slice::<Json>(&as_normalized(
+                &decoded,
+                format,
+                &policy.concept("c:paid").unwrap().1.properties,
+            ))
+            .unwrap()
         };
         for _ in 0..4 {
             let [data, avro, protobuf] = generate_value(rng, &json!({"type": "object", "properties": properties}));
@@ -202,7 +207,7 @@ fn other_readers_and_our_own_get_back_every_value() {
             assert_eq!(prost::Message::encode_to_vec(&decoded), body, "seed {seed}");
             assert_eq!(from_protobuf(&Protobuf::Message(decoded)), protobuf, "seed {seed}");
             let own = read_back(Format::Protobuf, 1, in_protobuf);
-            assert_eq!(without_empty_lists(own), without_empty_lists(json.clone()), "seed {seed}");
+            assert_eq!(own, without_empty_lists(json.clone(), &json!({"properties": properties})), "seed {seed}");
 
             assert_eq!(serde_json::from_slice::<Json>(in_json.strip_prefix(b"\0\0\0\0\x07").unwrap()).unwrap(), json);
             assert!(validator.is_valid(&json), "seed {seed}");

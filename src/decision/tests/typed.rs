@@ -97,8 +97,8 @@ fn a_concept_that_a_format_cannot_carry_is_held_with_what_to_mend() {
         (json!({"a-b": text(1), "o": object(2, json!({"1x": text(1)}))}), "json-schema json", "the name `a-b`, `o.1x`"),
         (json!({"a": {"type": "string"}}), "avro json-schema json", "it needs a `number` for `a`"),
         (json!({"a": text(19_000)}), "avro json-schema json", "it needs a `number` for `a`"),
-        (json!({"a": text(1), "b": text(1)}), "avro json-schema json", "`a` and `b` have the same number"),
-        (json!({"a_b": text(1), "aB": text(2)}), "avro json-schema json", "`a_b` and `aB` have the same name"),
+        (json!({"a": text(1), "b": text(1)}), "avro json-schema json", "`a` and `b` for the same number"),
+        (json!({"a_b": text(1), "aB": text(2)}), "avro json-schema json", "`a_b` and `aB` for the same name"),
         (
             json!({"a_b": object(1, json!({"x": text(1)})), "aB": object(2, json!({"x": text(1)}))}),
             "json-schema json",

@@ -11,6 +11,7 @@ use super::{Client, Fetched, Refusal, accept, at, exchange, optional, parse, say
 use crate::{
     ids::printable,
     schema::{Format, RouteSchema},
+    schema_registry::document::split_context,
 };
 
 /// The `error_code` of a 422 that blames the schema. Others tell of the registry, such as that it is read-only.
@@ -18,6 +19,11 @@ const INVALID_SCHEMA: u64 = 42201;
 const INCOMPATIBLE: &str = "it is incompatible with an earlier version";
 const MOST_TRIES: u32 = 4;
 const BETWEEN_TRIES: Duration = Duration::from_millis(100);
+
+#[derive(Deserialize)]
+struct Identified {
+    id: u32,
+}
 
 impl Client {
     /// `Refusal::Missing` says that the registry would take the schema, and `Refusal::Unusable` why it does not.
@@ -37,19 +43,28 @@ impl Client {
             let (status, body) = self.post(&versions, schema).await?;
             drop(turn);
             let failure = match id_in(&versions, (status, body)) {
+                Ok(id) => return Ok(id),
                 Err(Refusal::Missing) => return Err(Refusal::Unusable("it takes no such subject".into())),
-                Err(failure) if status == StatusCode::CONFLICT || status.is_server_error() => failure,
-                settled => return settled,
+                Err(failure) => failure,
             };
-            // Apicurio gives both also to the second of two requests that bring it one subject or one text at once,
-            // and a 500 to a schema of another format than its subject's. Its test tells what is so.
+            // Apicurio answers so also to the second of two requests that bring it one subject or one text at once.
+            let may_be_a_race = status == StatusCode::CONFLICT || status.is_server_error();
             tries += 1;
-            match (failure, self.test(subject, schema).await) {
-                (_, Ok(())) if tries < MOST_TRIES => tokio::time::sleep(BETWEEN_TRIES).await,
-                (Refusal::Unavailable(_), Err(refusal @ Refusal::Unusable(_))) => return Err(refusal),
-                (failure, _) => return Err(failure),
+            if !may_be_a_race || tries == MOST_TRIES || self.test(subject, schema).await.is_err() {
+                return Err(self.other_format(subject, schema, status).await.unwrap_or(failure));
             }
+            tokio::time::sleep(BETWEEN_TRIES).await;
         }
+    }
+
+    /// Apicurio's rules stumble over a schema of another format than its subject's, with any of several statuses.
+    async fn other_format(&self, subject: &str, schema: &RouteSchema, failure: StatusCode) -> Option<Refusal> {
+        if !matches!(failure.as_u16(), 200 | 409 | 422 | 500) {
+            return None;
+        }
+        let latest: Identified = self.json(at(&self.base, &["subjects", subject, "versions", "latest"])).await.ok()?;
+        let format = self.by_id(latest.id.into(), split_context(subject).0).await.ok()?.schema_type.unwrap_or_default();
+        (format != schema.format).then(|| Refusal::Unusable(format!("the subject's latest version is {format}")))
     }
 
     /// Fails unless the subject's rule lets the schema pass.
@@ -72,10 +87,16 @@ impl Client {
             url = verbose(at(&self.base, &steps));
             (status, body) = self.post(&url, schema).await?;
         }
-        let Some(body) = optional(judge(&url, status, body))? else { return Ok(()) };
-        let Verdict { is_compatible, messages } = parse(&url, &body)?;
-        let messages: Vec<_> = messages.as_array().into_iter().flatten().filter_map(Json::as_str).collect();
-        if is_compatible { Ok(()) } else { Err(refused(INCOMPATIBLE, &messages.join("; "))) }
+        let verdict = judge(&url, status, body).and_then(|body| parse(&url, &body));
+        let failure = match verdict {
+            Ok(Verdict { is_compatible: true, .. }) | Err(Refusal::Missing) => return Ok(()),
+            Ok(Verdict { messages, .. }) => {
+                let messages: Vec<_> = messages.as_array().into_iter().flatten().filter_map(Json::as_str).collect();
+                refused(INCOMPATIBLE, &messages.join("; "))
+            }
+            Err(failure) => failure,
+        };
+        Err(self.other_format(subject, schema, status).await.unwrap_or(failure))
     }
 
     async fn post(&self, url: &Url, schema: &RouteSchema) -> Fetched<(StatusCode, Vec<u8>)> {
@@ -91,10 +112,6 @@ impl Client {
 }
 
 fn id_in(url: &Url, (status, body): (StatusCode, Vec<u8>)) -> Fetched<u32> {
-    #[derive(Deserialize)]
-    struct Identified {
-        id: u32,
-    }
     Ok(parse::<Identified>(url, &judge(url, status, body)?)?.id)
 }
 

@@ -138,3 +138,21 @@ fn a_route_that_may_not_register_waits_for_the_command_and_a_replay_for_a_delete
     workspace.run(&replay);
     expect_soon(&workspace, &kafka, &[("avro", "1 1")], "");
 }
+
+#[test]
+#[ignore = "needs Apicurio: run scripts/test"]
+fn another_format_under_a_subjects_rule_is_incompatible_and_no_outage() {
+    let workspace = ledger(json!({"url": setting("REGISTRY")}), &FORMATS);
+    workspace.edit(CATALOG, "      de: Ein", "      la: $PREFIX\n      de: Ein");
+    workspace.sign();
+    workspace.run(&["schemas", "register"]);
+    for (first, name) in FORMATS.into_iter().zip(["Avro", "Protobuf", "JSON Schema"]) {
+        set_rule(&subject(&workspace, first), "BACKWARD");
+        for next in FORMATS.into_iter().filter(|next| *next != first) {
+            set_routes(&workspace, &[next], &format!("subject: {}", subject(&workspace, first)));
+            let cause = format!("the subject's latest version is {name}");
+            workspace.fail(&["check", "semroute.yaml"]).expect_text(&cause);
+            workspace.fail(&["schemas", "register"]).expect_text(&cause);
+        }
+    }
+}

@@ -67,7 +67,11 @@ fn check_and_explain_ask_under_the_registrys_context_and_register_nothing() {
         .expect_text("incompatible with an earlier version (TYPE_MISMATCH at /fields/1)");
     assert_eq!(workspace.explain(&[placed(&workspace, "1", everything())])[0]["reason"], "schema_incompatible");
     let subject = format!("subjects/:.eu:{}", subject(&workspace, "protobuf"));
-    let asked = [format!("/{subject}"), format!("/compatibility/{subject}/versions?verbose=true")];
+    let asked = [
+        format!("/{subject}"),
+        format!("/compatibility/{subject}/versions?verbose=true"),
+        format!("/{subject}/versions/latest"),
+    ];
     assert_eq!(
         registry.requests().into_iter().map(|request| request.url).collect::<Vec<_>>(),
         [asked.clone(), asked].concat()

@@ -116,6 +116,7 @@ fn check_names_the_place_of_a_wrong_number_or_precision() {
         ("a: {type: string, number: 19500}", "Protobuf has no field number 19500"),
         ("a: {type: string, number: 1}, b: {type: string, number: 1}", "`b` has the number 1, and so has `a`"),
         ("a: {type: list, number: 1, items: {type: string, number: 2}}", "an element has no `number`"),
+        ("ab: {type: string, number: 1}, a_b: {type: string, number: 2}", "`ab` and `a_b` for the same name"),
         ("a: {type: string, precision: 3, scale: 1}", "only the type `decimal` has `precision`"),
         ("a: {type: decimal, scale: 1}", "`precision` and `scale` go together"),
         ("a: {type: decimal, precision: 0, scale: 0}", "a `precision` is from 1 to 1000"),

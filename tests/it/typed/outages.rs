@@ -89,3 +89,15 @@ fn a_run_to_the_end_waits_for_a_slow_registry() {
     workspace.run(&["run", "--until-end"]);
     expect_soon(&workspace, &kafka, &[("avro", "1")], "");
 }
+
+#[test]
+fn a_command_asks_a_silent_registry_once_for_all_routes() {
+    let silent = StandIn::start(|_| {
+        std::thread::sleep(std::time::Duration::from_secs(5));
+        Response::new(200, "")
+    });
+    let workspace = ledger(json!({"url": silent.url(""), "timeout": "3500ms"}), &FORMATS);
+    let decision = workspace.explain(&[placed(&workspace, "1", everything())]).remove(0);
+    let ids: Vec<_> = decision["outputs"].as_array().unwrap().iter().map(|output| &output["typed"]["id"]).collect();
+    assert_eq!((ids, silent.requests().len()), (vec![&Value::Null; 3], 1));
+}
