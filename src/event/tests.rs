@@ -157,6 +157,20 @@ fn a_new_payload_takes_the_old_ones_framing_and_signature_along() {
 }
 
 #[test]
+fn headers_stay_as_one_beside_a_new_payload_only_if_none_has_to_go() {
+    let kept = ["traceparent", "ce_subject", "ce_region"];
+    let dropped = ["ce_dataschema", "ce_dssematerial", "ce_semanticmapping", "semroute.route", "contentType"];
+    let framing = ["__value_schema_id", "apicurio.value.globalId"];
+    for name in kept.into_iter().chain(dropped).chain(framing) {
+        let input = binary(&[("content-type", b"application/json"), (name, b"x")], "1");
+        let (view, data) = (input.view(), Some(NewData::json(Some(b"{}".to_vec()), None)));
+        let message = Event::read(&view).unwrap().rewrite(Change { mode: None, data, added: &[] }).unwrap();
+        let stays = message.detached(view.headers).headers.iter().any(|header| header.is(name));
+        assert_eq!([message.keeps_headers, stays], [kept.contains(&name); 2], "{name}");
+    }
+}
+
+#[test]
 fn a_stray_header_does_not_become_an_attribute_in_binary_mode() {
     let input = record(&[("ce_subject", b"a"), ("ce-subject", b"b"), ("trace", b"1")], format!("{{{BODY}}}"));
     assert_eq!(

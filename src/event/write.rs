@@ -114,10 +114,37 @@ impl<'a> Event<'a> {
         if data.is_none() && mode.is_none_or(|mode| mode == self.mode && self.regular) {
             return Ok(self.as_it_came(added));
         }
-        match mode.unwrap_or(self.mode) {
-            Mode::Binary => self.in_binary_mode(data, added),
-            Mode::Structured => self.in_structured_mode(data, added),
+        match (mode.unwrap_or(self.mode), data) {
+            (Mode::Binary, Some(data)) if self.headers_suit(&data) => {
+                let mut headers = Vec::with_capacity(added.len() + 4);
+                headers.extend(data.dataschema.map(|dataschema| Header::text("ce_dataschema", dataschema)));
+                headers.extend(added.iter().map(|(name, text)| Header::text(name, text.clone())));
+                Ok(Message { value: data.value.map(Cow::Owned), keeps_headers: true, headers })
+            }
+            (Mode::Binary, data) => self.in_binary_mode(data, added),
+            (Mode::Structured, data) => self.in_structured_mode(data, added),
         }
+    }
+
+    /// Whether `in_binary_mode` would keep each header as it is, so that the transport can move them as one.
+    fn headers_suit(&self, data: &NewData<'_>) -> bool {
+        let mut has_media_type = false;
+        let suits = |header: &Header<'_>| match &*header.name {
+            b"ce_specversion" | b"ce_id" | b"ce_source" | b"ce_type" | b"ce_time" => true,
+            b"content-type" => {
+                has_media_type = true;
+                header.value.as_deref() == Some(data.media_type.as_bytes())
+            }
+            [b'c', b'e', b'_', name @ ..] => {
+                name.iter().all(u8::is_ascii_lowercase) && !belongs_to_payload(name) && !is_own_attribute(name)
+            }
+            name => {
+                attribute_name(name).is_none()
+                    && !(is_own_header(header) || is_content_type(header))
+                    && !(frames_value(header) || announces_quotes(header))
+            }
+        };
+        self.mode == Mode::Binary && self.regular && self.record.headers.iter().all(suits) && has_media_type
     }
 
     /// The whole event in the JSON format. A structured event gives its own bytes, without a frame.

@@ -43,7 +43,11 @@ impl<'a> Outgoing<'a> {
         const BATCH_HEADER: usize = 61;
         const ATTRIBUTES_AND_DELTAS: usize = 3;
         // Lengths are zigzag varints.
-        let length = |bytes: usize| (usize::BITS - (bytes << 1 | 1).leading_zeros()).div_ceil(7) as usize;
+        let length = |bytes: usize| match bytes {
+            ..64 => 1,
+            64..8192 => 2,
+            _ => (usize::BITS - (bytes << 1).leading_zeros()).div_ceil(7) as usize,
+        };
         let field = |bytes: Option<&[u8]>| bytes.map_or(1, |bytes| length(bytes.len()) + bytes.len());
         let headers = inherited.iter().chain(self.headers);
         let body = ATTRIBUTES_AND_DELTAS

@@ -42,7 +42,23 @@ impl<'c> Received<'c> {
     pub(super) fn of(event: Event<'c>) -> Option<Self> {
         // SAFETY: the message belongs to the event.
         let message = unsafe { sys::rd_kafka_event_message_next(event.raw) }.cast_mut();
-        (!message.is_null()).then(|| Self { message, lease: Cell::new(None), _event: event })
+        (!message.is_null()).then(|| Self { message, lease: Cell::new(None), _event: event }).inspect(Self::prefetch)
+    }
+
+    /// A broker's thread has filled the fetch buffer, so none of it is in this core's cache. What follows a value is
+    /// its headers and then the next record, which can be on its way while this one is decided.
+    #[inline]
+    fn prefetch(&self) {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+            const CACHE_LINE: usize = 64;
+            let (value, length) = (self.message().payload.cast::<i8>(), self.message().len);
+            for ahead in (0..length.min(1536) + 512).step_by(CACHE_LINE) {
+                // SAFETY: a prefetch reads nothing, and faults at no address.
+                unsafe { _mm_prefetch::<_MM_HINT_T0>(value.wrapping_add(length + ahead)) };
+            }
+        }
     }
 
     fn message(&self) -> &sys::rd_kafka_message_t {

@@ -187,8 +187,18 @@ pub fn take_array<const N: usize>(rest: &mut &[u8]) -> Read<[u8; N]> {
 }
 
 /// Takes a number of seven bits a byte, lowest first.
-#[inline]
+#[inline(always)]
 pub fn varint(rest: &mut &[u8]) -> Read<u64> {
+    let (number, after) = match *rest {
+        [only @ ..0x80, after @ ..] => (u64::from(*only), after),
+        [low, high @ ..0x80, after @ ..] => (u64::from(low & 0x7f) | u64::from(*high) << 7, after),
+        _ => return long_varint(rest),
+    };
+    *rest = after;
+    Ok(number)
+}
+
+fn long_varint(rest: &mut &[u8]) -> Read<u64> {
     let mut number = 0;
     for (index, byte) in rest.iter().enumerate() {
         if index == 9 && *byte > 1 {
@@ -215,5 +225,30 @@ pub fn text(bytes: &[u8]) -> Read<&str> {
 
 #[inline]
 pub fn check_text(bytes: &[u8]) -> Read<()> {
-    if bytes.is_ascii() { Ok(()) } else { text(bytes).map(drop) }
+    // `is_ascii` takes a short text, and the end of a long one, byte by byte. The last word here overlaps instead.
+    let is_ascii = match bytes.last_chunk() {
+        Some(last) => {
+            let words = bytes.as_chunks().0.iter().chain([last]);
+            words.fold(0, |bits, word| bits | u64::from_ne_bytes(*word)) & 0x8080_8080_8080_8080 == 0
+        }
+        None => bytes.is_ascii(),
+    };
+    if is_ascii { Ok(()) } else { text(bytes).map(drop) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_byte_that_is_no_utf_8_is_found_at_every_place_of_a_text_of_any_length() {
+        for length in 1..40 {
+            assert!(check_text(("a".repeat(length) + "é").as_bytes()).is_ok());
+            for place in 0..length {
+                let mut bytes = vec![b'a'; length];
+                bytes[place] = 0x80;
+                assert!(check_text(&bytes).is_err(), "at {place} of {length}");
+            }
+        }
+    }
 }

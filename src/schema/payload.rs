@@ -168,7 +168,11 @@ impl<'a> Payload<'a> {
     /// Other formats may start with the same byte as a frame.
     fn may_be_framed(&self) -> bool {
         let words = ["avro", "proto", "octet-stream", "schemaregistry", "binary", "text/plain", "glue"];
-        self.media_type().is_none_or(|own| is_json_type(own) || words.iter().any(|word| mentions(own, word)))
+        self.media_type().is_none_or(|own| {
+            matches!(own, "application/avro" | "application/protobuf")
+                || is_json_type(own)
+                || words.iter().any(|word| mentions(own, word))
+        })
     }
 
     fn frame(&self, bytes: &[u8]) -> Result<Option<Frame<'a>>, FrameError> {

@@ -64,7 +64,7 @@ impl Eq for RouteSchema {}
 
 impl std::hash::Hash for RouteSchema {
     fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
-        self.digest.hash(state);
+        state.write(&self.digest.0[..8]);
     }
 }
 

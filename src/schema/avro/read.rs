@@ -44,7 +44,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Passes over one value. `CHECK` adds what does not affect its length.
-    #[inline]
+    #[inline(always)]
     pub fn skip<const CHECK: bool>(&mut self, node: usize, depth: usize) -> Read<()> {
         match self.resolve(node)? {
             Node::Null | Node::Union(_) => Ok(()),
@@ -61,6 +61,7 @@ impl<'a> Reader<'a> {
         }
     }
 
+    #[inline(never)]
     fn skip_container<const CHECK: bool>(&mut self, container: &'a Node, depth: usize) -> Read<()> {
         if depth > MAX_NESTING {
             return Err(Flaw::too_deep());
@@ -146,7 +147,7 @@ impl<'a> Reader<'a> {
         i32::try_from(self.long()?).map(i64::from).map_err(|_| Flaw::new("has an int of more than 32 bits"))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Read<&'a [u8]> {
         let length = u64::try_from(self.long()?).map_err(|_| Flaw::new("has a negative length"))?;
         take(&mut self.rest, length)
