@@ -1,0 +1,1 @@
+//! Erasure from the holding topics.

@@ -1,0 +1,1 @@
+//! Personal data stays where it may.

@@ -1,0 +1,1 @@
+//! Included files with bounds.

@@ -1,0 +1,1 @@
+//! Several tokens, each with a role.
