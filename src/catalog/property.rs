@@ -9,7 +9,7 @@ use serde_json::{Map, Value as Json, json};
 use super::is_default;
 use crate::{
     event::push_json_string,
-    expr::{PropertyType, closed, push_json, shown},
+    expr::{PropertyType, closed, push_json, shown, text_of},
     ids::{ConceptId, Invalid, excerpt, invalid},
     schema::{Path, Step, Trouble, Value, items_of, json_value},
 };
@@ -45,7 +45,13 @@ pub struct Property {
     /// How many of those digits follow the point.
     #[serde(default, skip_serializing_if = "is_default")]
     pub scale: Option<u16>,
+    /// Whether it is about a person, so that a route can leave it out or hash it. Default: only a `json` one is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub personal: Option<bool>,
 }
+
+/// Gives what stands in a copy for the text of a personal value.
+pub type Hasher<'h> = Option<&'h dyn Fn(&str) -> String>;
 
 /// How the decimals inside a list or an object are written.
 #[derive(Clone, Copy, PartialEq)]
@@ -58,8 +64,8 @@ pub enum Decimals {
 
 impl From<PropertyType> for Property {
     fn from(property_type: PropertyType) -> Self {
-        let (required, concept, one_of, items, properties, number, precision, scale) = Default::default();
-        Self { property_type, required, concept, one_of, items, properties, number, precision, scale }
+        let (required, concept, one_of, items, properties, number, precision, scale, personal) = Default::default();
+        Self { property_type, required, concept, one_of, items, properties, number, precision, scale, personal }
     }
 }
 
@@ -67,23 +73,33 @@ impl Property {
     /// The value as this property has it. An object loses the members that are not declared.
     #[inline]
     pub fn convert<'v>(&self, value: Value<'v>, decimals: Decimals) -> Result<Value<'v>, Invalid> {
-        match (self.property_type, self.property_type.convert(value)?, &self.one_of) {
-            (PropertyType::List, list, _) => self.convert_list(list, decimals),
-            (PropertyType::Object, Value::Json(object), _) => self.convert_object(&object, decimals),
-            (_, value, Some(allowed)) => chosen(value, allowed),
-            (_, value, None) => Ok(value),
-        }
+        self.convert_hashing(value, (decimals, None))
     }
 
-    fn convert_list(&self, list: Value<'_>, decimals: Decimals) -> Result<Value<'static>, Invalid> {
+    /// The same, with each single value hashed that says `personal: true`.
+    #[inline]
+    pub fn convert_hashing<'v>(&self, value: Value<'v>, way: (Decimals, Hasher<'_>)) -> Result<Value<'v>, Invalid> {
+        let single = match (self.property_type, self.property_type.convert(value)?, &self.one_of) {
+            (PropertyType::List, list, _) => return self.convert_list(list, way),
+            (PropertyType::Object, Value::Json(object), _) => return self.convert_object(&object, way),
+            (_, value, Some(allowed)) => chosen(value, allowed)?,
+            (_, value, None) => value,
+        };
+        Ok(match way {
+            (_, Some(hash)) if self.personal == Some(true) => Value::Text(hash(&text_of(single)).into()),
+            _ => single,
+        })
+    }
+
+    fn convert_list(&self, list: Value<'_>, way: (Decimals, Hasher<'_>)) -> Result<Value<'static>, Invalid> {
         let any = Self::from(PropertyType::Json);
         let items = self.items.as_deref().unwrap_or(&any);
         let (mut json, mut index, mut result) = (vec![b'['], 0, Ok(()));
         let mut push = |element: Result<Option<Value<'_>>, Trouble>| {
             json.extend((index > 0).then_some(b','));
             result = match element {
-                Ok(Some(value)) => items.push(&mut json, value, decimals),
-                Ok(None) if items.property_type == PropertyType::Json => items.push(&mut json, null(), decimals),
+                Ok(Some(value)) => items.push(&mut json, value, way),
+                Ok(None) if items.property_type == PropertyType::Json => items.push(&mut json, null(), way),
                 Ok(None) => Err("it is absent".into()),
                 Err(trouble) => Err(unread(trouble)),
             }
@@ -95,7 +111,7 @@ impl Property {
         result.map(|()| closed(json, b']'))
     }
 
-    fn convert_object(&self, object: &str, decimals: Decimals) -> Result<Value<'static>, Invalid> {
+    fn convert_object(&self, object: &str, way: (Decimals, Hasher<'_>)) -> Result<Value<'static>, Invalid> {
         let mut json = vec![b'{'];
         for (name, member) in &self.properties {
             match json_value(object, &Path(vec![Step::Member(name.clone())])).map_err(unread)? {
@@ -103,9 +119,7 @@ impl Property {
                     json.extend((json.len() > 1).then_some(b','));
                     push_json_string(&mut json, name);
                     json.push(b':');
-                    member
-                        .push(&mut json, value, decimals)
-                        .map_err(|cause| invalid!("`{}`: {cause}", excerpt(name)))?;
+                    member.push(&mut json, value, way).map_err(|cause| invalid!("`{}`: {cause}", excerpt(name)))?;
                 }
                 None if member.required => return Err(invalid!("`{}` is required, and is absent", excerpt(name))),
                 None => {}
@@ -114,9 +128,9 @@ impl Property {
         Ok(closed(json, b'}'))
     }
 
-    fn push(&self, json: &mut Vec<u8>, value: Value<'_>, decimals: Decimals) -> Result<(), Invalid> {
-        let value = self.convert(value, decimals)?;
-        match decimals {
+    fn push(&self, json: &mut Vec<u8>, value: Value<'_>, way: (Decimals, Hasher<'_>)) -> Result<(), Invalid> {
+        let value = self.convert_hashing(value, way)?;
+        match way.0 {
             Decimals::Quoted => self.property_type.push_json(json, &value),
             Decimals::Numbers => push_json(json, &value),
         }
@@ -164,14 +178,12 @@ impl Property {
 
     /// Whether it, or any part of it, has a `number` or a `precision`: both are of use only to consumers' code.
     pub fn states_encoding(&self) -> bool {
-        self.number.is_some()
-            || self.precision.is_some()
-            || self.items.as_deref().into_iter().chain(self.properties.values()).any(Self::states_encoding)
+        self.number.is_some() || self.precision.is_some() || self.parts().any(Self::states_encoding)
     }
 
     /// Whether the first release cannot read it.
     pub fn needs_format_2(&self) -> bool {
-        self.has_shape() || self.states_encoding()
+        self.has_shape() || self.states_encoding() || self.personal.is_some()
     }
 
     /// The members of an object, or of the objects in a list at any depth.

@@ -7,7 +7,8 @@ use super::{
     problem::{is_name, topic_fault},
 };
 use crate::{
-    expr::Field,
+    event::{unlistable_attribute, unlistable_header},
+    expr::{Binding, Field},
     ids::{closest, excerpt},
     policy::{Dedupe, OutputMode, OutputPayload, Risk, Route},
     schema::is_askable,
@@ -24,7 +25,9 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
     check_inputs(config, &mut report);
     check_routes(config, &mut report);
     for (index, route) in config.routes.iter().enumerate() {
-        check_format(config, route, &mut |key, message| report(format!("/routes/{index}/{key}"), message));
+        let report = &mut |key: &str, message| report(format!("/routes/{index}/{key}"), message);
+        check_format(config, route, report);
+        check_what_is_kept(route, report);
     }
     problems
 }
@@ -161,4 +164,29 @@ fn check_format(config: &Config, route: &Route, report: &mut dyn FnMut(&str, Str
         (None, 1) => {}
         (None, _) => report("format", "there are several registries: name this route's with `schemaRegistry`".into()),
     }
+}
+
+/// What needs no catalog. `Policy::leaks` has the rest.
+fn check_what_is_kept(route: &Route, report: &mut dyn FnMut(&str, String)) {
+    if route.payload != OutputPayload::Normalized && route.is_closed() {
+        let cause = "the whole payload would pass, with any personal data in it";
+        report("personal", format!("{cause}: add `payload: normalized`"));
+    } else if route.payload != OutputPayload::Normalized && route.properties.is_some() {
+        report("properties", "only a normalized payload has properties: add `payload: normalized`".into());
+    }
+    let mut key_fields = route.key.iter().filter(|_| route.is_closed()).flat_map(Binding::fields);
+    if let Some(field) = key_fields.find(|field| !route.passes_on(field)) {
+        let cause = format!("the `key` reads `{field}`, which is not known to be free of personal data");
+        report("key", format!("{cause}: bind the key from a property, as in `key: property.NAME`"));
+    }
+    let mut check_list = |key: &str, names: &Option<Vec<String>>, unlistable: fn(&str) -> Option<&'static str>| {
+        for (position, name) in names.iter().flatten().enumerate() {
+            let is_no_name = name.is_empty() || name.contains('*');
+            if let Some(why) = unlistable(name).or(is_no_name.then_some("is no name: list each in full")) {
+                report(&format!("{key}/{position}"), format!("`{}` {why}", excerpt(name)));
+            }
+        }
+    };
+    check_list("headers", &route.headers, unlistable_header);
+    check_list("attributes", &route.attributes, unlistable_attribute);
 }

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use super::{Decision, Identity, Meaning, Options, Step, limits::Budget};
 use crate::{
     event::{Event, Mode},
-    expr::Reading,
+    expr::{Field, Reading, withholding},
     ids::{Outcome, excerpt, sentence},
     policy::{CompiledInput, Policy, Rule, Wrapping},
     schema::{Allowed, Carrier, Payload, Registries, SchemaRef, SchemaSource, Trouble},
@@ -52,6 +52,12 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
         't: 'r,
     {
         Reading { record: self.event.record(), payload: self.payload, allowed }
+    }
+
+    /// What a field holds, for a cause: its value, unless that may be personal.
+    pub fn state_of(&self, field: &Field, allowed: &Allowed) -> String {
+        let is_personal = self.policy.personal_sources().has(Some(self.event.event_type()), field);
+        withholding(is_personal, || field.state_in(&self.reading(allowed)))
     }
 
     /// Whether the operator believes this authority about this event.

@@ -7,7 +7,6 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128_with_seed};
 
 use super::{
     Decision,
-    bytes::bound_bytes,
     decider::{Decider, NO_SCHEMAS},
     order::unreadable,
 };
@@ -76,7 +75,7 @@ impl<'a> Decider<'_, '_, 'a> {
     /// Fails for a resend, and for an event whose identity cannot be read.
     pub(super) fn check_identity(&self, dedupe: &Dedupe, decision: &mut Decision<'a>) -> Result<(), Trouble> {
         let (event, record, fields) = (self.event, self.event.record(), self.reading(&NO_SCHEMAS));
-        let bound = match dedupe.by.as_ref().map(|by| bound_bytes(by, &fields)).transpose() {
+        let bound = match dedupe.by.as_ref().map(|by| self.bound_bytes(by, &fields)).transpose() {
             Ok(Some(None)) => {
                 self.note(decision, "dedupe", || "It has no identity, so it is no duplicate".into());
                 return Ok(());

@@ -209,7 +209,7 @@ impl<'a> Decider<'_, '_, 'a> {
             let Some((rule, field)) = self.mapping_in_want(&|field| conditions.on(field).is_none())? else {
                 return Ok(None);
             };
-            let (name, state) = (&rule.name, field.state_in(&self.reading(&rule.allowed)));
+            let (name, state) = (&rule.name, self.state_of(field, &rule.allowed));
             obstacle = Some(format!("{} is not heeded, since {name} reads `{field}`, which is {state}", ignoring.name));
         }
         Ok(obstacle)
@@ -267,15 +267,14 @@ impl<'a> Decider<'_, '_, 'a> {
                                 "{} wants `{}`, and that is {}",
                                 rule.name,
                                 excerpt(&condition.to_string()),
-                                condition.field.state_in(&fields)
+                                self.state_of(&condition.field, &rule.allowed)
                             )
                         },
                     )
                 })
         };
-        let dead_end = || {
-            candidates.dead_end.map(|field| format!("its `{field}` is {}", field.state_in(&self.reading(&NO_SCHEMAS))))
-        };
+        let dead_end =
+            || candidates.dead_end.map(|field| format!("its `{field}` is {}", self.state_of(field, &NO_SCHEMAS)));
         let hint = hint.or_else(dead_end).or_else(near_miss).map(|hint| format!(": {hint}")).unwrap_or_default();
         Reason::MappingMissing
             .because(format!("No mapping matches this event of type `{}`{hint}", excerpt(self.event.event_type())))

@@ -46,6 +46,7 @@ pub use self::{
 use crate::{
     catalog::EventRelation,
     event::{Event, Message},
+    expr::failing_discreetly,
     ids::{Finding, Outcome, Reason, sentence},
     policy::{CompiledInput, ConceptNode, Policy, Route},
     record::{
@@ -289,7 +290,7 @@ pub fn decide<'a>(
         return refused(Decision::too_large(record, finding, options));
     }
     let schemas = Schemas { registries: &policy.settings().registries, registry: input.registry, source: schemas };
-    match wrap::read(input, schemas, record, budget) {
+    match failing_discreetly(|| wrap::reads_personal(policy, input), || wrap::read(input, schemas, record, budget)) {
         Ok(wrap::Read::Event(event)) => {
             let payload = schemas.payload_of(&event);
             Decider { policy, input, options, budget, event: &event, payload: &payload, wrapping: None }

@@ -1,12 +1,16 @@
 //! A concept's properties, bound from an event.
 
+use std::collections::BTreeMap;
+
 use super::{limits::Budget, meaning::Match};
 use crate::{
-    catalog::{Decimals, Property},
+    catalog::{Concept, Decimals, Hasher, Property},
     event::push_json_string,
-    expr::{AtFaceValue, BindError, Binding, Field, Fields, Reading, Visit, each_of_value},
+    expr::{
+        AtFaceValue, BindError, Binding, Field, Fields, Reading, Visit, each_of_value, failing_discreetly, withholding,
+    },
     ids::Reason,
-    policy::{ConceptNode, RuleKind},
+    policy::{ConceptNode, Policy, RuleKind, View},
     schema::{Obstacle, Trouble, Value, value_at},
     typed::{Plan, Source},
 };
@@ -18,6 +22,10 @@ pub(super) struct Properties<'t, 'p> {
     pub reading: Reading<'t, 'p>,
     pub found: &'t Match<'t>,
     pub target: &'t ConceptNode,
+    /// What the route gets of them, if that is less than all. A route's `where` has none.
+    pub view: Option<(&'t View, Hasher<'t>)>,
+    pub policy: &'t Policy,
+    pub event_type: &'t str,
 }
 
 pub(super) fn failed(cause: String) -> Trouble {
@@ -55,7 +63,7 @@ impl Properties<'_, '_> {
         self.check_bindable()?;
         let mut json = Vec::with_capacity(128);
         json.push(b'{');
-        for (name, property) in self.target.record().iter().flat_map(|record| &record.properties) {
+        for (name, property) in self.kept().into_iter().flatten() {
             let Some(value) = self.value(name, property, Decimals::Quoted)? else { continue };
             if json.len() > 1 {
                 json.push(b',');
@@ -74,19 +82,22 @@ impl Properties<'_, '_> {
     pub fn encode(&self, plan: &Plan, value: &mut Vec<u8>, budget: &Budget) -> Result<(), Trouble> {
         self.check_bindable()?;
         for field in &plan.fields {
-            let as_in_json = || {
-                let property = self.target.record().and_then(|record| record.properties.get(&field.name));
-                property.map_or(Ok(None), |property| self.value(&field.name, property, Decimals::Numbers))
-            };
-            let source = match self.binding_of(&field.name) {
-                Some(binding) if self.found.concept.place == self.target.place => {
-                    Source::Binding(binding, &self.reading)
+            let property = || self.kept()?.get(&field.name);
+            let as_in_json = || property().map_or(Ok(None), |one| self.value(&field.name, one, Decimals::Numbers));
+            let is_hashed = matches!(self.view, Some((_, Some(_)))) && property().is_some_and(Property::has_personal);
+            let source = || match self.binding_of(&field.name) {
+                Some(binding) if self.found.concept.place == self.target.place && !is_hashed => {
+                    Ok(Source::Binding(binding, &self.reading))
                 }
-                _ => Source::Value(as_in_json()?),
+                _ => as_in_json().map(Source::Value),
             };
-            let cause = match plan.write(value, field, source) {
+            let cause = match plan.write(value, field, source()?) {
                 Ok(true) => continue,
                 Ok(false) => BindError::Failed("it is required, and is absent".into()),
+                Err(error) if self.is_personal(&field.name) => {
+                    let source = source()?;
+                    withholding(true, || plan.write(value, field, source)).err().unwrap_or(error)
+                }
                 Err(error) => error,
             };
             // What no format could take is refused in the same words for all.
@@ -98,9 +109,35 @@ impl Properties<'_, '_> {
     }
 
     fn binding_of(&self, name: &str) -> Option<&Binding> {
-        let Match { rule, concept, .. } = self.found;
-        let stated = rule.record().bind.as_ref().and_then(|bind| bind.get(name));
-        stated.or_else(|| concept.binding_by_name(name).filter(|_| rule.kind == RuleKind::Declared))
+        self.found.rule.binding_of(self.found.concept, name)
+    }
+
+    /// Those of the payload.
+    fn kept(&self) -> Option<&BTreeMap<String, Property>> {
+        self.view.map(|(view, _)| &view.kept).or(self.target.record().map(|record| &record.properties))
+    }
+
+    fn readable(&self) -> Option<&Concept> {
+        self.view.map(|(view, _)| &view.readable).or(self.target.record())
+    }
+
+    fn is_personal(&self, name: &str) -> bool {
+        let mut concepts = [self.found.concept, self.target].into_iter().filter_map(ConceptNode::record);
+        let sources = self.policy.personal_sources();
+        concepts.any(|concept| concept.properties.get(name).is_some_and(Property::has_personal))
+            || self.binding_of(name).is_some_and(|binding| sources.are_read_by(Some(self.event_type), binding))
+    }
+
+    /// Whether a cause must not quote this field's value.
+    pub fn may_be_personal(&self, field: &Field) -> bool {
+        match field {
+            Field::Property(name, path) => self
+                .target
+                .record()
+                .and_then(|one| one.property_at(name, path))
+                .is_some_and(|(name, ..)| self.is_personal(name)),
+            _ => self.policy.personal_sources().has(Some(self.event_type), field),
+        }
     }
 
     fn check_bindable(&self) -> Result<(), Trouble> {
@@ -111,21 +148,31 @@ impl Properties<'_, '_> {
         }
     }
 
+    #[inline]
     fn value(&self, name: &str, property: &Property, decimals: Decimals) -> Result<Option<Value<'_>>, Trouble> {
+        failing_discreetly(|| self.is_personal(name), || self.convert(name, property, decimals))
+    }
+
+    fn convert(&self, name: &str, property: &Property, decimals: Decimals) -> Result<Option<Value<'_>>, Trouble> {
         let Match { rule, concept, .. } = self.found;
         let mapped = concept.record().and_then(|record| record.properties.get(name));
         let binding = self.binding_of(name).filter(|_| mapped.is_some());
         let what = format_args!("The property `{name}`");
         let refuse = |cause: String| failed(format!("{what} cannot be bound: {cause}"));
+        if self.view.is_some_and(|(view, _)| view.withheld.iter().any(|withheld| withheld == name)) {
+            let cause = || format!("{} requires it in the clear, and it is personal in {}", self.target.id, concept.id);
+            return if property.required { Err(refuse(cause())) } else { Ok(None) };
+        }
         match binding.map_or(Ok(None), |binding| bound(what, binding, &self.reading, property.required))? {
             Some(value) => {
                 // Through a link, the value has to fit the mapping's own concept first.
-                let first = mapped.filter(|mapped| !std::ptr::eq(*mapped, property));
+                let first = mapped.filter(|_| concept.place != self.target.place);
                 let converted = match first {
                     Some(first) => first.convert(value, Decimals::Numbers),
                     None => Ok(value),
                 };
-                let converted = converted.and_then(|value| property.convert(value, decimals));
+                let hasher = self.view.and_then(|(_, hasher)| hasher);
+                let converted = converted.and_then(|value| property.convert_hashing(value, (decimals, hasher)));
                 converted.map(Some).map_err(|cause| refuse(cause.into()))
             }
             None if property.required => Err(refuse(match binding {
@@ -141,8 +188,7 @@ impl Fields for Properties<'_, '_> {
     fn get(&self, field: &Field) -> Result<Option<Value<'_>>, Trouble> {
         let Field::Property(name, path) = field else { return self.reading.get(field) };
         self.check_bindable()?;
-        let Some((name, property, steps)) = self.target.record().and_then(|record| record.property_at(name, path))
-        else {
+        let Some((name, property, steps)) = self.readable().and_then(|record| record.property_at(name, path)) else {
             return Ok(None);
         };
         value_at(&format_args!("property.{name}"), self.value(name, property, Decimals::Numbers)?, steps)

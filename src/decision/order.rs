@@ -6,7 +6,6 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{
     Decision, Earlier,
-    bytes::bound_bytes,
     decider::Decider,
     owed::shares_a_concept,
     renames::{CurrentRoutes, recognize},
@@ -191,7 +190,7 @@ impl<'a> Decider<'_, '_, 'a> {
         let (keys, unreadable) = match order.binding() {
             None if holding.is_none() => return Ok(()),
             None => (OrderKeys::of_unread(order, record), None),
-            Some(binding) => match bound_bytes(binding, &self.reading(allowed)) {
+            Some(binding) => match self.bound_bytes(binding, &self.reading(allowed)) {
                 Ok(bytes) => (OrderKeys::new(key_of(bytes.as_deref()), record), None),
                 Err(trouble) => (OrderKeys::of_unread(order, record), Some(unreadable("order", trouble)?)),
             },

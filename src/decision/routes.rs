@@ -9,7 +9,7 @@ use super::{
     owed::{Owed, known_route},
 };
 use crate::{
-    expr::{AtFaceValue, ConditionResult},
+    expr::{AtFaceValue, ConditionResult, withholding},
     ids::{Finding, Outcome, Reason, excerpt, sentence},
     policy::{HoldOrSkip, Reach, Route},
     record::held::Progress,
@@ -29,7 +29,7 @@ impl<'a> Answer<'a> {
     }
 }
 
-impl<'a> Decider<'_, '_, 'a> {
+impl<'p, 'a> Decider<'_, 'p, 'a> {
     /// Fails with trouble in the payload, which is the whole event's and not one route's.
     pub(super) fn ask_routes(&self, found: &Match<'a>, decision: &mut Decision<'a>) -> Result<(), Trouble> {
         let (routes, concept) = (&self.policy.settings().routes, found.concept.id.as_str());
@@ -46,7 +46,7 @@ impl<'a> Decider<'_, '_, 'a> {
             if owed.as_ref().is_some_and(|owed| !owed.includes(reach.route)) {
                 continue;
             }
-            let mut answer = self.ask(route, reach, found)?;
+            let mut answer = withholding(route.is_closed(), || self.ask(route, reach, found))?;
             if let (Answer::Takes(_), Some(queue)) = (&answer, &decision.queue) {
                 answer = queue.objection(self.policy, reach.route, self.event.record()).map_or(answer, Answer::Holds);
             }
@@ -155,16 +155,24 @@ impl<'a> Decider<'_, '_, 'a> {
         check_copy_headers(self.event.record(), &output).map_or_else(Answer::Holds, |()| Answer::Takes(output))
     }
 
+    #[inline]
+    pub(super) fn properties<'f>(&'f self, reach: &'f Reach, found: &'f Match<'a>) -> Properties<'f, 'p> {
+        let (policy, reading, event_type) = (self.policy, self.reading(found.allowed), self.event.event_type());
+        Properties { reading, found, target: policy.node_at(reach.path.to), view: None, policy, event_type }
+    }
+
     fn ask(&self, route: &'a Route, reach: &'a Reach, found: &Match<'a>) -> Result<Answer<'a>, Trouble> {
         let name = &route.name;
-        let fields =
-            Properties { reading: self.reading(found.allowed), found, target: self.policy.node_at(reach.path.to) };
+        let fields = self.properties(reach, found);
         // A failure to bind is this route's alone. So is a broken payload that the mapping chose to let through.
         let own_failure = |trouble| match trouble {
             Trouble::Found(Finding { reason, cause, remedy })
                 if reason == Reason::NormalizationFailed
                     || reason.outcome() == Outcome::DeadLettered && found.rule.validation != Validation::Enforce =>
             {
+                // Such a cause may name any member of the payload.
+                let is_withheld = route.is_closed() && reason != Reason::NormalizationFailed;
+                let cause = if is_withheld { format!("The payload cannot be read, for a {reason}") } else { cause };
                 let finding = Reason::NormalizationFailed
                     .because(format!("Route `{name}` cannot make its copy. {}", sentence(&cause)));
                 Ok(if reason == finding.reason { finding.mended_by(remedy) } else { finding })
@@ -183,11 +191,18 @@ impl<'a> Decider<'_, '_, 'a> {
                 Reason::Filtered.because(format!("Route `{name}` takes no record from before {since}")),
             ));
         }
+        // Before `where`, since even which events are held would tell what that reads.
+        if let Some(leak) = reach.view.as_ref().and_then(|view| view.leak.as_ref()) {
+            let (cause, _) = leak.message.rsplit_once(": ").unwrap_or((&leak.message, ""));
+            let finding = Reason::NormalizationFailed.because(format!("Route `{name}` would leak, as {cause}"));
+            return Ok(Answer::Holds(finding.mended_by("Mend the route, with the help of `semroute check`.")));
+        }
         let mut unfiltered = None;
         match route.filter.objection(&fields) {
             Ok(None) => {}
             Ok(Some((verdict, condition))) => {
-                let (wanted, state) = (condition.to_string(), condition.field.state_in(&fields));
+                let (wanted, field) = (condition.to_string(), &condition.field);
+                let state = withholding(fields.may_be_personal(field), || field.state_in(&fields));
                 let cause = format!("Route `{name}` wants `{}`, and that is {state}", excerpt(&wanted));
                 return Ok(match verdict {
                     ConditionResult::Unjudged => Answer::by(route.absent, Reason::FilterFieldMissing.because(cause)),
@@ -226,7 +241,7 @@ impl<'a> Decider<'_, '_, 'a> {
         if let Some(finding) = unfiltered {
             return Ok(Answer::Holds(finding));
         }
-        match self.copy(route, reach, found, &fields) {
+        match self.copy(route, reach, found) {
             Ok(mut output) => {
                 Ok(self.put_schema_id(reach, &mut output)?.map_or_else(|| self.admit(output), Answer::Holds))
             }

@@ -15,7 +15,7 @@ use crate::{
     event::{self, Event, MAX_NESTING},
     expr::{BindError, Binding, PropertyType, Reading, is_rfc_3339, text_of},
     ids::{Finding, Outcome, Reason, sentence, without_bom},
-    policy::{CompiledInput, Unverified, Wrapping},
+    policy::{CompiledInput, Policy, Unverified, Wrapping},
     record::{Header, Record},
     schema::{
         Carrier, NAME_NOTE, Obstacle, PARENT_NOTE, Payload, SUBJECT_NOTE, Trouble, Value, layers_in, names_schema,
@@ -57,6 +57,13 @@ pub(super) fn read<'a>(
             .into());
     }
     wrap(wrapping, schemas, record, budget).map(|all| Read::Wrapped(wrapping, all))
+}
+
+/// Whether the cause of a record that the input's wrapper refuses might quote a personal value.
+pub(super) fn reads_personal(policy: &Policy, input: &CompiledInput) -> bool {
+    let Some(Ok(wrapping)) = &input.wrapping else { return false };
+    let mut bindings = ["type", "source", "id"].into_iter().filter_map(|name| wrapping.record.attributes.get(name));
+    bindings.any(|binding| policy.personal_sources().are_read_by(None, binding))
 }
 
 fn wrap<'a>(

@@ -194,10 +194,11 @@ fn check_repeats(attributes: &[Attribute<'_>]) -> Result<(), Finding> {
     for pair in sorted.windows(2).filter(|pair| pair[0].name == pair[1].name) {
         let (name, first, second) = (&pair[0].name, pair[0].spelling(), pair[1].spelling());
         if first != second && (name == CLAIM || !is_own_attribute(name.as_bytes())) {
-            let (name, first, second) = (excerpt(name), excerpt(first), excerpt(second));
-            return Err(malformed(format!(
-                "The event is ambiguous: it has two values of `{name}`, `{first}` and `{second}`"
-            )));
+            // The others, such as `subject` and `data`, may be personal.
+            let is_quoted = REQUIRED.contains(&&**name) || name == CLAIM;
+            let values =
+                if is_quoted { format!(", `{}` and `{}`", excerpt(first), excerpt(second)) } else { String::new() };
+            return Err(malformed(format!("The event is ambiguous: it has two values of `{}`{values}", excerpt(name))));
         }
     }
     Ok(())

@@ -74,7 +74,7 @@ impl<'a> NewData<'a> {
 }
 
 /// What describes or signs the payload, and so goes with it.
-fn belongs_to_payload(name: &[u8]) -> bool {
+pub(super) fn belongs_to_payload(name: &[u8]) -> bool {
     ["data", "data_base64", "datacontenttype", "datacontentencoding", "dataschema", "schemaurl", "dssematerial"]
         .iter()
         .any(|known| name.eq_ignore_ascii_case(known.as_bytes()))
@@ -92,13 +92,22 @@ pub(super) fn push_member(json: &mut Vec<u8>, name: &str, text: &str) {
     push_json_string(json, text);
 }
 
-fn push_added(json: &mut Vec<u8>, added: &[Added<'_>]) {
+pub(super) fn push_added(json: &mut Vec<u8>, added: &[Added<'_>]) {
     for (header, text) in added {
         // Our own names need no escape.
         json.extend_from_slice(b",\"");
         json.extend_from_slice(&header.as_bytes()["ce_".len()..]);
         json.extend_from_slice(b"\":");
         push_json_string(json, text);
+    }
+}
+
+pub(super) fn push_data(json: &mut Vec<u8>, data: &NewData<'_>) {
+    push_member(json, "datacontenttype", data.media_type);
+    data.dataschema.inspect(|dataschema| push_member(json, "dataschema", dataschema));
+    if let Some(payload) = &data.value {
+        json.extend_from_slice(b",\"data\":");
+        json.extend_from_slice(payload);
     }
 }
 
@@ -242,13 +251,7 @@ impl<'a> Event<'a> {
         let drops = |name: &str| is_own_attribute(name.as_bytes()) || replaced && belongs_to_payload(name.as_bytes());
         let append = |json: &mut Vec<u8>| {
             push_added(json, added);
-            let Some(data) = &data else { return };
-            push_member(json, "datacontenttype", data.media_type);
-            data.dataschema.inspect(|dataschema| push_member(json, "dataschema", dataschema));
-            if let Some(payload) = &data.value {
-                json.extend_from_slice(b",\"data\":");
-                json.extend_from_slice(payload);
-            }
+            data.iter().for_each(|data| push_data(json, data));
         };
         let mut headers = self.other_headers(replaced);
         let value = match (self.mode, self.body()) {

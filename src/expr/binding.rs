@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     ids::{Invalid, invalid},
-    schema::{self, Trouble, Value},
+    schema::{Trouble, Value},
 };
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -152,11 +152,7 @@ impl Binding {
         match &self.0 {
             Form::Field(field) => vec![field.clone()],
             Form::Each(list, _) => {
-                let in_list = |field| match (field, list.path()) {
-                    (Field::Item(path), Some(own)) => list.with_steps([own.and(schema::Step::Each).0, path.0].concat()),
-                    (other, _) => other,
-                };
-                [list.clone()].into_iter().chain(inner.map(in_list)).collect()
+                [list.clone()].into_iter().chain(inner.map(|one| one.within_each_of(list))).collect()
             }
             _ => inner.collect(),
         }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     decimal::{Decimal, json_spelling},
     time_text::parse_timestamp,
+    withheld::stand_in,
 };
 use crate::{
     event::push_json_string,
@@ -128,6 +129,7 @@ pub fn closed(mut json: Vec<u8>, bracket: u8) -> Value<'static> {
 /// A value for a message: text in quotes, and all of it short and printable.
 pub fn shown(value: &Value<'_>) -> String {
     match value {
+        _ if let Some(kind) = stand_in(value) => kind.to_owned(),
         Value::Text(text) => format!("\"{}\"", excerpt(text)),
         Value::Number(text) | Value::Json(text) => excerpt(text).into_owned(),
         Value::Bytes(_) | Value::Aliases(_) => shown(&Value::Text(text_of(value.borrowed()))),

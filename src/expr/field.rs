@@ -71,6 +71,14 @@ impl Field {
         }
     }
 
+    /// One under `item` as a path through its list, with `[*]`.
+    pub fn within_each_of(self, list: &Self) -> Self {
+        match (self, list.path()) {
+            (Self::Item(path), Some(own)) => list.with_steps([own.and(Step::Each).0, path.0].concat()),
+            (other, _) => other,
+        }
+    }
+
     /// What is written before its path.
     pub fn root(&self) -> Cow<'_, str> {
         match self {

@@ -19,6 +19,7 @@ mod time_format;
 mod time_text;
 mod unroll;
 mod wildcard;
+mod withheld;
 mod witness;
 
 #[cfg(test)]
@@ -39,3 +40,4 @@ pub use overlap::overlaps;
 pub use reading::{AtFaceValue, EventFields, Fields, Reading, RecordFields, Visit, each_of_value};
 pub use reshape::each_scope;
 pub use time_text::is_rfc_3339;
+pub use withheld::{failing_discreetly, withholding};

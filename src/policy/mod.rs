@@ -6,13 +6,19 @@ mod dedupe;
 mod error;
 mod index;
 mod inputs;
+mod leaks;
 mod order;
 mod paths;
+mod personal;
+mod personal_sources;
 mod revoked;
 mod rules;
 mod settings;
 mod typed_output;
+mod view;
 mod warnings;
+
+use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashMapExt};
 use serde_json::json;
@@ -24,16 +30,19 @@ pub use self::{
     error::CompileError,
     index::Index,
     inputs::{CompiledInput, Unverified, Wrapping},
+    leaks::Leak,
     order::Order,
     paths::{Closeness, ConceptPath, Reach},
+    personal::{Personal, PersonalLevel, Team},
     revoked::{ids_in, revoked_in},
     rules::{Rule, RuleKind},
     settings::{
         Accept, HoldOrSkip, Input, OutputFormat, OutputMode, OutputPayload, OutputTimestamp, Risk, Route, Settings,
     },
     typed_output::{Named, TypedOutput},
+    view::View,
 };
-use self::{concepts::Concepts, inputs::Inputs};
+use self::{concepts::Concepts, inputs::Inputs, personal_sources::PersonalSources};
 use crate::{
     catalog::{Capability, Concept, EventRelation, LinkRelation, Mapping},
     ids::{ConceptId, Digest, Pattern},
@@ -55,6 +64,8 @@ pub struct Policy {
     routes_with_patterns: Vec<usize>,
     routes_by_name: HashMap<String, usize>,
     routes_digest: Digest,
+    has_closed_route: bool,
+    personal_sources: OnceLock<PersonalSources>,
 }
 
 /// A mapping of some authority's snapshot.
@@ -101,6 +112,8 @@ impl Policy {
             inputs: Inputs::compile(&settings, &authorities, &trusts)?,
             routes_by_name: settings.routes.iter().map(|route| route.name.clone()).zip(0..).collect(),
             routes_digest: Digest::of_json(&decisive),
+            has_closed_route: settings.routes.iter().any(Route::is_closed),
+            personal_sources: OnceLock::new(),
             authorities,
             trusts,
             settings,
@@ -126,6 +139,11 @@ impl Policy {
     /// Changes with anything in the config that can change a decision: routes, inputs, scopes, registries' names.
     pub fn routes_digest(&self) -> Digest {
         self.routes_digest
+    }
+
+    /// Whether any route omits or hashes personal data.
+    pub fn has_closed_route(&self) -> bool {
+        self.has_closed_route
     }
 
     /// Its place among `Settings::routes`.

@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use foldhash::{HashMap, HashSet};
 
-use super::{Accept, ConceptNode, Policy, Risk, Route, TypedOutput, concepts::Edge};
+use super::{Accept, ConceptNode, Policy, Risk, Route, TypedOutput, View, concepts::Edge};
 use crate::{
     catalog::{EventRelation, LinkRelation, Status},
     ids::{Invalid, Pattern},
@@ -39,6 +39,8 @@ pub struct ConceptPath {
 pub struct Reach {
     pub route: usize,
     pub path: ConceptPath,
+    /// None for a route that gets all properties as they are.
+    pub view: Option<Box<View>>,
     /// Compiled on first use, and only for a route with a `format`.
     pub(super) typed: OnceLock<Result<Box<TypedOutput>, Invalid>>,
 }
@@ -68,6 +70,20 @@ impl ConceptPath {
     }
 }
 
+impl Route {
+    /// Whether it is asked about events of `own` that come by this path to a concept which it names.
+    pub(super) fn goes_by(&self, own: &ConceptNode, path: &ConceptPath) -> bool {
+        let bound = self.team.as_ref().map_or(&[][..], |team| &team.concepts);
+        let is_within_bound = || bound.is_empty() || Pattern::any_matches(bound, own.id.as_str());
+        match path.closeness {
+            Closeness::Same | Closeness::Exact => true,
+            Closeness::Close => self.accept.contains(&Accept::CloseMatch) && is_within_bound(),
+            Closeness::Narrower => self.accept.contains(&Accept::Narrower) && is_within_bound(),
+            Closeness::Superseded => is_within_bound(),
+        }
+    }
+}
+
 impl Policy {
     /// The ways from a concept to routes, grouped by route in the config's order, the best of each first.
     pub fn reaches_of<'p>(&'p self, node: &'p ConceptNode) -> &'p [Reach] {
@@ -80,14 +96,11 @@ impl Policy {
                     .iter()
                     .filter(|route| Pattern::any_matches(self.settings.routes[**route].concept.as_slice(), id));
                 let naming = self.routes_naming.get(id).into_iter().flatten().chain(by_pattern);
-                let asks = |route: &&usize| match path.closeness {
-                    Closeness::Close => self.settings.routes[**route].accept.contains(&Accept::CloseMatch),
-                    Closeness::Narrower => self.settings.routes[**route].accept.contains(&Accept::Narrower),
-                    _ => true,
-                };
+                let asks = |route: &&usize| self.settings.routes[**route].goes_by(node, path);
                 reaches.extend(naming.filter(asks).map(|route| Reach {
                     route: *route,
                     path: path.clone(),
+                    view: self.view(*route, node, self.node_at(path.to)),
                     typed: OnceLock::new(),
                 }));
             }

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{AuthorityTrust, CompileError, concepts::Concepts};
+use super::{AuthorityTrust, CompileError, ConceptNode, concepts::Concepts};
 use crate::{
     catalog::{Effect, Mapping, Relation},
+    expr::Binding,
     ids::Pattern,
     schema::{Allowed, SchemaFiles, Validation},
     trust::{Authority, Snapshot},
@@ -37,6 +38,13 @@ pub enum RuleKind {
 }
 
 impl Rule {
+    /// How it binds a property of the concept that it gives an event.
+    #[inline]
+    pub fn binding_of<'r>(&'r self, concept: &'r ConceptNode, name: &str) -> Option<&'r Binding> {
+        let stated = self.record().bind.as_ref().and_then(|bind| bind.get(name));
+        stated.or_else(|| concept.binding_by_name(name).filter(|_| self.kind == RuleKind::Declared))
+    }
+
     pub fn record(&self) -> &Mapping {
         &self.snapshot.content.mappings[self.record]
     }

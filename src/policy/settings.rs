@@ -1,10 +1,12 @@
 //! The part of the config that decisions rest on.
 
+use std::sync::Arc;
+
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Dedupe, Order};
+use super::{Dedupe, Order, Personal, Team};
 use crate::{
     catalog::OneOrMany,
     expr::{Alternatives, Binding, Field},
@@ -147,6 +149,22 @@ pub struct Route {
     /// With `false`, the router only looks the schema up, and `semroute schemas register` has to register it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub register: Option<bool>,
+    /// The properties that a normalized payload keeps. `a.b` keeps one member of an object. Default: all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub properties: Option<Vec<String>>,
+    /// What becomes of personal properties. Under `omit` or `hash`, a copy has only what is known to be clean.
+    #[serde(default, skip_serializing_if = "Personal::is_keep")]
+    pub personal: Personal,
+    /// The headers to keep. Default: all, or none under `omit` or `hash`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub headers: Option<Vec<String>>,
+    /// The extension attributes to keep. Default: all, or none under `omit` or `hash`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attributes: Option<Vec<String>>,
+    /// That of the bounded file which it comes from.
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
+    #[schemars(skip)]
+    pub team: Option<Arc<Team>>,
 }
 
 impl Route {

@@ -72,7 +72,7 @@ impl Policy {
         let (concept, catalog) = node.record().zip(node.catalog()).ok_or_else(|| invalid!("{} is unknown", node.id))?;
         let registries = &self.settings.registries;
         let registry = registries.for_input(route.schema_registry.as_deref()).ok_or("the route has no registry")?;
-        let plan = Plan::compile(concept, catalog, format)?;
+        let plan = Plan::compile(&route.as_written(concept), catalog, format)?;
         let subject = self.subject_of(route, &plan.full_name);
         let schema = Arc::new(RouteSchema::new(subject, format, plan.schema.clone(), route.register != Some(false)));
         Ok(TypedOutput {

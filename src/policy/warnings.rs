@@ -64,7 +64,7 @@ impl Policy {
 
     fn route_warnings(&self, route: &Route) -> Vec<String> {
         let name = &route.name;
-        let mut warnings = Vec::new();
+        let mut warnings = self.personal_warnings(route);
         let mut named = Vec::new();
         for pattern in route.concept.as_slice() {
             let before = named.len();

@@ -60,7 +60,8 @@ pub fn value_of(json: &str) -> Result<Option<Value<'_>>, Finding> {
         Some(b'f') => Value::Bool(false),
         Some(b'{' | b'[') => Value::Json(json.into()),
         Some(b'"') => Value::Text(unquote(json).ok_or_else(|| {
-            Reason::SchemaViolation.because(format!("the payload's string {} is not Unicode text", excerpt(json)))
+            Reason::SchemaViolation
+                .because("a string in the payload is not Unicode text, as it has half a surrogate pair")
         })?),
         Some(_) => Value::Number(json.into()),
     }))
