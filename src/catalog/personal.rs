@@ -16,12 +16,12 @@ impl Property {
 
     /// Whether any part of it is.
     pub fn has_personal(&self) -> bool {
-        self.is_personal() || self.parts().any(Self::has_personal)
+        self.has_part(&Self::is_personal)
     }
 
     /// Whether it, or any part of it, has the key `personal`.
     pub fn states_personal(&self) -> bool {
-        self.personal.is_some() || self.parts().any(Self::states_personal)
+        self.has_part(&|part| part.personal.is_some())
     }
 
     /// Whether the value at these steps has anything personal in it.
@@ -30,8 +30,13 @@ impl Property {
             || self.at(steps).is_some_and(Self::has_personal)
     }
 
+    /// Whether this holds of it, or of a part of it at any depth.
+    pub fn has_part(&self, holds: &dyn Fn(&Self) -> bool) -> bool {
+        holds(self) || self.parts().any(|part| part.has_part(holds))
+    }
+
     /// A list's elements, or an object's members.
-    pub(super) fn parts(&self) -> impl Iterator<Item = &Self> {
+    fn parts(&self) -> impl Iterator<Item = &Self> {
         self.items.as_deref().into_iter().chain(self.properties.values())
     }
 
@@ -144,6 +149,18 @@ pub fn fields_of_parts<'p>(property: &'p Property, binding: &Binding) -> Vec<(Fi
 impl Concept {
     pub fn states_personal(&self) -> bool {
         self.properties.values().any(Property::states_personal)
+    }
+
+    /// The paths of what was personal in an earlier version, and is in the clear now.
+    pub fn no_longer_personal(&self, before: &Self) -> Vec<String> {
+        let before = before.classification();
+        let lies_in = |inner: &str, outer: &str| inner.strip_prefix(outer).is_some_and(|rest| rest.starts_with('.'));
+        let was_personal = |path: &String| match before.get(path) {
+            Some(was) => *was,
+            None => before.iter().any(|(old, was)| *was && (lies_in(old, path) || lies_in(path, old))),
+        };
+        let now = self.classification().into_iter();
+        now.filter(|(path, is_personal)| !is_personal && was_personal(path)).map(|(path, _)| path).collect()
     }
 
     /// The path of each single value, as in `lines.note`, and whether it is personal.

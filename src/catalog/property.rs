@@ -178,7 +178,7 @@ impl Property {
 
     /// Whether it, or any part of it, has a `number` or a `precision`: both are of use only to consumers' code.
     pub fn states_encoding(&self) -> bool {
-        self.number.is_some() || self.precision.is_some() || self.parts().any(Self::states_encoding)
+        self.has_part(&|part| part.number.is_some() || part.precision.is_some())
     }
 
     /// Whether the first release cannot read it.

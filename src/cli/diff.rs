@@ -71,6 +71,7 @@ fn write_delta(args: &Args, out: &Path) -> anyhow::Result<(Side, Side)> {
 
 fn heading(change: &Change) -> &'static str {
     match change.effect {
+        _ if !change.no_longer_personal.is_empty() => "No longer personal",
         _ if change.breaking => "Breaking for consumers",
         Reach::Widens => "Widens what reaches a consumer",
         Reach::Silences => "Ignores more events",
@@ -80,7 +81,9 @@ fn heading(change: &Change) -> &'static str {
 }
 
 fn describe(change: &Change) -> String {
-    let because = if change.breaking { change.breaks.join("; ") } else { change.because.join("; ") };
+    let opened = change.no_longer_personal.iter().map(|path| format!("`{path}` stops being personal"));
+    let gravest: Vec<_> = opened.chain(change.breaks.iter().cloned()).collect();
+    let because = if gravest.is_empty() { change.because.join("; ") } else { gravest.join("; ") };
     let colon = if because.is_empty() { "" } else { ": " };
     let mut lines = vec![format!("  {} {} {}{colon}{because}", change.change, change.record, change.id)];
     for field in &change.fields {

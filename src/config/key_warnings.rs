@@ -182,7 +182,7 @@ impl KeyedInput<'_> {
         let (mut own_key, mut no_key) = (Vec::new(), Vec::new());
         for (route, rules) in reached_routes(policy, self.input, self.wrapping) {
             match &route.key {
-                None if !trusts_kafka_key => no_key.push(route.name.as_str()),
+                None if !trusts_kafka_key && !route.is_closed() => no_key.push(route.name.as_str()),
                 Some(key) if *key != kafka_key && !rules.iter().all(|rule| determined.covers(key, Some(rule))) => {
                     own_key.push(route.name.as_str());
                 }

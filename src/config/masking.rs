@@ -45,8 +45,13 @@ fn collect(text: &str, node: &Node, secret: bool, ranges: &mut Vec<Range<usize>>
             let shown = text.get(range(key)).and_then(|key| key.find([':', '='])).map_or(0, |at| at + 1);
             ranges.push(range(key).start + shown..range(key).end);
         }
-        follows_secret |= is_secret(name);
-        collect(text, value, secret || is_secret(name), ranges);
+        // A route's `properties` and `headers` list names. Under its `personal`, all but two words may be the secret.
+        let is_names =
+            matches!(name, "properties" | "headers") && !value.items().is_empty() && node.get("concept").is_some();
+        let is_hash = name == "hash" || name == "personal" && !matches!(value.text(), Some("keep" | "omit" | "hash"));
+        let hides = is_hash || is_secret(name) && !is_names;
+        follows_secret |= hides;
+        collect(text, value, secret || hides, ranges);
     }
     let Some(written) = node.text().and(text.get(range(node))) else { return };
     let bare = written.trim_matches(['"', '\'']);

@@ -52,13 +52,23 @@ impl Config {
                 .extend(unknown.map(|id| format!("trigger `{name}` requires {id}, which is in no trusted snapshot")));
         }
         let Some(route) = self.routes.iter().find(|route| route.name == trigger.route) else { return warnings };
+        if route.is_closed() && route.key.is_none() && self.has_order() {
+            warnings.push(format!(
+                "trigger `{name}` calls in no order, since the copies of route `{}` have no key: give the route a `key`",
+                route.name
+            ));
+        }
         let arguments = trigger.capability.iter().flat_map(|capability| capability.arguments.values());
         for field in trigger.idempotency_key.iter().chain(arguments).flat_map(|binding| binding.fields()) {
-            let mut lacking = policy.concepts().map(|(_, concept)| concept).filter(|concept| {
-                concept.lacks(&field) && Pattern::any_matches(route.concept.as_slice(), concept.id.as_str())
-            });
+            let mut lacking = policy
+                .concepts()
+                .map(|(_, concept)| concept)
+                .filter(|concept| route.names(concept.id.as_str()) && route.as_written(concept).lacks(&field));
             if let Some(concept) = lacking.next() {
-                warnings.push(format!("trigger `{name}` reads `{field}`, and {} has no such property", concept.id));
+                warnings.push(match concept.lacks(&field) {
+                    true => format!("trigger `{name}` reads `{field}`, and {} has no such property", concept.id),
+                    false => format!("trigger `{name}` reads `{field}`, which route `{}` leaves out", route.name),
+                });
             }
         }
         warnings

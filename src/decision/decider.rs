@@ -103,7 +103,12 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
         self.check_concept(&found).map_err(in_concept_step)?;
         self.note(decision, "concept", || format!("It means {} ({})", found.concept.id, relation.code()));
 
-        let checked = self.payload.check(found.allowed, rule.validation).map_err(|trouble| ("schema", trouble))?;
+        let in_schema_step = |trouble| match trouble {
+            Trouble::Found(finding) => ("schema", Trouble::Found(self.without_personal_names(&found, finding))),
+            other => ("schema", other),
+        };
+        let mut checked = self.payload.check(found.allowed, rule.validation).map_err(in_schema_step)?;
+        checked.warning = checked.warning.map(|warning| self.without_personal_names(&found, warning));
         self.note(decision, "schema", || match &checked.warning {
             Some(warning) => format!("Let through by `validation: warn`. {}", sentence(&warning.cause)),
             None => sentence(&self.payload.describe(found.allowed)),
@@ -111,7 +116,7 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
         decision.warning = checked.warning;
         let asked = self.ask_routes(&found, decision);
         self.budget.check().map_err(|finding| ("route", Trouble::Found(finding)))?;
-        asked.map_err(|trouble| ("schema", trouble))
+        asked.map_err(in_schema_step)
     }
 
     /// Empty for a mapping that has only one.

@@ -4,6 +4,7 @@ mod bytes;
 mod copy;
 mod decider;
 mod dedupe;
+mod discretion;
 mod doubts;
 mod each;
 mod earlier;
@@ -36,6 +37,7 @@ use self::{
     order::Queue,
 };
 pub use self::{
+    discretion::fit_for_logs,
     earlier::{AsTold, Earlier, JustHeld},
     limits::MAX_BYTES_MADE,
     order::{Blocker, Claim, OrderKeys},

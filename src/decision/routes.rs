@@ -11,7 +11,7 @@ use super::{
 use crate::{
     expr::{AtFaceValue, ConditionResult, withholding},
     ids::{Finding, Outcome, Reason, excerpt, sentence},
-    policy::{HoldOrSkip, Reach, Route},
+    policy::{HoldOrSkip, PersonalLevel, Reach, Route},
     record::held::Progress,
     schema::{Trouble, Validation},
 };
@@ -255,7 +255,13 @@ fn step(route: &Route, answer: &Answer<'_>) -> Step {
         Answer::Takes(output) => {
             let typed = output.foreseen.as_ref().map(|foreseen| format!(", {foreseen}")).unwrap_or_default();
             let fresh = if route.timestamp.is_original() { "" } else { ", with a fresh timestamp" };
-            format!("Route `{}` takes it, to topic {}{fresh}{typed}", route.name, route.topic)
+            let personal = match route.personal.level() {
+                PersonalLevel::Keep => "",
+                PersonalLevel::Hash => ", with personal properties hashed",
+                PersonalLevel::Omit => ", without personal properties",
+            };
+            let keyless = if route.is_closed() && output.key.is_none() { " and with no key" } else { "" };
+            format!("Route `{}` takes it, to topic {}{personal}{keyless}{fresh}{typed}", route.name, route.topic)
         }
         Answer::Skips(finding) => format!("{}, so it skips the event", finding.cause),
         Answer::Holds(finding) => finding.cause.clone(),

@@ -193,7 +193,7 @@ fn write_item<T: Transport>(
     let (record, Moment { in_force, time, instant }) = (item.record.view(), &item.moment);
     if let Some(finding) = &item.unreadable {
         writer.dead_letter(record, finding)?;
-        tally.count_other(Outcome::DeadLettered, finding, || (record.origin().text(), None));
+        tally.count_other(&in_force.policy, Outcome::DeadLettered, finding, || (record.origin().text(), None));
         return Ok(());
     }
     let options = Options { impatient: item.is_impatient, earlier: Some(&item.earlier), ..Options::for_writing(*time) };
@@ -203,7 +203,7 @@ fn write_item<T: Transport>(
     let decisions = decisions.ok_or_else(|| Error::other("a schema has to be fetched again"))?;
     let occasion = Occasion::Live { in_force, now: *time + (writer.now() - *instant), headers: None };
     let refusals = writer.write_decisions(occasion, &decisions)?;
-    tally.count(&decisions, &refusals);
+    tally.count(&in_force.policy, &decisions, &refusals);
     sightings.extend(remembered(&decisions, &refusals));
     // The worker has noted their identities before it could know of the refusals.
     for (_, dead) in decisions.iter().enumerate().filter(|(place, _)| is_wholly_dead(&decisions, *place, &refusals)) {

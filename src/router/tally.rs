@@ -6,8 +6,9 @@ use foldhash::HashMap;
 use prometheus::IntCounter;
 
 use crate::{
-    decision::{Decision, Meaning},
+    decision::{Decision, Meaning, fit_for_logs},
     ids::{Finding, Outcome, excerpt},
+    policy::Policy,
     telemetry::{Throttle, routing::METRICS},
     writer::{BatchNumber, Refusal, WriterMachine},
 };
@@ -122,7 +123,7 @@ impl Counters {
 
 impl Tally {
     #[inline]
-    pub fn count(&mut self, decisions: &[Decision<'_>], refusals: &[Refusal]) {
+    pub fn count(&mut self, policy: &Policy, decisions: &[Decision<'_>], refusals: &[Refusal]) {
         for (place, decision) in decisions.iter().enumerate() {
             let refusals = || refusals.iter().filter(|refusal| refusal.decision == place);
             let about = || {
@@ -133,13 +134,13 @@ impl Tally {
             };
             match (&decision.finding, refusals().next()) {
                 (Some(finding), _) if decision.outcome != Outcome::Routed => {
-                    self.count_other(decision.outcome, finding, about)
+                    self.count_other(policy, decision.outcome, finding, about)
                 }
-                (_, Some(refusal)) => self.count_other(Outcome::DeadLettered, &refusal.finding, about),
+                (_, Some(refusal)) => self.count_other(policy, Outcome::DeadLettered, &refusal.finding, about),
                 _ => self.routed += 1,
             }
             if let Some(finding) = &decision.warning {
-                self.warnings.get_or_insert_with(|| Other::new(decision.outcome, finding, about())).count += 1;
+                self.warnings.get_or_insert_with(|| Other::new(policy, decision.outcome, finding, about())).count += 1;
             }
             let Some(Meaning { mapping, concept, mapping_index, concept_index, .. }) = decision.meaning else {
                 continue;
@@ -157,13 +158,14 @@ impl Tally {
     /// `about` gives the event's origin and type.
     pub fn count_other(
         &mut self,
+        policy: &Policy,
         outcome: Outcome,
         finding: &Finding,
         about: impl FnOnce() -> (String, Option<String>),
     ) {
         match self.others.iter_mut().find(|other| other.outcome == outcome && other.finding.reason == finding.reason) {
             Some(other) => other.count += 1,
-            None => self.others.push(Other { count: 1, ..Other::new(outcome, finding, about()) }),
+            None => self.others.push(Other { count: 1, ..Other::new(policy, outcome, finding, about()) }),
         }
     }
 
@@ -204,8 +206,13 @@ impl Counts {
 }
 
 impl Other {
-    fn new(outcome: Outcome, finding: &Finding, (origin, event_type): (String, Option<String>)) -> Self {
-        Self { outcome, finding: finding.clone(), origin, event_type, count: 0 }
+    fn new(
+        policy: &Policy,
+        outcome: Outcome,
+        finding: &Finding,
+        (origin, event_type): (String, Option<String>),
+    ) -> Self {
+        Self { outcome, finding: fit_for_logs(policy, finding), origin, event_type, count: 0 }
     }
 
     fn log(&self, fate: &str) {

@@ -1,10 +1,10 @@
 //! What a trigger's bindings read: the routed event, and its concept's properties.
 
 use crate::{
-    catalog::Decimals,
+    catalog::{Concept, Decimals},
     context::Context,
     event::Event,
-    expr::{BindError, Binding, EventFields, Field, Fields, Reading, Visit, each_of_value},
+    expr::{BindError, Binding, EventFields, Field, Fields, Reading, Visit, each_of_value, failing_discreetly},
     ids::{Invalid, Outcome, Reason, excerpt, invalid},
     policy::Policy,
     provider::Failure,
@@ -72,13 +72,10 @@ impl Fields for Routed<'_, '_> {
 impl Routed<'_, '_> {
     fn property(&self, name: &str, path: &Path) -> Result<Option<Value<'_>>, Trouble> {
         let failed = |cause: Invalid| Trouble::Found(Reason::NormalizationFailed.because(cause));
-        let attribute = |name| self.event.attribute(name);
-        let routed_by = attribute("semanticmapping").unwrap_or_default();
+        let routed_by = self.event.attribute("semanticmapping").unwrap_or_default();
         let mapping = self.policy.mappings().find(|mapping| mapping.name == routed_by);
         let mapping = mapping.ok_or_else(|| failed(invalid!("the mapping {} is gone", excerpt(routed_by))))?.record;
-        let concept =
-            attribute("semantictype").or(attribute("semanticcandidate")).and_then(|id| self.policy.concept(id));
-        let declared = concept.and_then(|(_, concept)| concept.property_at(name, path));
+        let declared = concept_of(self.policy, self.event).and_then(|concept| concept.property_at(name, path));
         let (name, steps) = declared.map_or((name, &path.0[..]), |(name, _, steps)| (name, steps));
         let value = match mapping.bind.as_ref().and_then(|bind| bind.get(name)) {
             Some(binding) => binding.value(self).map_err(|error| match error {
@@ -112,11 +109,21 @@ pub fn key_text(context: &Context, event: &Event<'_>, binding: &Binding) -> Resu
         }
         Err(error) => Err(refused(error.to_string())),
     };
+    let is_personal = || super::personal::has_personal(&context.live.load().policy, event);
+    with_routed(context, event, |fields| failing_discreetly(is_personal, || bind(fields)))
+}
+
+pub fn concept_of<'p>(policy: &'p Policy, event: &Event<'_>) -> Option<&'p Concept> {
+    let id = event.attribute("semantictype").or(event.attribute("semanticcandidate"))?;
+    policy.concept(id).map(|(_, concept)| concept)
+}
+
+pub fn with_routed<T>(context: &Context, event: &Event<'_>, read: impl FnOnce(&dyn Fields) -> T) -> T {
     let in_force = context.live.load();
     let settings = in_force.policy.settings();
     let input = settings.inputs.iter().find(|input| input.reads(event.record().topic));
     let registry = settings.registries.for_input(input.and_then(|input| input.schema_registry.as_deref()));
     let payload = &Payload::new(Carrier::Event(event), &settings.registries, registry, &context.schemas);
     let reading = Reading { record: event.record(), payload, allowed: &Allowed::default() };
-    bind(&Routed { event, reading, policy: &in_force.policy })
+    read(&Routed { event, reading, policy: &in_force.policy })
 }

@@ -17,6 +17,7 @@ pub mod history;
 mod job;
 mod offsets;
 pub mod partition;
+mod personal;
 mod pump;
 mod redeliver;
 mod retry;

@@ -25,7 +25,12 @@ impl Secrets {
             provider.openapi.iter().for_each(|service| add(&service.url, &service.headers));
         }
         texts.retain(|text| text.len() >= SHORTEST);
-        texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        Self::of_texts(texts)
+    }
+
+    pub fn of_texts(mut texts: Vec<String>) -> Self {
+        texts.sort_by(|a, b| b.len().cmp(&a.len()).then_with(|| a.cmp(b)));
+        texts.dedup();
         Self(texts.iter().map(|text| text.as_str().into()).collect())
     }
 

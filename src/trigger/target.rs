@@ -6,6 +6,7 @@ use anyhow::{Context as _, bail};
 
 use super::{
     job::Job,
+    personal,
     retry::{Failures, Setback},
     secrets::Secrets,
     temporal::Temporal,
@@ -89,6 +90,13 @@ impl Target {
         check_mapping(context, job)?;
         let decoded = job.as_json(context).await?;
         let job = decoded.as_ref().unwrap_or(job);
+        self.call_with_json(context, job, attempts).await.map_err(|mut failure| {
+            job.event().iter().for_each(|event| personal::mask(context, event, failure.cause_mut()));
+            failure
+        })
+    }
+
+    async fn call_with_json(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Failure> {
         let call = match &mut attempts.call {
             Some(call) => call,
             none => none.insert(job.call(context, &self.config.name, self.config.idempotency_key.as_ref())?),

@@ -16,6 +16,7 @@ use crate::{
     capability::{Need, Signature, Suitability, Tool, exact_json, fill_arguments, match_records, match_tools},
     config::{CapabilityConfig, Config, TriggerConfig},
     context::Context,
+    expr::failing_discreetly,
     ids::{Digest, Reason, excerpt},
     policy::Policy,
     provider::{Call, Failure, Lease, Listing, Provider, within},
@@ -64,7 +65,9 @@ impl ToolTarget {
         let Choice { provider, listing, index, signature } = self.choose(policy, since).await?;
         let tool = &listing.tools[index];
         let name = format!("{}/{}", tool.provider, excerpt(&tool.name));
-        let arguments = self.arguments(policy, (tool, &signature), job).map_err(|failure| failure.about(&name))?;
+        let is_personal = || job.event().is_ok_and(|event| super::personal::has_personal(policy, &event));
+        let arguments = failing_discreetly(is_personal, || self.arguments(policy, (tool, &signature), job));
+        let arguments = arguments.map_err(|failure| failure.about(&name))?;
         let result = within(timeout, provider.call((&listing, &tool.name), arguments, call)).await.map_err(judge);
         // A tool that was renamed a moment ago refuses every call, and that is not the event's fault.
         if let Err(Failure::Final(_) | Failure::Rejected { .. }) = &result
@@ -151,6 +154,10 @@ impl ToolTarget {
                 given.insert(name.as_str(), exact_json(&json).map_err(|why| unbound(format!("it {why}")))?);
             }
         }
+        // A hash is not what its property means, so it fills no parameter by that meaning.
+        let route = policy.route_named(&self.route).map(|place| &policy.settings().routes[place]);
+        let written = route.map(|route| route.as_written(concept));
+        let concept = written.as_deref().unwrap_or(concept);
         let filled = fill_arguments(policy, tool, (concept, &String::from_utf8_lossy(&data)), &given);
         let arguments = Value::Object(filled.map_err(Failure::unfit)?);
         if let Err(error) = self.validator(tool.0)?.validate(&arguments) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{Snapshot, breaking_changes, numbers::misused_numbers};
 use crate::{
-    catalog::{Concept, Content, Status},
+    catalog::{Concept, Content, Property, Status},
     ids::printable,
 };
 
@@ -18,14 +18,21 @@ pub fn broken_promises(previous: &Snapshot, next: &Content) -> Vec<String> {
     promising(&previous.content, next).flat_map(broken).chain(misused_numbers(previous, next)).collect()
 }
 
-/// A sentence for each concept whose consumers may break, though `broken_promises` lets it pass.
+/// A sentence for each concept whose consumers may break, or get personal data, though `broken_promises` lets it pass.
 pub fn tolerated_breaks(previous: &Content, next: &Content) -> Vec<String> {
     let breaks = |(before, after): (&Concept, Option<&Concept>)| {
         let changes = breaking_changes(before, after?);
         let id = printable(before.id.as_str());
         (!changes.is_empty()).then(|| format!("this is a breaking change to `{id}`: {}", changes.join("; ")))
     };
-    promising(previous, next).filter_map(breaks).collect()
+    let opens = |before: &Concept| {
+        let paths = next.concept(&before.id)?.no_longer_personal(before);
+        let (id, listed) = (printable(before.id.as_str()), printable(&paths.join("`, `")).into_owned());
+        (!paths.is_empty())
+            .then(|| format!("in `{id}`, `{listed}` would stop being personal, and reach every route in the clear"))
+    };
+    let classified = previous.concepts.iter().filter(|concept| concept.properties.values().any(Property::has_personal));
+    classified.filter_map(opens).chain(promising(previous, next).filter_map(breaks)).collect()
 }
 
 /// Each concept that was no draft, with its next version.

@@ -30,6 +30,9 @@ pub struct Change {
     /// Each way in which it does.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub breaks: Vec<String>,
+    /// The properties that routes which omit or hash personal data would now get in the clear.
+    #[serde(rename = "noLongerPersonal", skip_serializing_if = "Vec::is_empty")]
+    pub no_longer_personal: Vec<String>,
     pub fields: Vec<FieldChange>,
 }
 
@@ -41,7 +44,7 @@ pub struct FieldChange {
     pub after: Value,
 }
 
-/// Breaking changes come first, and then those that widen what reaches a consumer.
+/// What stops being personal comes first, then breaking changes, and then those that widen what reaches a consumer.
 pub fn diff(old: &Content, new: &Content) -> Vec<Change> {
     let mut changes = Vec::new();
     changes.extend(records("mapping", &old.mappings, &new.mappings, |mapping| &mapping.id));
@@ -60,7 +63,7 @@ pub fn diff(old: &Content, new: &Content) -> Vec<Change> {
             changes.push(change("schema", path, before.map(file), after.map(file)));
         }
     }
-    changes.sort_by_key(|change| (!change.breaking, change.effect));
+    changes.sort_by_key(|change| (change.no_longer_personal.is_empty(), !change.breaking, change.effect));
     changes
 }
 
@@ -71,7 +74,14 @@ fn with_breaks(change: Change, old: &Content, new: &Content) -> Change {
         Some((before, None)) if !before.properties.is_empty() => vec!["all its properties are removed".to_owned()],
         _ => Vec::new(),
     };
-    Change { breaking: !breaks.is_empty(), breaks, ..change }
+    let [before, after] = [old, new].map(|content| content.concept(&change.id.as_str().into()));
+    let no_longer_personal = before.zip(after).map(|(before, after)| after.no_longer_personal(before));
+    Change {
+        breaking: !breaks.is_empty(),
+        breaks,
+        no_longer_personal: no_longer_personal.unwrap_or_default(),
+        ..change
+    }
 }
 
 fn records<T: Serialize + PartialEq>(kind: &'static str, old: &[T], new: &[T], id: fn(&T) -> &str) -> Vec<Change> {
@@ -99,7 +109,8 @@ fn change(record: &'static str, id: &str, before: Option<Value>, after: Option<V
     for key in keys(&before, &after).filter(|key| record == "schema" || *key != "id") {
         compare(key.clone(), &before[key], &after[key], &mut fields);
     }
-    Change { effect, change, record, id: id.to_owned(), because, breaking: false, breaks: Vec::new(), fields }
+    let (breaking, breaks, no_longer_personal) = Default::default();
+    Change { effect, change, record, id: id.to_owned(), because, breaking, breaks, no_longer_personal, fields }
 }
 
 /// The keys of both, each once.

@@ -22,7 +22,7 @@ pub enum Reach {
 use Reach::{Narrows, Neutral, Silences, Widens};
 
 use crate::{
-    catalog::{Kind, LinkRelation, Relation, Status},
+    catalog::{Concept, Kind, LinkRelation, Relation, Status},
     ids::Digest,
 };
 
@@ -126,8 +126,25 @@ fn concept(key: &str, before: &Value, after: &Value) -> Option<Finding> {
         "status" | "semanticConstraints" | "contract" => None,
         "relations" => relations(old, new),
         "allowedSchemas" => Some(schemas(old, new)),
-        "properties" => Some((Widens, "normalized events get another shape")),
+        "properties" => properties(before, after),
         _ => Some((Widens, "its meaning changes")),
+    }
+}
+
+fn properties(before: &Value, after: &Value) -> Option<Finding> {
+    fn unclassified(value: &Value) -> Value {
+        let Value::Object(members) = value else { return value.clone() };
+        let others = members.iter().filter(|(key, member)| *key != "personal" || !member.is_boolean());
+        others.map(|(key, member)| (key, unclassified(member))).collect()
+    }
+    let is_same_shape = same(&unclassified(&before["properties"]), &unclassified(&after["properties"]));
+    match (Concept::deserialize(before), Concept::deserialize(after)) {
+        (Ok(old), Ok(new)) if !new.no_longer_personal(&old).is_empty() => {
+            Some((Widens, "a property stops being personal"))
+        }
+        (Ok(old), Ok(new)) if is_same_shape => (old.classification() != new.classification())
+            .then_some((Narrows, "routes that omit or hash personal data get less")),
+        _ => Some((Widens, "normalized events get another shape")),
     }
 }
 

@@ -136,6 +136,7 @@ pub fn export_routes(group: &str, policy: &Policy, version: AsyncApiVersion) -> 
 }
 
 fn routed_message(route: &Route, concept: &Concept) -> Value {
+    let concept = &*route.as_written(concept);
     let mut payload = (route.payload == OutputPayload::Normalized).then(|| concept.payload_schema());
     // AsyncAPI's schemas are of an older draft, in which these keywords mean the same.
     payload.iter_mut().filter_map(Value::as_object_mut).for_each(|schema| drop(schema.shift_remove("$schema")));
@@ -155,6 +156,7 @@ fn routed_message(route: &Route, concept: &Concept) -> Value {
         "route": route.name,
         "risk": route.risk,
         "format": (!route.format.is_json()).then_some(route.format),
+        "personal": route.is_closed().then_some(&route.personal),
         "accept": (!route.accept.is_empty()).then_some(&route.accept),
         "dataschema": (route.payload == OutputPayload::Normalized).then(|| concept.dataschema()),
     });

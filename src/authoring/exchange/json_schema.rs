@@ -19,6 +19,7 @@ use crate::{
 const MAX_DEPTH: usize = 6;
 const LIMITS_NOTE: &str = "limits on values are left out: name the schema in `allowedSchemas` to enforce them";
 
+#[derive(Clone)]
 pub struct Contract<'c> {
     pub concept: &'c Concept,
     /// For its files: no other contract has it.

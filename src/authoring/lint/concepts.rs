@@ -34,7 +34,10 @@ impl<'c> Lint<'c> {
                 let help = "only a deprecated concept is replaced: say `status: deprecated`";
                 self.warn(site, &["status"], "this concept is superseded and not deprecated", help);
             }
-            concept.properties.iter().for_each(|(name, property)| self.property(property, site, &["properties", name]));
+            for (name, property) in &concept.properties {
+                self.property(property, site, &["properties", name]);
+                self.classification(property, site, &["properties", name], false);
+            }
             self.encoding(concept, site);
             let revision = concept.governance.as_ref().and_then(|governance| governance.get("recordRevision"));
             if revision.is_some_and(|revision| !revision.is_u64()) {

@@ -98,6 +98,7 @@ impl Lint<'_> {
         }
         let Some(bind) = &mapping.bind else { return };
         self.bound_members((bind, &concept.properties), &name, site, &["bind"]);
+        self.personal_by_another_name(bind, concept, site);
     }
 
     pub(super) fn overlaps(&mut self) {

@@ -4,6 +4,7 @@ mod concepts;
 mod encoding;
 mod mappings;
 mod names;
+mod personal;
 mod properties;
 mod records;
 

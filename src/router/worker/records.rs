@@ -85,7 +85,7 @@ impl Worker {
         }
         match written {
             Ok(Some(refusals)) => {
-                self.counts.tally.count(&decisions, &refusals);
+                self.counts.tally.count(&moment.in_force.policy, &decisions, &refusals);
                 self.tell(Event::Written { place, next: record.offset + 1 }, now);
             }
             Ok(None) => {
