@@ -14,7 +14,8 @@ impl Decider<'_, '_, '_> {
     /// So the cause ends where it comes to the field of such a property.
     #[cold]
     pub(super) fn without_personal_names(&self, found: &Match<'_>, mut finding: Finding) -> Finding {
-        if !matches!(finding.reason, Reason::SchemaViolation | Reason::EventTooLarge | Reason::PayloadUnreadable) {
+        use Reason::{EventTooLarge, PayloadUnreadable, SchemaNotAllowed, SchemaViolation};
+        if !matches!(finding.reason, SchemaViolation | SchemaNotAllowed | EventTooLarge | PayloadUnreadable) {
             return finding;
         }
         let properties = found.concept.record().into_iter().flat_map(|concept| &concept.properties);
@@ -28,7 +29,10 @@ impl Decider<'_, '_, '_> {
         let ends = sources.filter_map(|(field, _)| {
             let mut steps = field.path()?.0.iter().rev();
             let end = match steps.find_map(|step| if let Step::Member(name) = step { Some(name) } else { None }) {
-                Some(name) => finding.cause.find(&**name)? + name.len(),
+                Some(name) => {
+                    let place = finding.cause.find(" at `")?;
+                    place + finding.cause[place..].find(&**name)? + name.len()
+                }
                 None => [": ", " at `"].into_iter().filter_map(|start| finding.cause.find(start)).min()?,
             };
             Some((end, field))

@@ -3,6 +3,8 @@ mod federation;
 mod limits;
 mod owed;
 mod parent;
+mod personal;
+mod planted;
 mod properties;
 mod round_trip;
 mod routes;

@@ -24,7 +24,7 @@ pub(super) fn registered() -> Ids<impl Fn(&str) -> Answer> {
     Ids(|_: &str| Answer::Registered(7), RefCell::default())
 }
 
-fn with_registry(content: Json, routes: Json) -> Policy {
+pub(super) fn with_registry(content: Json, routes: Json) -> Policy {
     let registries = Registries(vec![Registry { name: "main".into(), ..Default::default() }]);
     Policy::compile(vec![authority("a", content)], Settings { registries, ..settings(routes) }).unwrap()
 }
