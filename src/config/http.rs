@@ -1,5 +1,7 @@
 //! The HTTP listener.
 
+mod tokens;
+
 use std::{
     borrow::Cow,
     fmt,
@@ -11,6 +13,7 @@ use std::{
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
+pub use self::tokens::{Role, Token, Tokens};
 use super::{Problem, Secret, Span};
 use crate::ids::{Invalid, invalid};
 
@@ -25,7 +28,12 @@ pub struct HttpConfig {
     /// The address and port to serve on (default `127.0.0.1:8480`). Any address but loopback needs `token`.
     #[schemars(with = "Option<String>")]
     pub listen: Listen,
-    /// The bearer token that everything under `/v1` asks for. Probes, metrics and ingress paths do not.
+    /// The bearer token that everything under `/v1` asks for, or a list of tokens with roles. Probes, metrics and
+    /// ingress paths ask for none.
+    #[serde(rename = "token")]
+    pub tokens: Option<Tokens>,
+    /// The one of `tokens` that a command sends to a running instance.
+    #[serde(skip)]
     pub token: Option<Secret>,
     /// More names under which a listener on loopback may be asked, such as that of a reverse proxy. Other names are
     /// refused, so that no web page can reach it through a name that it points at this machine.
@@ -47,6 +55,7 @@ impl Default for HttpConfig {
     fn default() -> Self {
         Self {
             listen: Listen((Ipv4Addr::LOCALHOST, 8480).into()),
+            tokens: None,
             token: None,
             hosts: Vec::new(),
             timeout: Span(Duration::from_secs(30)),
@@ -63,7 +72,7 @@ impl HttpConfig {
     pub fn problems(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
         let mut refuse = |at: &str, message: String| problems.push(Problem { at: format!("/http/{at}"), message });
-        match self.token.as_ref().map(Secret::expose) {
+        match &self.tokens {
             None if !self.is_loopback() => {
                 let address = self.listen.0;
                 refuse(
@@ -71,11 +80,8 @@ impl HttpConfig {
                     format!("other machines can reach {address}: set `http.token`, or listen on 127.0.0.1"),
                 );
             }
-            Some("") => refuse("token", "the token is empty: give it a value, or leave the key out".into()),
-            Some(token) if !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                refuse("token", "a token is printable ASCII, with no space or line break".into());
-            }
-            _ => {}
+            None => {}
+            Some(tokens) => tokens.check(&mut refuse),
         }
         for (index, host) in self.hosts.iter().enumerate() {
             if url::Host::parse(host).is_err() {
@@ -134,7 +140,9 @@ impl<'de> Deserialize<'de> for HttpSetting {
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, map: A) -> Result<HttpSetting, A::Error> {
-                HttpConfig::deserialize(de::value::MapAccessDeserializer::new(map)).map(Some).map(HttpSetting)
+                let mut http = HttpConfig::deserialize(de::value::MapAccessDeserializer::new(map))?;
+                http.token = http.tokens.as_ref().and_then(Tokens::widest).cloned();
+                Ok(HttpSetting(Some(http)))
             }
         }
 
@@ -180,7 +188,7 @@ mod tests {
         }
         for listen in ["0.0.0.0:1", "[::]:1", "192.0.2.1:1"] {
             assert_eq!(refused_at(json!({"listen": listen})), ["/http/listen"]);
-            assert_eq!(refused_at(json!({"listen": listen, "token": ""})), ["/http/token"]);
+            assert_eq!(refused_at(json!({"listen": listen, "token": ""})), ["/http/token/0/token"]);
             assert!(refused_at(json!({"listen": listen, "token": "t"})).is_empty());
         }
     }

@@ -1,4 +1,4 @@
-//! Who may ask: a local `Host` on loopback, and the token under `/v1`.
+//! Who may ask: a local `Host` on loopback, and a token under `/v1`.
 
 use std::{net::IpAddr, sync::Arc};
 
@@ -8,10 +8,13 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use subtle::ConstantTimeEq;
+use subtle::{ConditionallySelectable, ConstantTimeEq};
 
 use super::error::ApiError;
-use crate::{config::HttpConfig, ids::Digest};
+use crate::{
+    config::{HttpConfig, Role, Token},
+    ids::Digest,
+};
 
 /// The console runs only its own files, and no string can become markup or script in it.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; \
@@ -25,8 +28,15 @@ const HEADERS: [(HeaderName, &str); 4] = [
     (header::CACHE_CONTROL, "no-store"),
 ];
 
-pub async fn guard(State(http): State<Arc<HttpConfig>>, request: Request, next: Next) -> Response {
-    let mut response = match check_host(&http, &request).and_then(|()| check_token(&http, &request)) {
+/// Who has sent a request under `/v1`. The guard puts this among the request's extensions.
+#[derive(Clone)]
+pub struct Caller {
+    pub role: Role,
+    pub name: Option<String>,
+}
+
+pub async fn guard(State(http): State<Arc<HttpConfig>>, mut request: Request, next: Next) -> Response {
+    let mut response = match check_host(&http, &request).and_then(|()| check_token(&http, &mut request)) {
         Ok(()) => next.run(request).await,
         Err(refusal) => refusal.into_response(),
     };
@@ -55,16 +65,33 @@ fn check_host(http: &HttpConfig, request: &Request) -> Result<(), ApiError> {
     .recover("Ask for localhost or 127.0.0.1, or list the name in `http.hosts`."))
 }
 
-fn check_token(http: &HttpConfig, request: &Request) -> Result<(), ApiError> {
-    let Some(token) = http.token.as_ref().filter(|_| request.uri().path().starts_with("/v1")) else { return Ok(()) };
+fn check_token(http: &HttpConfig, request: &mut Request) -> Result<(), ApiError> {
+    if request.uri().path().starts_with("/v1") {
+        let caller = identify(http, request)?;
+        request.extensions_mut().insert(caller);
+    }
+    Ok(())
+}
+
+fn identify(http: &HttpConfig, request: &Request) -> Result<Caller, ApiError> {
+    let Some(tokens) = &http.tokens else { return Ok(Caller { role: Role::Full, name: None }) };
     let credentials =
         request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let message = match credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) {
-        // Digests are compared, so that not even the token's length shows in the time taken.
-        Some((_, given)) if Digest::of(given.trim()).0.ct_eq(&Digest::of(token.expose()).0).into() => return Ok(()),
-        Some(_) => "the token is wrong",
+    let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+    let message = match bearer.map(|(_, given)| find(&tokens.0, given.trim())) {
+        Some(Some(token)) => return Ok(Caller { role: token.role, name: token.name.clone() }),
+        Some(None) => "the token is wrong",
         None => "this request needs a token",
     };
     Err(ApiError::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
         .recover("Send `Authorization: Bearer` with the config's `http.token`."))
+}
+
+/// Compares digests, and all of them, so that the time taken shows neither a token's length nor its place in the list.
+fn find<'t>(tokens: &'t [Token], given: &str) -> Option<&'t Token> {
+    let (given, mut found) = (Digest::of(given), u64::MAX);
+    for (index, one) in (0..).zip(tokens) {
+        found.conditional_assign(&index, Digest::of(one.token.expose()).0.ct_eq(&given.0));
+    }
+    tokens.get(usize::try_from(found).ok()?)
 }

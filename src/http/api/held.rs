@@ -6,6 +6,7 @@ mod mending;
 mod sample;
 mod scan;
 mod scanner;
+mod withheld;
 
 use std::collections::BTreeMap;
 
@@ -19,7 +20,10 @@ use self::{
     scan::{Group, Listed, Scan},
 };
 use super::{Answer, Call, Operation, WorkQueue, page::Page};
-use crate::holding::{HoldingTopic, Standing, Summary};
+use crate::{
+    config::Role,
+    holding::{HoldingTopic, Standing, Summary},
+};
 
 pub fn operations() -> Vec<Operation> {
     let quarantine = [
@@ -70,6 +74,8 @@ struct Held<T> {
     complete: bool,
     /// When the topic was last known to be so.
     read_at: String,
+    /// True for a viewer, who gets no sample, no key, and no `detail` that may quote an event.
+    withheld: bool,
 }
 
 /// The entries of one reason, type, input topic and trigger.
@@ -107,10 +113,10 @@ struct HeldEvent {
 }
 
 impl HeldEvent {
-    fn of(Listed { summary, partition, offset }: &Listed, scan: &Scan) -> Self {
+    fn of(Listed { summary, partition, offset }: &Listed, scan: &Scan, role: Role) -> Self {
         let standing = summary.origin.parse().map(|origin| scan.queues.standing((*partition, *offset), origin));
         let conflicts_with = mending::conflicts_with(summary).map(str::to_owned);
-        Self { summary: summary.clone(), standing: standing.unwrap_or_default(), conflicts_with }
+        Self { summary: withheld::summary(role, summary), standing: standing.unwrap_or_default(), conflicts_with }
     }
 }
 
@@ -123,9 +129,16 @@ struct DeadLetter {
 }
 
 impl<T> Held<T> {
-    fn new(page: Page<T>, scan: &Scan, complete: bool) -> Self {
+    fn new(call: &Call, page: Page<T>, scan: &Scan, complete: bool) -> Self {
         let (held, reasons) = (scan.reasons.values().sum(), scan.reasons.clone());
-        Self { page, held, reasons, complete, read_at: scan.read_at().to_string() }
+        Self {
+            page,
+            held,
+            reasons,
+            complete,
+            read_at: scan.read_at().to_string(),
+            withheld: call.caller.role < Role::Full,
+        }
     }
 }
 
@@ -137,8 +150,8 @@ fn page_of_entries(scan: &Scan, selection: Selection) -> Page<&Listed> {
 
 fn held_events(call: &Call, selection: Selection) -> Answer<Held<HeldEvent>> {
     let scan = call.server.quarantine.scan(call, &selection.filter(), Scan::has_all_entries)?;
-    let page = page_of_entries(&scan, selection).map(|entry| HeldEvent::of(entry, &scan));
-    Ok(Held::new(page, &scan, scan.has_all_entries()))
+    let page = page_of_entries(&scan, selection).map(|entry| HeldEvent::of(entry, &scan, call.caller.role));
+    Ok(Held::new(call, page, &scan, scan.has_all_entries()))
 }
 
 fn dead_letters(call: &Call, selection: Selection) -> Answer<Held<DeadLetter>> {
@@ -147,10 +160,10 @@ fn dead_letters(call: &Call, selection: Selection) -> Answer<Held<DeadLetter>> {
     let page = page_of_entries(&scan, selection);
     let mut samples = scanner.samples(call, &scan, page.items().iter().copied())?.into_iter();
     let page = page.map(|entry| DeadLetter {
-        summary: entry.summary.clone(),
+        summary: withheld::summary(call.caller.role, &entry.summary),
         sample: samples.next().expect("each entry has one").for_entry(call, &entry.summary),
     });
-    Ok(Held::new(page, &scan, scan.has_all_entries()))
+    Ok(Held::new(call, page, &scan, scan.has_all_entries()))
 }
 
 fn causes(call: &Call, shelf: HoldingTopic, selection: Selection) -> Answer<Held<Cause>> {
@@ -169,7 +182,7 @@ fn causes(call: &Call, shelf: HoldingTopic, selection: Selection) -> Answer<Held
         count: size.count,
         oldest: size.oldest().to_string(),
         newest: size.newest().to_string(),
-        first: HeldEvent::of(first, &scan),
+        first: HeldEvent::of(first, &scan, call.caller.role),
         sample: samples.next().expect("each cause has one").for_cause(
             call,
             shelf,
@@ -177,5 +190,5 @@ fn causes(call: &Call, shelf: HoldingTopic, selection: Selection) -> Answer<Held
             scan.queues.of((first.partition, first.offset)),
         ),
     });
-    Ok(Held::new(page, &scan, scan.has_all_causes()))
+    Ok(Held::new(call, page, &scan, scan.has_all_causes()))
 }

@@ -1,5 +1,6 @@
 //! `/v1`. Every operation reads or computes; none changes anything.
 
+mod access;
 mod authorities;
 mod capabilities;
 mod concepts;
@@ -45,6 +46,7 @@ struct Server {
 
 fn operations() -> Vec<Operation> {
     let topics = [
+        access::operations(),
         status::operations(),
         flow::operations(),
         authorities::operations(),

@@ -9,7 +9,7 @@ use axum::{
 use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
-use super::{ApiError, Operation};
+use super::{ApiError, Operation, access::role_needed};
 
 pub fn operations() -> Vec<Operation> {
     static DOCUMENT: LazyLock<String> = LazyLock::new(|| document(&super::operations()).to_string());
@@ -24,9 +24,12 @@ fn document(operations: &[Operation]) -> Value {
     let mut answers = settings.for_serialize().into_generator();
     let mut paths = json!({});
     for operation in operations {
+        let role = role_needed(operation).code();
         let mut described = json!({
             "operationId": operation.name,
             "summary": operation.summary,
+            "description": format!("Needs the role `{role}`."),
+            "security": [{"token": [role]}, {}],
             "parameters": parameters(operation, &mut requests),
             "responses": responses(operation, &mut answers),
         });
@@ -38,6 +41,8 @@ fn document(operations: &[Operation]) -> Value {
         }
         paths[operation.path][operation.method.as_str().to_lowercase()] = described;
     }
+    let token = "`http.token`, or one of its list, if the config sets any. Each operation names the role that it needs: \
+                 `viewer`, or `full`, which includes `viewer`. A token that is a plain string has the role `full`.";
     json!({
         "openapi": "3.1.0",
         "info": {
@@ -48,7 +53,7 @@ fn document(operations: &[Operation]) -> Value {
         "security": [{"token": []}, {}],
         "paths": paths,
         "components": {
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": "`http.token`, if the config sets one."}},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer", "description": token}},
             "schemas": answers.take_definitions(true),
         },
     })

@@ -16,8 +16,10 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{Answer, ApiError, Server, WorkQueue};
+use super::{Answer, ApiError, Server, WorkQueue, access};
 use crate::{
+    config::Role,
+    http::guard::Caller,
     ids::{Digest, excerpt, without_bom},
     policy::Policy,
     resolver::{Resolver, Vocabulary},
@@ -48,6 +50,7 @@ pub struct Call {
     pub server: Arc<Server>,
     pub in_force: Arc<InForce>,
     pub now: Timestamp,
+    pub caller: Caller,
     pub head: Parts,
     pub body: Vec<u8>,
     /// The `{id}` of the path, decoded.
@@ -137,7 +140,9 @@ impl Operation {
     }
 
     async fn serve(self: Arc<Self>, server: Arc<Server>, request: Request) -> Answer<Response> {
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
+        let caller: Caller = head.extensions.remove().expect("every operation lies under `/v1`, behind the guard");
+        access::admit(&caller, &self)?;
         let body = if self.body.is_some() { read_body(&head, body, self.max_body).await? } else { Vec::new() };
         let encoded = self
             .path
@@ -145,11 +150,13 @@ impl Operation {
             .and_then(|(start, end)| head.uri.path().strip_prefix(start)?.strip_suffix(end));
         let id = percent_encoding::percent_decode_str(encoded.unwrap_or_default()).decode_utf8_lossy().into_owned();
         let (queue, queues) = (self.queue, &server.clone().queues);
+        let (name, role) = (self.name, caller.role);
         let job = move || {
             let in_force = server.context.live.load_full();
-            (self.run)(&Call { server, in_force, now: Timestamp::now(), head, body, id })
+            (self.run)(&Call { server, in_force, now: Timestamp::now(), caller, head, body, id })
         };
-        queues.run(queue, job).await
+        let answer = queues.run(queue, job).await?;
+        if role == Role::Full { Ok(answer) } else { access::for_viewer(name, answer).await }
     }
 }
 

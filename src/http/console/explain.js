@@ -6,6 +6,7 @@ import { TONES, moment, recordText, shorten } from "./format.js";
 import { paged } from "./pages.js";
 import { badge, bringIntoSight, code, empty, facts, heading, notice, prose } from "./parts.js";
 import { address } from "./place.js";
+import { needsFullRole } from "./session.js";
 
 /**
  * @typedef {object} Decision
@@ -99,6 +100,13 @@ export function explain({ root, place, status, signal, onStatus }) {
   const lead = "The decision that the router would make now, under the policy in force. Nothing is written.";
   fill(root, heading("Explain", lead), h("div", { class: "halves" }, form, h("div", { class: "stack" }, edited, results)));
   if (text.value) decide();
+
+  const checkRole = async (/** @type {AbortSignal} */ signal) => {
+    const { role } = await ask("access", {}, { signal });
+    if (role !== "full") fill(root, heading("Explain", lead), needsFullRole("Explain needs another token."));
+  };
+  // If that goes unanswered, the form stays, and a refusal shows when it is sent.
+  latest(signal, checkRole, () => {})();
 }
 
 /**

@@ -4,6 +4,7 @@ import { h } from "./dom.js";
 import { TONES, counted, moment, recordText } from "./format.js";
 import { badge, choices, code, facts, notice, prose } from "./parts.js";
 import { address } from "./place.js";
+import { needsFullRole } from "./session.js";
 
 /** @typedef {{behind?: {origin: string | null, reason: string | null}, followers?: {count: number, since: string}, conflictsWith?: string}} Standing */
 /** @typedef {Standing & {entry: string, origin: string, detail: string, id: string | null, owes: string[], trigger?: string, heldAt: string}} Summary */
@@ -31,8 +32,9 @@ const keyOf = (/** @type {Summary} */ { entry, owes }) => [entry.slice(0, 16), .
  * @param {Cause} cause
  * @param {string} tone
  * @param {EntryList | undefined} entries
+ * @param {boolean} withheld whether the reader's token may see no sample
  */
-export function causeDetails(cause, tone, entries) {
+export function causeDetails(cause, tone, entries, withheld) {
   const { reason, type, topic, trigger, count, oldest, newest, remedy, steps, placeholders } = cause;
   const sample = { ...cause.first, sample: cause.sample, data: cause.data, now: cause.now, leftAlone: cause.leftAlone };
   const listed = entries?.page.items ?? [];
@@ -58,7 +60,7 @@ export function causeDetails(cause, tone, entries) {
     h("div", { "data-key": "placeholders" }, h("p", { class: "muted" }, "Run the commands in the config's folder."), meanings),
     h("h3", {}, "Entries"),
     entries && h("div", { class: "card flush", "data-key": "entries" }, choices("Entries", rows, keyOf(entry), entries.choose), entries.controls),
-    h("section", { class: "stack entry", "data-key": keyOf(entry) }, entryDetails(entry, reason, entry.detail !== sample.detail)),
+    h("section", { class: "stack entry", "data-key": keyOf(entry) }, entryDetails(entry, reason, entry.detail !== sample.detail, withheld)),
   ];
 }
 
@@ -82,8 +84,9 @@ function why({ detail, now, leftAlone, behind, conflictsWith }, reason, remedy) 
  * @param {Entry} entry
  * @param {string} reason
  * @param {boolean} hasOwnCause
+ * @param {boolean} withheld
  */
-function entryDetails(entry, reason, hasOwnCause) {
+function entryDetails(entry, reason, hasOwnCause, withheld) {
   const { origin, id, heldAt, owes, trigger, sample, data, steps, behind, followers, conflictsWith } = entry;
   // A trigger's entry has the routed copy, which the router never decides.
   const href = sample && !trigger && address("explain", { event: JSON.stringify(sample, null, 2) });
@@ -91,6 +94,7 @@ function entryDetails(entry, reason, hasOwnCause) {
   const own = steps?.at(-1)?.command ?? command("show");
   const firstReason = behind?.reason && [", held as ", h("a", { href: address("quarantine", { reason: behind.reason }) }, behind.reason)];
   const lacking = sample === null ? "Its record is too large to show here, or has just left the topic." : `${conflictsWith ? "The first" : "The"} command prints its record.`;
+  const instead = withheld ? needsFullRole("Samples need another token.") : h("p", { class: "muted" }, lacking);
   return [
     h("div", { class: "line spread" }, h("h3", {}, "This entry"), href && h("a", { href }, "Explain it")),
     ...(hasOwnCause ? why(entry, reason) : []),
@@ -106,7 +110,7 @@ function entryDetails(entry, reason, hasOwnCause) {
     ]),
     commandLine(own),
     conflictsWith && h("div", { "data-key": "ending" }, h("p", {}, "Route it after all, or discard it:"), ["release", "discard"].map(command).map(commandLine)),
-    sample ? h("pre", { tabindex: 0 }, recordText(data ? { ...sample, payload: data, payload_base64: undefined } : sample)) : h("p", { class: "muted" }, lacking),
+    sample ? h("pre", { tabindex: 0 }, recordText(data ? { ...sample, payload: data, payload_base64: undefined } : sample)) : instead,
   ];
 }
 

@@ -9,7 +9,7 @@ import { Pages } from "./pages.js";
 import { badge, bringIntoSight, choices, empty, heading, notice, revealChoice, searchField } from "./parts.js";
 
 /** @typedef {import("./held-details.js").Cause} Cause */
-/** @typedef {import("./api.js").Page<Cause> & {held: number, reasons: Record<string, number>, complete: boolean, readAt: string}} Causes */
+/** @typedef {import("./api.js").Page<Cause> & {held: number, reasons: Record<string, number>, complete: boolean, withheld: boolean, readAt: string}} Causes */
 /** @typedef {{list: string, title: string, tone: string, nouns: [string, string], none: [string, string]}} Shelf */
 
 /** Reading a large topic takes long. */
@@ -130,7 +130,7 @@ function held({ root, place, status, signal, isReachable, onStatus }, { list, ti
       "div",
       { class: "master", "data-key": "causes" },
       h("div", { class: "card flush" }, choices("Causes", rows, cause?.cause, choose), causePages.controls(causes, () => (place.set({ cause: "" }), load())), more),
-      h("div", { class: "card stack detail", "data-key": cause?.cause }, gone, cause && causeDetails(cause, tone, entryList)),
+      h("div", { class: "card stack detail", "data-key": cause?.cause }, gone, cause && causeDetails(cause, tone, entryList, causes.withheld)),
     );
   }
 

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Held,
     filter::{Filter, cause_of, topic_of},
+    withheld,
 };
 use crate::{
     holding::BlockedKey,
@@ -21,7 +22,8 @@ use crate::{
 pub struct KeySelection {
     /// The input topic.
     topic: Option<String>,
-    /// Words that all occur in the key, or in the first event's origin, reason, type or id.
+    /// Words that all occur in the key, or in the first event's origin, reason, type or id. A viewer's search
+    /// leaves the key out.
     q: Option<String>,
     #[serde(default)]
     limit: Limit,
@@ -48,7 +50,9 @@ pub struct BlockedKeys {
 pub fn blocked_keys(call: &Call, KeySelection { topic, q, limit, cursor }: KeySelection) -> Answer<BlockedKeys> {
     let (scanner, words) = (&call.server.quarantine, Words::of(q.as_deref()));
     let scan = scanner.scan(call, &Filter::default(), |_| true)?;
+    // Before the search, or a viewer could test guesses at a key.
     let longest = scanner.longest_queues(call, &scan)?;
+    let longest = Vec::from_iter(longest.iter().map(|one| withheld::blocked_key(call.caller.role, one)));
     let is_wanted = |BlockedKey { name, first, .. }: &BlockedKey| {
         let optional = [&name.key, &first.event_type, &first.id].into_iter().flatten();
         let texts = optional.chain([&first.origin, &first.reason]).map(String::as_str);
@@ -58,5 +62,5 @@ pub fn blocked_keys(call: &Call, KeySelection { topic, q, limit, cursor }: KeySe
     let ranks = Vec::from_iter((0..longest.len()).map(|rank| format!("{rank:04}")));
     let found = ranks.iter().map(String::as_str).zip(longest.iter()).filter(|(_, one)| is_wanted(one));
     let page = Page::of(found, cursor, limit, |one| KeyQueue { cause: cause_of(&one.first), blocked: one.clone() });
-    Ok(BlockedKeys { held: Held::new(page, &scan, scan.has_all_queues()), blocked_keys: scan.blocked_keys })
+    Ok(BlockedKeys { held: Held::new(call, page, &scan, scan.has_all_queues()), blocked_keys: scan.blocked_keys })
 }

@@ -6,8 +6,12 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::mending::{Case, Mending, Scope};
+use super::{
+    mending::{Case, Mending, Scope},
+    withheld,
+};
 use crate::{
+    config::Role,
     decision::{Decision, Earlier},
     holding::{Held, HoldingTopic, LeftAlone, Queue, Redecider, Summary},
     http::api::Call,
@@ -24,7 +28,8 @@ const UNDECIDED_FOR: Duration = Duration::from_secs(2);
 
 #[derive(Serialize, JsonSchema)]
 pub struct Sample {
-    /// The record, in the form that `/v1/explain` reads. Null if it is over 32 KiB, or has just left the topic.
+    /// The record, in the form that `/v1/explain` reads. Null for a viewer, if it is over 32 KiB, or if it has just left
+    /// the topic.
     sample: Option<Map<String, Value>>,
     /// The payload as JSON text, if the record is a typed route's copy.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -128,6 +133,13 @@ impl Examined {
             }
             why => why.to_string(),
         });
-        Sample { sample: record, data, now, left_alone, mending }
+        let role = call.caller.role;
+        let now = now.map(|now| match now.outcome {
+            // That detail lists routes.
+            Outcome::Routed if now.reason.is_none() => now,
+            _ => Verdict { detail: withheld::detail(role, now.reason, now.detail), ..now },
+        });
+        let (sample, data) = if role == Role::Full { (record, data) } else { (None, None) };
+        Sample { sample, data, now, left_alone, mending }
     }
 }
