@@ -78,7 +78,7 @@ concepts:
     properties:
       conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
       movedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
-      folderId: {type: string, concept: msg:property/folder-id, number: 3}
+      folderId: {type: string, personal: true, concept: msg:property/folder-id, number: 3}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-hidden
@@ -101,7 +101,7 @@ concepts:
     properties:
       conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
       hiddenAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
-      participantId: {type: string, concept: msg:property/participant-id, number: 3}
+      participantId: {type: string, personal: true, concept: msg:property/participant-id, number: 3}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-closed
@@ -190,7 +190,7 @@ concepts:
     properties:
       conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
       exportedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
-      location: {type: string, concept: msg:property/export-location, number: 3}
+      location: {type: string, personal: true, concept: msg:property/export-location, number: 3}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-purged

@@ -16,10 +16,10 @@ concepts:
       repository: {type: string, concept: delivery:property/repository, number: 2}
       changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
       number: {type: integer, concept: delivery:property/change-number, number: 4}
-      title: {type: string, concept: delivery:property/title, number: 5}
-      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
-      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
-      url: {type: string, concept: delivery:property/url, number: 8}
+      title: {type: string, personal: true, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, personal: true, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, personal: true, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, personal: true, concept: delivery:property/url, number: 8}
       time: {type: timestamp, concept: delivery:property/time, number: 9}
     provenance: {text: model-written}
 
@@ -40,10 +40,10 @@ concepts:
       repository: {type: string, concept: delivery:property/repository, number: 2}
       changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
       number: {type: integer, concept: delivery:property/change-number, number: 4}
-      title: {type: string, concept: delivery:property/title, number: 5}
-      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
-      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
-      url: {type: string, concept: delivery:property/url, number: 8}
+      title: {type: string, personal: true, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, personal: true, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, personal: true, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, personal: true, concept: delivery:property/url, number: 8}
       time: {type: timestamp, concept: delivery:property/time, number: 9}
     provenance: {text: model-written}
 
@@ -64,10 +64,10 @@ concepts:
       repository: {type: string, concept: delivery:property/repository, number: 2}
       changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
       number: {type: integer, concept: delivery:property/change-number, number: 4}
-      title: {type: string, concept: delivery:property/title, number: 5}
-      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
-      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
-      url: {type: string, concept: delivery:property/url, number: 8}
+      title: {type: string, personal: true, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, personal: true, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, personal: true, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, personal: true, concept: delivery:property/url, number: 8}
       time: {type: timestamp, concept: delivery:property/time, number: 9}
       commit: {type: string, concept: delivery:property/commit, number: 10}
     provenance: {text: model-written}
@@ -89,10 +89,10 @@ concepts:
       repository: {type: string, concept: delivery:property/repository, number: 2}
       changeId: {type: string, required: true, concept: delivery:property/change-id, number: 3}
       number: {type: integer, concept: delivery:property/change-number, number: 4}
-      title: {type: string, concept: delivery:property/title, number: 5}
-      sourceBranch: {type: string, concept: delivery:property/source-branch, number: 6}
-      targetBranch: {type: string, concept: delivery:property/target-branch, number: 7}
-      url: {type: string, concept: delivery:property/url, number: 8}
+      title: {type: string, personal: true, concept: delivery:property/title, number: 5}
+      sourceBranch: {type: string, personal: true, concept: delivery:property/source-branch, number: 6}
+      targetBranch: {type: string, personal: true, concept: delivery:property/target-branch, number: 7}
+      url: {type: string, personal: true, concept: delivery:property/url, number: 8}
       time: {type: timestamp, concept: delivery:property/time, number: 9}
     provenance: {text: model-written}
 
@@ -113,9 +113,9 @@ concepts:
       repository: {type: string, concept: delivery:property/repository, number: 2}
       pipeline: {type: string, concept: delivery:property/pipeline, number: 3}
       runId: {type: string, concept: delivery:property/run-id, number: 4}
-      ref: {type: string, concept: delivery:property/ref, number: 5}
+      ref: {type: string, personal: true, concept: delivery:property/ref, number: 5}
       commit: {type: string, concept: delivery:property/commit, number: 6}
-      url: {type: string, concept: delivery:property/url, number: 7}
+      url: {type: string, personal: true, concept: delivery:property/url, number: 7}
       time: {type: timestamp, concept: delivery:property/time, number: 8}
     provenance: {text: model-written}
 
@@ -136,9 +136,9 @@ concepts:
       repository: {type: string, concept: delivery:property/repository, number: 2}
       pipeline: {type: string, concept: delivery:property/pipeline, number: 3}
       runId: {type: string, concept: delivery:property/run-id, number: 4}
-      ref: {type: string, concept: delivery:property/ref, number: 5}
+      ref: {type: string, personal: true, concept: delivery:property/ref, number: 5}
       commit: {type: string, concept: delivery:property/commit, number: 6}
-      url: {type: string, concept: delivery:property/url, number: 7}
+      url: {type: string, personal: true, concept: delivery:property/url, number: 7}
       time: {type: timestamp, concept: delivery:property/time, number: 8}
     provenance: {text: model-written}
 
@@ -159,9 +159,9 @@ concepts:
       repository: {type: string, concept: delivery:property/repository, number: 2}
       pipeline: {type: string, concept: delivery:property/pipeline, number: 3}
       runId: {type: string, concept: delivery:property/run-id, number: 4}
-      ref: {type: string, concept: delivery:property/ref, number: 5}
+      ref: {type: string, personal: true, concept: delivery:property/ref, number: 5}
       commit: {type: string, concept: delivery:property/commit, number: 6}
-      url: {type: string, concept: delivery:property/url, number: 7}
+      url: {type: string, personal: true, concept: delivery:property/url, number: 7}
       time: {type: timestamp, concept: delivery:property/time, number: 8}
     provenance: {text: model-written}
 

@@ -5,7 +5,8 @@ wrappers:
       type:
         - {join: [{const: com.github.}, header.X-GitHub-Event, {const: .}, [data.action, data.ref_type]]}
         - {join: [{const: com.github.}, header.X-GitHub-Event]}
-      source: [data.repository.url, data.organization.url, data.sender.url, {const: "https://github.com"}]
+      # Never `sender.url`, which names a person: `source` stays on every copy.
+      source: [data.repository.url, data.organization.url, {const: "https://github.com"}]
       id: header.X-GitHub-Delivery
       subject: [data.number, data.issue.number, data.workflow.name, data.ref]
       time: [data.pull_request.updated_at, data.issue.updated_at, data.workflow_run.updated_at]

@@ -18,7 +18,7 @@ concepts:
       authorizationId: {type: string, concept: pay:property/authorization-id, number: 3}
       amount: {type: decimal, required: true, concept: pay:property/amount, number: 4}
       currency: {type: string, required: true, concept: pay:property/currency, number: 5}
-      reference: {type: string, concept: pay:property/reference, number: 6}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 6}
       time: {type: timestamp, concept: pay:property/time, number: 7}
     provenance: {text: model-written}
 
@@ -41,7 +41,7 @@ concepts:
       captureId: {type: string, required: true, concept: pay:property/capture-id, number: 4}
       amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
       currency: {type: string, required: true, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
     provenance: {text: model-written}
 
@@ -65,10 +65,10 @@ concepts:
       captureId: {type: string, concept: pay:property/capture-id, number: 4}
       amount: {type: decimal, concept: pay:property/amount, number: 5}
       currency: {type: string, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
       step: {type: string, oneOf: [payment, capture], required: true, concept: pay:property/step, number: 9}
-      reason: {type: string, concept: pay:property/reason, number: 10}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/cancelled
@@ -90,9 +90,9 @@ concepts:
       authorizationId: {type: string, concept: pay:property/authorization-id, number: 3}
       amount: {type: decimal, concept: pay:property/amount, number: 4}
       currency: {type: string, concept: pay:property/currency, number: 5}
-      reference: {type: string, concept: pay:property/reference, number: 6}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 6}
       time: {type: timestamp, concept: pay:property/time, number: 7}
-      reason: {type: string, concept: pay:property/reason, number: 8}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 8}
     provenance: {text: model-written}
 
   - id: pay:event/capture-failed
@@ -113,9 +113,9 @@ concepts:
       captureId: {type: string, required: true, concept: pay:property/capture-id, number: 4}
       amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
       currency: {type: string, required: true, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
-      reason: {type: string, concept: pay:property/reason, number: 9}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/refunded
@@ -138,9 +138,9 @@ concepts:
       refundId: {type: string, required: true, concept: pay:property/refund-id, number: 4}
       amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
       currency: {type: string, required: true, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
-      reason: {type: string, concept: pay:property/reason, number: 9}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/refund-failed
@@ -163,9 +163,9 @@ concepts:
       refundId: {type: string, required: true, concept: pay:property/refund-id, number: 4}
       amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
       currency: {type: string, required: true, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
-      reason: {type: string, concept: pay:property/reason, number: 9}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/dispute-opened
@@ -188,9 +188,9 @@ concepts:
       disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
       amount: {type: decimal, concept: pay:property/amount, number: 5}
       currency: {type: string, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
-      reason: {type: string, concept: pay:property/reason, number: 9}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 9}
       stage: {type: string, oneOf: [inquiry, chargeback], concept: pay:property/stage, number: 10}
       respondBy: {type: timestamp, concept: pay:property/respond-by, number: 11}
     provenance: {text: model-written}
@@ -215,9 +215,9 @@ concepts:
       disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
       amount: {type: decimal, concept: pay:property/amount, number: 5}
       currency: {type: string, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
-      reason: {type: string, concept: pay:property/reason, number: 9}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 9}
       fundsMoved: {type: boolean, required: true, concept: pay:property/funds-moved, number: 10}
     provenance: {text: model-written}
 
@@ -241,9 +241,9 @@ concepts:
       disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
       amount: {type: decimal, concept: pay:property/amount, number: 5}
       currency: {type: string, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
-      reason: {type: string, concept: pay:property/reason, number: 9}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 9}
       fundsMoved: {type: boolean, required: true, concept: pay:property/funds-moved, number: 10}
     provenance: {text: model-written}
 
@@ -268,9 +268,9 @@ concepts:
       reversalId: {type: string, concept: pay:property/reversal-id, number: 5}
       amount: {type: decimal, required: true, concept: pay:property/amount, number: 6}
       currency: {type: string, required: true, concept: pay:property/currency, number: 7}
-      reference: {type: string, concept: pay:property/reference, number: 8}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 8}
       time: {type: timestamp, concept: pay:property/time, number: 9}
-      reason: {type: string, concept: pay:property/reason, number: 10}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/funds-reinstated
@@ -293,9 +293,9 @@ concepts:
       disputeId: {type: string, concept: pay:property/dispute-id, number: 4}
       amount: {type: decimal, required: true, concept: pay:property/amount, number: 5}
       currency: {type: string, required: true, concept: pay:property/currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
-      reason: {type: string, concept: pay:property/reason, number: 9}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 9}
     provenance: {text: model-written}
 
   - id: pay:event/order-placed
@@ -316,7 +316,7 @@ concepts:
       currency: {type: string, required: true, concept: pay:property/currency, number: 4}
       shopAmount: {type: decimal, concept: pay:property/shop-amount, number: 5}
       shopCurrency: {type: string, concept: pay:property/shop-currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
       lines: &lines
         number: 9
@@ -327,7 +327,7 @@ concepts:
           properties:
             lineId: {type: string, number: 1}
             sku: {type: string, number: 2}
-            title: {type: string, number: 3}
+            title: {type: string, personal: true, number: 3}
             quantity: {type: integer, required: true, number: 4}
             unitPrice: {type: decimal, number: 5}
     provenance: {text: model-written}
@@ -352,7 +352,7 @@ concepts:
       currency: {type: string, required: true, concept: pay:property/currency, number: 4}
       shopAmount: {type: decimal, concept: pay:property/shop-amount, number: 5}
       shopCurrency: {type: string, concept: pay:property/shop-currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
       lines: {<<: *lines, number: 9}
     provenance: {text: model-written}
@@ -375,10 +375,10 @@ concepts:
       currency: {type: string, required: true, concept: pay:property/currency, number: 4}
       shopAmount: {type: decimal, concept: pay:property/shop-amount, number: 5}
       shopCurrency: {type: string, concept: pay:property/shop-currency, number: 6}
-      reference: {type: string, concept: pay:property/reference, number: 7}
+      reference: {type: string, personal: true, concept: pay:property/reference, number: 7}
       time: {type: timestamp, concept: pay:property/time, number: 8}
       lines: {<<: *lines, number: 9}
-      reason: {type: string, concept: pay:property/reason, number: 10}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 10}
     provenance: {text: model-written}
 
   - id: pay:event/order-refunded
@@ -399,7 +399,7 @@ concepts:
       orderId: {type: string, required: true, concept: pay:property/order-id, number: 2}
       refundId: {type: string, required: true, concept: pay:property/refund-id, number: 3}
       time: {type: timestamp, concept: pay:property/time, number: 4}
-      reason: {type: string, concept: pay:property/reason, number: 5}
+      reason: {type: string, personal: true, concept: pay:property/reason, number: 5}
       refundedLines:
         number: 6
         type: list
@@ -409,7 +409,7 @@ concepts:
           properties:
             lineId: {type: string, number: 1}
             sku: {type: string, number: 2}
-            title: {type: string, number: 3}
+            title: {type: string, personal: true, number: 3}
             quantity: {type: integer, required: true, number: 4}
             subtotal: {type: decimal, number: 5}
             tax: {type: decimal, number: 6}

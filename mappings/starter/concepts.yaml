@@ -12,3 +12,5 @@ concepts:
     properties:
       orderId: {type: string, required: true, number: 1}
       total: {type: decimal, number: 2}
+      # Mark what is about a person, so that a route can omit or hash it:
+      # buyer: {type: string, personal: true, number: 3}

@@ -13,7 +13,7 @@ concepts:
     properties:
       provider: {type: string, required: true, concept: storage:property/provider, number: 1}
       bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
-      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      key: {type: string, required: true, personal: true, concept: storage:property/key, number: 3}
       version: {type: string, concept: storage:property/version, number: 4}
       size: {type: integer, concept: storage:property/size, number: 5}
       time: {type: timestamp, concept: storage:property/time, number: 6}
@@ -33,7 +33,7 @@ concepts:
     properties:
       provider: {type: string, required: true, concept: storage:property/provider, number: 1}
       bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
-      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      key: {type: string, required: true, personal: true, concept: storage:property/key, number: 3}
       version: {type: string, concept: storage:property/version, number: 4}
       size: {type: integer, concept: storage:property/size, number: 5}
       time: {type: timestamp, concept: storage:property/time, number: 6}
@@ -53,7 +53,7 @@ concepts:
     properties:
       provider: {type: string, required: true, concept: storage:property/provider, number: 1}
       bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
-      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      key: {type: string, required: true, personal: true, concept: storage:property/key, number: 3}
       version: {type: string, concept: storage:property/version, number: 4}
       size: {type: integer, concept: storage:property/size, number: 5}
       time: {type: timestamp, concept: storage:property/time, number: 6}
@@ -73,7 +73,7 @@ concepts:
     properties:
       provider: {type: string, required: true, concept: storage:property/provider, number: 1}
       bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
-      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      key: {type: string, required: true, personal: true, concept: storage:property/key, number: 3}
       version: {type: string, concept: storage:property/version, number: 4}
       size: {type: integer, concept: storage:property/size, number: 5}
       time: {type: timestamp, concept: storage:property/time, number: 6}
@@ -94,7 +94,7 @@ concepts:
     properties:
       provider: {type: string, required: true, concept: storage:property/provider, number: 1}
       bucket: {type: string, required: true, concept: storage:property/bucket, number: 2}
-      key: {type: string, required: true, concept: storage:property/key, number: 3}
+      key: {type: string, required: true, personal: true, concept: storage:property/key, number: 3}
       version: {type: string, concept: storage:property/version, number: 4}
       size: {type: integer, concept: storage:property/size, number: 5}
       time: {type: timestamp, concept: storage:property/time, number: 6}

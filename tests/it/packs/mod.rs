@@ -2,6 +2,7 @@
 
 mod corpus;
 mod payments;
+mod personal;
 mod walk_through;
 
 use serde_json::json;
