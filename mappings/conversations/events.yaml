@@ -11,7 +11,7 @@ concepts:
     hardNegatives: {en: [message sent, transcript downloaded]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-archived
@@ -32,7 +32,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       archivedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
@@ -54,7 +54,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       deletedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
@@ -76,7 +76,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       movedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
       folderId: {type: string, personal: true, concept: msg:property/folder-id, number: 3}
     provenance: {text: model-written}
@@ -99,7 +99,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       hiddenAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
       participantId: {type: string, personal: true, concept: msg:property/participant-id, number: 3}
     provenance: {text: model-written}
@@ -122,7 +122,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       closedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
@@ -144,7 +144,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       retainedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
       retainUntil: {type: timestamp, concept: msg:property/retain-until, number: 3}
     provenance: {text: model-written}
@@ -167,7 +167,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       frozenAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
@@ -188,7 +188,7 @@ concepts:
     semanticConstraints: {doesNotImply: [msg:event/conversation-moved, msg:event/conversation-deleted]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       exportedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
       location: {type: string, personal: true, concept: msg:property/export-location, number: 3}
     provenance: {text: model-written}
@@ -210,7 +210,7 @@ concepts:
     relations: {broader: [msg:event/conversation-deleted]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       purgedAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
@@ -231,7 +231,7 @@ concepts:
     relations: {broader: [msg:event/conversation-changed]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
       restoredAt: {type: timestamp, concept: msg:property/occurred-at, number: 2}
     provenance: {text: model-written}
 
@@ -245,7 +245,7 @@ concepts:
     relations: {supersededBy: msg:event/conversation-archived, exactMatch: [msg:event/conversation-archived]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
     provenance: {text: model-written}
 
   - id: msg:event/conversation-removed
@@ -258,5 +258,5 @@ concepts:
     relations: {supersededBy: msg:event/conversation-deleted, closeMatch: [msg:event/conversation-deleted]}
     contract: true
     properties:
-      conversationId: {type: string, required: true, concept: msg:property/conversation-id, number: 1}
+      conversationId: {type: string, required: true, personal: false, concept: msg:property/conversation-id, number: 1}
     provenance: {text: model-written}

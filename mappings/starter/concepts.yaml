@@ -10,7 +10,7 @@ concepts:
     # `sign` refuses to remove, rename or retype a property. Give each new one the next `number`, for Protobuf.
     contract: true
     properties:
-      orderId: {type: string, required: true, number: 1}
+      orderId: {type: string, required: true, personal: false, number: 1}
       total: {type: decimal, number: 2}
       # Mark what is about a person, so that a route can omit or hash it:
       # buyer: {type: string, personal: true, number: 3}

@@ -62,6 +62,9 @@ struct Detail {
     routes: Vec<String>,
     /// Every route that its events reach, also one that then holds or skips them.
     route_details: Vec<RouteDetail>,
+    /// The path of each personal value, as in `lines.title`: also of those in a personal object, and of each `json`
+    /// property that does not say `personal: false`.
+    personal_properties: Vec<String>,
     /// The JSON Schema of its normalized payload.
     payload_schema: Value,
     /// The `dataschema` of its normalized events.
@@ -128,11 +131,13 @@ fn get(call: &Call, _: NoQuery) -> Answer<Detail> {
             triggers: triggers.map(|trigger| trigger.name.clone()).collect(),
         }
     };
+    let personal = concept.classification().into_iter().filter(|(_, is_personal)| *is_personal);
     Ok(Detail {
         route_details: policy.node(id).into_iter().flat_map(|node| best_reaches(policy, node)).map(detail).collect(),
         concept: listed((authority, concept)),
         links: policy.links_from(id).into_iter().map(|(relation, to)| LinkFrom { relation, to: to.clone() }).collect(),
         routes: policy.routes_of(id).into_iter().map(|index| policy.settings().routes[index].name.clone()).collect(),
+        personal_properties: personal.map(|(path, _)| path).collect(),
         payload_schema: concept.payload_schema(),
         dataschema: concept.dataschema(),
     })

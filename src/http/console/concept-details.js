@@ -23,8 +23,8 @@ import { address } from "./place.js";
  */
 /** @typedef {{route: string, answer: string, why: string | null}} Answer */
 /** @typedef {{type: string, required?: boolean, concept?: string, oneOf?: unknown[], number?: number, precision?: number, scale?: number, items?: Property, properties?: Record<string, Property>}} Property */
-/** @typedef {Answer & {topic: string, risk: string, payload: string, format?: string, where: import("./format.js").Match, since: string | null, accept: string[], through: string, triggers: string[]}} Route */
-/** @typedef {Concept & {links: {relation: string, to: string}[], routeDetails: Route[]}} Detail */
+/** @typedef {Answer & {topic: string, risk: string, payload: string, format?: string, personal?: string, properties?: string[], where: import("./format.js").Match, since: string | null, accept: string[], through: string, triggers: string[]}} Route */
+/** @typedef {Concept & {links: {relation: string, to: string}[], routeDetails: Route[], personalProperties: string[]}} Detail */
 /** @typedef {{id: string, match: import("./format.js").Match, relation?: string, state: string, feeding: {concept: string, closeness: string, routes: Answer[]}}} Mapping */
 /** @typedef {{page: import("./api.js").Page<Mapping>, controls: import("./dom.js").Child}} Mappings */
 
@@ -32,6 +32,8 @@ import { address } from "./place.js";
 const STATUS_TONES = { stable: "good", draft: "accent", deprecated: "warn" };
 /** @type {Record<string, string>} */
 const THROUGH = { exact: "through ", close: "through the close ", narrower: "through the narrower " };
+/** @type {Record<string, string>} */
+const PERSONAL = { omit: "omits personal data", hash: "hashes personal data" };
 
 /** @param {Record<string, string>} [byLanguage] */
 export const inEnglish = (byLanguage = {}) => byLanguage.en ?? Object.values(byLanguage)[0];
@@ -59,7 +61,11 @@ export function conceptDetails(concept, feeding, idle, prefixes) {
       route.triggers.length > 0 && h("div", { class: "muted" }, `triggers ${route.triggers.join(", ")}`),
     ],
     code(route.topic),
-    route.format ? `${route.payload}, as ${route.format}` : route.payload,
+    [
+      route.format ? `${route.payload}, as ${route.format}` : route.payload,
+      route.properties && h("div", { class: "muted" }, `only ${route.properties.join(", ")}`),
+      route.personal && PERSONAL[route.personal] && h("div", {}, badge(PERSONAL[route.personal], "good")),
+    ],
     [...lines(conditions(route.where)), route.since && h("div", {}, `since ${moment(route.since)}`)],
   ]);
   const source = (/** @type {Mapping} */ { id, match, relation, feeding: { concept: own, closeness } }) => [
@@ -73,10 +79,12 @@ export function conceptDetails(concept, feeding, idle, prefixes) {
   };
   const fed = feeding.page.items.map((mapping) => [...source(mapping), reach(mapping.feeding.routes)]);
   const forceless = idle.page.items.map((mapping) => [...source(mapping), mapping.state === "active" ? reach(mapping.feeding.routes) : badge(mapping.state, "bad")]);
+  const personal = new Set(concept.personalProperties);
+  const isPersonal = (/** @type {string} */ path) => personal.has(path.replaceAll("[*]", ""));
   const fields = Object.entries(concept.properties ?? {})
     .flatMap(([name, property]) => withParts(name, property))
     .map(({ path, type, required, oneOf, number, precision, scale, concept }) => [
-      code(path),
+      [code(path), ...(isPersonal(path) ? [" ", badge("personal", "warn")] : [])],
       [precision ? `${type}(${precision}, ${scale})` : type, required && "required", oneOf && `one of ${oneOf.join(" | ")}`, number && `field ${number}`]
         .filter(Boolean)
         .join(", "),

@@ -4,6 +4,7 @@ mod brokers;
 mod entries;
 mod order;
 mod outages;
+mod personal;
 mod trust;
 mod typed;
 mod views;

@@ -127,6 +127,8 @@ fn a_route_that_omits_personal_data_gets_no_address_or_number_from_any_pack() {
     ] {
         let (workspace, cases) = (started_from(pack), cases(pack));
         route_both_ways(&workspace, &cases);
+        let checked = workspace.run(&["check"]);
+        assert!(!format!("{}{}", checked.stdout, checked.stderr).contains("personal"), "{checked:?}");
         let (mut reached, mut copies) = (BTreeSet::new(), 0);
         for decision in workspace.explain(&Vec::from_iter(cases.iter().map(planted))) {
             // Some mappings match on a `reason`, which no longer fits.
