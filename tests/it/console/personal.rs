@@ -33,7 +33,8 @@ fn a_concept_marks_its_personal_properties_and_the_routes_that_hide_them() {
     assert_eq!(answer.json_body()["personalProperties"], json!(["address.city", "email", "extra", "lines.note"]));
     assert!(!answer.text().contains("hunter2"));
 
-    let browser = Browser::at(&service.url("/#concepts?id=urn:example:shop:event/signed-up"));
+    let browser = Browser::at(&service.url("/"));
+    browser.open("#concepts?id=urn:example:shop:event/signed-up");
     browser.sees_only(
         "[aria-label='Normalized payload'] td:first-child:has(.badge) code",
         &["address.city", "email", "extra", "lines[*].note"],

@@ -19,6 +19,9 @@ fn plant(value: &mut Value, parent: &str) {
     match value {
         Value::Array(items) => items.iter_mut().for_each(|item| plant(item, parent)),
         Value::Object(members) => {
+            if parent == "line_item" {
+                members.entry("title").or_insert("Engraving".into());
+            }
             for (name, member) in members.iter_mut() {
                 let is_free = FREE_TEXT.split(' ').any(|free| free == name) && !is_assigned(parent, name);
                 match member {
@@ -144,7 +147,6 @@ fn a_route_that_omits_personal_data_gets_no_address_or_number_from_any_pack() {
             );
             copies += 1;
         }
-        println!("{pack}: {copies} copies of {} events", cases.len());
         assert!(copies * 10 >= cases.len() * 9, "{pack}: {copies} of {} are routed", cases.len());
         assert_eq!(Vec::from_iter(reached), with_free_text, "{pack}, on the route that keeps all");
     }
