@@ -14,6 +14,12 @@ const SECRET_KEYS: [&str; 8] = ["password", "secret", "token", "auth", "headers"
 pub fn mask_secrets(source: &mut Source, root: &Node) {
     let mut ranges = Vec::new();
     collect(source.text(), root, false, &mut ranges);
+    if let Some(tokens) = root.get("http").and_then(|http| http.get("token")) {
+        // `{TOKEN: viewer}` makes a key of a token.
+        let keys = tokens.items().iter().chain([tokens]).flat_map(Node::entries).map(|(key, _)| key);
+        let strays = keys.filter(|key| !matches!(key.text(), Some("token" | "role" | "name")));
+        ranges.extend(strays.map(|key| key.place.start as usize..key.place.end as usize));
+    }
     source.mask(ranges, b'*');
     // A comment may hold the secret that was in use before.
     let mut start = 0;

@@ -64,6 +64,11 @@ pub fn fit_for_logs(policy: &Policy, finding: &Finding) -> Finding {
     if !may_quote_anything || !policy.has_closed_route() {
         return finding.clone();
     }
-    let cause = "The cause may quote personal data, so only the held entry and `semroute explain` have it";
-    Finding { cause: cause.to_owned(), ..*finding }
+    const WITHHELD: &str =
+        "The details may quote personal data, so only the held entry and `semroute explain` have them";
+    let cause = match finding.reason.gist(&finding.cause) {
+        "" => WITHHELD.to_owned(),
+        gist => format!("{gist}. {WITHHELD}"),
+    };
+    Finding { cause, ..*finding }
 }

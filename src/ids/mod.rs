@@ -2,6 +2,7 @@
 
 mod concept;
 mod digest;
+mod gist;
 mod invalid;
 pub mod json_error;
 mod reason;

@@ -113,7 +113,7 @@ fn a_property_that_becomes_personal_stops_at_once_and_a_targets_echo_is_masked()
     let mut service = ws.start();
     kafka.produce(&[paid(&ws, "o-1", "ada@example.com")]);
     assert_eq!(kafka.wait_for(&ws.topic("stats"), 1)[0].key_text().unwrap(), "DE");
-    let cause = kafka.wait_for(&ws.topic("dead-letter"), 1)[0].header_text("semroute.cause").unwrap();
+    let cause = kafka.wait_for(&ws.topic("dead-letter"), 1)[0].header_text("__dlq.errors.message").unwrap();
     assert!(cause.contains(r#""order":"o-1","to":"***""#), "{cause}");
 
     ws.edit(CATALOG, "country: {", "country: {personal: true, ");
@@ -121,7 +121,7 @@ fn a_property_that_becomes_personal_stops_at_once_and_a_targets_echo_is_masked()
     eventually("the new snapshot", || service.metric("semroute_trust_sequence", &[("file", "snapshot")]) == 2.0);
     kafka.produce(&[paid(&ws, "o-2", "ada@example.com")]);
     let held = kafka.wait_for(&ws.topic("quarantine"), 1).remove(0);
-    assert!(held.header_text("semroute.cause").unwrap().contains("Route `stats` would leak"), "{held:?}");
+    assert!(held.header_text("__dlq.errors.message").unwrap().contains("Route `stats` would leak"), "{held:?}");
     kafka.wait_for(&ws.topic("crm"), 2);
 
     ws.edit("semroute.yaml", "key: property.buyer.country", "key: property.order");

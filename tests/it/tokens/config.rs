@@ -24,6 +24,8 @@ fn a_wrong_list_is_told_with_its_line_and_no_token() {
         (format!("{first}{{role: viewer}}"), 4, "`token` is missing"),
         (format!("{first}{{token: viewer, role: hunter2b}}"), 4, "write `viewer` or `full`"),
         (format!("{first}{{viewer: hunter2b}}"), 4, "unknown key"),
+        (format!("{first}hunter2b: viewer"), 4, "unknown key"),
+        (" {hunter2: viewer}".into(), 2, "one token, or a list"),
     ] {
         let workspace = Workspace::new();
         workspace.write("semroute.yaml", &format!("http:\n  token:{written}\nkafka: {{brokers: b}}\ngroup: g\n"));

@@ -141,6 +141,8 @@ fn counts_and_causes_are_the_same(service: &Service, input: &str) {
         assert_eq!(told(&viewer), told(&full));
         assert_eq!([&viewer["withheld"], &full["withheld"]], [true, false]);
     }
+    let unmapped = &get(service, VIEWER, "/v1/quarantine?type=near.0")["items"][0]["detail"];
+    assert!(unmapped.as_str().unwrap().starts_with("No mapping matches this event of type `near.0`. The details"));
     let follower = &get(service, VIEWER, "/v1/quarantine?reason=earlier_event_held")["items"][0];
     assert!(follower["detail"].as_str().unwrap().contains(&format!("has yet to get {input}/0/2")), "{follower}");
     assert_eq!(get(service, VIEWER, "/v1/quarantine/keys?q=near.0")["total"], 1);

@@ -22,16 +22,11 @@ pub fn blocked_key(role: Role, blocked: &BlockedKey) -> BlockedKey {
     BlockedKey { name, first: summary(role, &first), draining, followers, since }
 }
 
-/// The causes of the listed reasons name only parts of the policy, and origins. Any other may quote the record, as
-/// what a condition found, what broke a schema or what a target answered.
+/// A cause may quote the record, as what a condition found, what broke a schema or what a target answered.
 pub fn detail(role: Role, reason: Option<Reason>, detail: String) -> String {
-    use Reason::*;
-    match reason {
-        _ if role == Role::Full => detail,
-        Some(
-            DuplicateConflict | MappingAmbiguous | MappingRevoked | MappingUntrusted | ConceptRevoked | RouteMissing
-            | MappingInexact | RegistryStale | EarlierEventHeld,
-        ) => detail,
-        _ => DETAILS_WITHHELD.to_owned(),
+    match reason.map_or("", |reason| reason.gist(&detail)) {
+        gist if role == Role::Full || gist.len() == detail.len() => detail,
+        "" => DETAILS_WITHHELD.to_owned(),
+        gist => format!("{gist}. {DETAILS_WITHHELD}"),
     }
 }
