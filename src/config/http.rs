@@ -1,7 +1,5 @@
 //! The HTTP listener.
 
-mod tokens;
-
 use std::{
     borrow::Cow,
     fmt,
@@ -13,8 +11,7 @@ use std::{
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, de};
 
-pub use self::tokens::{Role, Token, Tokens};
-use super::{Problem, Secret, Span};
+use super::{Problem, Secret, Span, Tokens};
 use crate::ids::{Invalid, invalid};
 
 /// The listener, or none under `http: false`.

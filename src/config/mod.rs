@@ -20,6 +20,7 @@ mod root;
 mod routes;
 mod schema_registry;
 mod tls;
+mod tokens;
 mod trigger;
 mod values;
 mod variables;
@@ -28,5 +29,6 @@ mod warnings;
 
 pub use self::{
     answers::*, authority::*, credentials::*, editor::*, http::*, ingress::*, kafka::*, listed_host::*, load::Reach,
-    problem::Problem, provider::*, root::Config, schema_registry::*, tls::*, trigger::*, values::*, verify::*,
+    problem::Problem, provider::*, root::Config, schema_registry::*, tls::*, tokens::*, trigger::*, values::*,
+    verify::*,
 };

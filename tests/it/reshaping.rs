@@ -96,6 +96,7 @@ fn a_snapshot_has_format_2_only_if_it_uses_something_of_it() {
         (binding, json!({"from": "data.p", "scale": {"from": "data.c", "values": {"a": 0}, "default": 2}})),
         (binding, json!({"from": "data.p", "time": "epoch-days"})),
         (property, json!({"type": "string", "oneOf": ["a"]})),
+        (property, json!({"type": "json", "personal": false})),
         (property, json!({"type": "list", "items": {"type": "json"}})),
         ("/wrappers/0/each", json!("data[gzip][json]")),
         ("/wrappers/0/attributes/source", json!("kafka.key.id")),

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{CATALOG, paid, set_routes, shop};
-use crate::support::run_with_input;
+use crate::support::{Record, repository, run_with_input};
 
 #[test]
 fn check_refuses_a_route_that_would_leak_and_names_its_line() {
@@ -90,4 +90,18 @@ fn a_config_is_exported_with_the_schema_that_each_route_writes() {
     set_routes(&ws, &[("stats", "payload: normalized, personal: omit")]);
     let asyncapi = ws.run(&["export", "semroute.yaml", "--format", "asyncapi"]).stdout;
     assert!(asyncapi.contains("country") && !asyncapi.contains("email"), "{asyncapi}");
+}
+
+/// Consumers join on stored hashes, so how one is made never changes.
+#[test]
+fn the_frozen_snapshot_opens_and_gives_the_hashes_that_it_always_has() {
+    let ws = shop();
+    ws.copy(&repository("tests/frozen/personal-2/snapshot.json"), "messaging.snapshot.json");
+    ws.copy(&repository("tests/frozen/trust-1/sample.pub"), "board.pub");
+    set_routes(&ws, &[("joins", "payload: normalized, mode: binary, personal: {hash: secret}")]);
+    let copy = Record::from_json(&ws.explain(&[paid(&ws, "o-1", "ada@example.com")])[0]["outputs"][0]);
+    assert_eq!(
+        copy.json().to_string(),
+        std::fs::read_to_string(repository("tests/frozen/personal-2/hashed.json")).unwrap().trim()
+    );
 }

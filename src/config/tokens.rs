@@ -7,7 +7,7 @@ use std::{borrow::Cow, collections::HashMap, fmt};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::config::Secret;
+use super::Secret;
 
 /// What a token may ask for. Each role may have all that the one before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
