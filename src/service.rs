@@ -1,5 +1,6 @@
 //! Wires the parts into a running service.
 
+pub mod teams;
 mod vet;
 
 use std::{net::SocketAddr, sync::Arc};
@@ -48,8 +49,11 @@ impl Service {
             bail!("{} has no `inputs`: add one, such as `inputs: [{{topic: orders}}]`", config.path.display());
         }
         let (auditor, audit_events) = Auditor::channel();
+        let teams = Arc::new(teams::Routing::new(&config));
+        let live = runtime.block_on(store::keep_current(config, teams.clone(), auditor.clone(), stop.clone()))?;
+        let config = live.load().config.clone();
         let context = Context {
-            live: runtime.block_on(store::keep_current(config.clone(), auditor.clone(), stop.clone()))?,
+            live,
             schemas: SchemaCache::new(&config, runtime.clone())?,
             config: Arc::new(config),
             auditor,
@@ -61,8 +65,11 @@ impl Service {
         let health = Health::new(&context, true);
         let address = runtime.block_on(http::start(&context, &health))?;
         let topics = Topics::connect(&context.config)?;
-        let state = StateStore::new(&topics)?;
+        let (_, state) = teams.state(Some(&topics))?;
         prepare_topics(&topics, until_end)?;
+        if !context.config.has_teams() {
+            teams.forget_all();
+        }
         let audit = AuditLog::start(&topics, audit_events, stop)?;
         // A new trigger starts at the end of its topic, which has to be fixed before anything is routed or released.
         let triggers = Triggers::start(&context, &topics, &state)?;
@@ -91,11 +98,17 @@ impl Service {
     }
 }
 
-/// A service outlives a missing topic: the partitions that need it stop until it is there.
+/// A service outlives a missing topic: the partitions that need it stop until it is there. So it does whatever
+/// is wrong with a team's topic.
 fn prepare_topics(topics: &Topics, until_end: bool) -> anyhow::Result<()> {
-    let faults = topics.prepare(&topics.config().routes);
+    let (of_teams, own): (Vec<_>, Vec<_>) =
+        topics.config().routes.iter().cloned().partition(|route| route.team.is_some() && !until_end);
+    let mut faults = topics.prepare(&own);
     if faults.iter().any(|fault| until_end || fault.kind != Kind::Missing) {
         bail!("{}", faults.iter().map(|fault| &*fault.message).collect::<Vec<_>>().join("\n"));
+    }
+    if !of_teams.is_empty() {
+        faults = topics.prepare(&[own, of_teams].concat());
     }
     for fault in faults {
         tracing::error!("{fault}");

@@ -213,6 +213,20 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'semroute_team_file_refused{job="semroute",instance="a",team="ops",file="ops.yaml"}', values: '0x18 1x7'}
+      - {series: 'semroute_team_file_refused{job="semroute",instance="a",team="web",file="web.yaml"}', values: '0x18 1 0x6'}
+    alert_rule_test:
+      - {alertname: SemrouteTeamFileRefused, eval_time: 19m}
+      - alertname: SemrouteTeamFileRefused
+        eval_time: 22m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: semroute, team: ops, file: ops.yaml}
+            exp_annotations:
+              summary: ops.yaml of the team ops is refused
+              description: Its last good routes stay in force, if it has any. Run semroute check --team with that file.
+
+  - interval: 1m
+    input_series:
       - {series: 'semroute_trigger_waiting{job="semroute",instance="a",trigger="bill",reason="target_unavailable"}', values: '0 4x12'}
     alert_rule_test:
       - {alertname: SemrouteTriggerWaiting, eval_time: 10m}

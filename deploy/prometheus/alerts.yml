@@ -126,6 +126,14 @@ groups:
           summary: "{{ $labels.instance }} refused an edit of its config"
           description: The old config stays in force, and a restart would fail. Run semroute check.
 
+      - alert: SemrouteTeamFileRefused
+        expr: max by (job, team, file) (semroute_team_file_refused) == 1
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.file }} of the team {{ $labels.team }} is refused"
+          description: Its last good routes stay in force, if it has any. Run semroute check --team with that file.
+
       - alert: SemrouteTriggerWaiting
         expr: sum by (job, trigger, reason) (semroute_trigger_waiting) > 0
         for: 10m

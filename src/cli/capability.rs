@@ -224,7 +224,7 @@ fn questions<'a>(wanted: &Wanted, config: &'a Config) -> anyhow::Result<Vec<Ques
 }
 
 fn find(wanted: &Wanted, global: &Global) -> anyhow::Result<bool> {
-    let in_force = global.context()?.live.load_full();
+    let in_force = global.context_for_reading()?.live.load_full();
     let questions = questions(wanted, &in_force.config)?;
     let only: Option<Vec<_>> = questions.iter().map(|question| question.providers).collect();
     let offer = ask(&in_force.config, only.map(|lists| lists.concat()).as_deref(), global)?;

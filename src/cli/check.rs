@@ -1,6 +1,7 @@
 use std::{
     io::{IsTerminal, Write},
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use annotate_snippets::Renderer;
@@ -10,11 +11,14 @@ use serde_json::json;
 use super::{Global, Reported, test_flags::TestFlags};
 use crate::{
     catalog::{Diagnostic, Diagnostics},
-    config::Config,
+    config::{Config, Include, TeamAlone},
     ids::printable,
     policy::Input,
     schema_registry::{self, RegistrySearch, SchemaCache, State},
-    service,
+    service::{
+        self,
+        teams::{WithoutKafka, WithoutProviders},
+    },
     store::{self, CatalogReport, FoundList, InForce, Outage},
     telemetry,
 };
@@ -23,7 +27,8 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  semroute check catalog\n  \
     semroute check catalog --schemas registry --deny-warnings\n  \
-    semroute check vendor-catalog --with messaging.snapshot.json\n  semroute check semroute.yaml")]
+    semroute check vendor-catalog --with messaging.snapshot.json\n  semroute check semroute.yaml\n  \
+    semroute check --team teams/analytics/routes.yaml")]
 pub struct Args {
     /// Catalog folders and config files [default: the config]
     #[arg(value_name = "PATH")]
@@ -31,6 +36,9 @@ pub struct Args {
     /// Catalogs or snapshots that supply concepts defined elsewhere
     #[arg(long, value_name = "CATALOG|SNAPSHOT", num_args = 1..)]
     with: Vec<PathBuf>,
+    /// Check only this file of a team against its bounds. That needs no variable, secret or sound file of anyone else's
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["with", "schemas"])]
+    team: Vec<PathBuf>,
     #[command(flatten)]
     flags: TestFlags,
 }
@@ -48,10 +56,14 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let is_config = |path: &&PathBuf| path.is_file() && !store::is_part_of_catalog(path);
     let configs: Vec<_> = paths.iter().filter(is_config).cloned().collect();
     let search = args.flags.search(global, &configs)?;
+    let is_for_teams = !args.team.is_empty();
+    anyhow::ensure!(!is_for_teams || paths.len() == 1, "give each file its own `--team`, and name at most one config");
+    let wanted = if is_for_teams { args.team } else { paths.iter().cloned().flat_map(parts).collect() };
     let mut passed = true;
-    for path in paths.into_iter().flat_map(parts) {
+    for path in wanted {
         let progress = telemetry::progress(&format!("checking {}", path.display()), None);
         let checked = match path.is_dir() {
+            _ if is_for_teams => check_team(&paths[0], &path, global),
             true => check_catalog(&path, &args.with, &search, global),
             false if path.exists() || path.extension().is_some() => check_config(&path, global),
             false => Err(anyhow::anyhow!("there is no such catalog folder or config file")),
@@ -110,7 +122,8 @@ fn check_catalog(
 
 fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
     let (InForce { config, policy, .. }, mut found) =
-        global.runtime().block_on(store::examine_config(Config::load(path)?))?;
+        global.runtime().block_on(store::examine_config(Config::load(path)?, Arc::new(WithoutKafka)))?;
+    found.extend(config.teams.refused().flat_map(|file| file.refusal.clone()));
     let schemas = SchemaCache::new(&config, global.runtime().handle().clone())?;
     found.extend(service::vet(&config, &path.display().to_string()));
     let mut warnings = policy.warnings();
@@ -135,6 +148,7 @@ fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
             ("input", "inputs", config.inputs.len()),
             ("route", "routes", config.routes.len()),
             ("trigger", "triggers", config.triggers.len()),
+            ("team", "teams", config.include.iter().filter_map(Include::bounds).count()),
         ],
     );
     let inputs_with = |has: fn(&&Input) -> bool| config.inputs.iter().filter(has).map(Input::name).collect::<Vec<_>>();
@@ -144,6 +158,37 @@ fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
         checked.counts[key] = json!(names);
     }
     Ok(checked)
+}
+
+fn check_team(config: &Path, file: &Path, global: &Global) -> anyhow::Result<Checked> {
+    let TeamAlone { mut config, path, clashes: mut found, lacks_authorities } = TeamAlone::load(config, file)?;
+    let examined = match lacks_authorities {
+        true => Err(anyhow::anyhow!("`authorities` reads a variable that is not set")),
+        false => global.runtime().block_on(store::examine_config(config.clone(), Arc::new(WithoutProviders))),
+    };
+    let (name, mut warnings) = (file.display().to_string(), Vec::new());
+    match examined {
+        Ok((InForce { config: judged, policy, .. }, _)) => {
+            config = judged;
+            warnings = [policy.warnings(), config.warnings(&policy)].concat();
+            let own = config.teams.files.iter().filter(|one| one.path == path).flat_map(|one| &one.names);
+            let quoted: Vec<_> = own.map(|name| format!("`{name}`")).collect();
+            warnings.retain(|warning| quoted.iter().any(|name| warning.contains(name)));
+            for named in policy.named_by_typed_routes().filter(|one| quoted.contains(&format!("`{}`", one.route.name)))
+            {
+                let message = |why| format!("route `{}` cannot write {}: {why}", named.route.name, named.concept.id);
+                found.extend(policy.typed_output(&named).err().map(|why| Diagnostic::error(&name, message(why))));
+            }
+        }
+        Err(error) => {
+            warnings.push(format!("this file is not checked against the catalog, as for personal data: {error:#}"));
+        }
+    }
+    let own = config.teams.files.iter().find(|one| one.path == path).expect("a file on disk has an outcome");
+    found.extend(own.refusal.iter().cloned());
+    found.extend(warnings.into_iter().map(|message| Diagnostic::error(&name, message).warning()));
+    let (team, summary) = (&own.team, vec![format!("team {}", printable(&own.team))]);
+    Ok(Checked { diagnostics: Diagnostics::sorted(found).0, counts: json!({"team": team}), summary })
 }
 
 fn counted(diagnostics: Vec<Diagnostic>, counts: &[(&str, &str, usize)]) -> Checked {

@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let context = global.context()?;
+    let context = global.context_for_reading()?;
     let records = match &args.at {
         Some(origin) => find(&context.config, origin)?,
         None => read(&args, &context.config)?,

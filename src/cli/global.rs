@@ -12,6 +12,7 @@ use crate::{
     config::Config,
     context::{Context, STACK_BYTES},
     schema_registry::SchemaCache,
+    service::teams::ReadOnly,
     store,
 };
 
@@ -44,8 +45,12 @@ macro_rules! say {
 pub(super) use say;
 
 impl Global {
+    /// In place of a team's file that is refused, it has what the routers have, if the state topic can be read.
     pub fn load_config(&self) -> anyhow::Result<Config> {
-        Config::load(&self.config)
+        let mut config = Config::load(&self.config)?;
+        let backend = ReadOnly(Arc::new(config.clone()));
+        store::recall_teams(&mut config, &backend)?;
+        Ok(config)
     }
 
     pub fn runtime(&self) -> &'static Runtime {
@@ -56,14 +61,23 @@ impl Global {
         &RUNTIME
     }
 
-    /// The config with its verified policy and its registries, for a command. Nothing reloads, and Kafka is not touched.
+    /// The config with its verified policy and its registries, for a command. Nothing reloads, and Kafka is asked
+    /// only for the last good text of a team's file that is refused. It fails rather than lack a route of that.
     pub fn context(&self) -> anyhow::Result<Context> {
-        self.context_of(self.load_config()?)
+        let context = self.context_for_reading()?;
+        store::require_all_teams(&context.config)?;
+        Ok(context)
+    }
+
+    /// For a command that routes nothing, and so can do with a warning of the routes that it lacks.
+    pub fn context_for_reading(&self) -> anyhow::Result<Context> {
+        self.context_of(Config::load(&self.config)?)
     }
 
     pub fn context_of(&self, config: Config) -> anyhow::Result<Context> {
         let runtime = self.runtime();
-        let in_force = runtime.block_on(store::load_once(config.clone()))?;
+        let in_force = runtime.block_on(store::load_once_with(config.clone(), Arc::new(ReadOnly(Arc::new(config)))))?;
+        let config = in_force.config.clone();
         Ok(Context {
             schemas: SchemaCache::new(&config, runtime.handle().clone())?,
             config: Arc::new(config),

@@ -45,7 +45,7 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     ensure!(args.path.exists(), "there is no catalog folder or config file {}", args.path.display());
-    let context = global.context()?;
+    let context = global.context_for_reading()?;
     let recent = Stretch { since: args.since, until: None, last: args.last.or(args.since.is_none().then_some(10_000)) };
     let in_force = context.live.load();
     let compare = |next: &Context, policy: &Policy| {

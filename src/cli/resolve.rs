@@ -3,6 +3,7 @@ use std::{fmt::Write, path::PathBuf};
 use super::{Global, Reported};
 use crate::{
     catalog::Kind,
+    config::Config,
     ids::printable,
     resolver::{MAX_TEXT, Query, Resolution, ResolutionStatus, Resolver},
     store,
@@ -45,7 +46,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             Resolver::new(&catalog.content.concepts).with_prefixes(&catalog.prefixes)
         }
         None => {
-            let in_force = global.runtime().block_on(store::load_once(global.load_config()?))?;
+            let in_force = global.runtime().block_on(store::load_once(Config::load(&global.config)?))?;
             Resolver::of_policy(&in_force.policy).with_prefixes(&in_force.config.prefixes)
         }
     };

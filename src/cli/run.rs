@@ -4,7 +4,7 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
-use crate::{ids::Outcome, service::Service, stop::Stop, telemetry::counts::Counts};
+use crate::{config::Config, ids::Outcome, service::Service, stop::Stop, telemetry::counts::Counts};
 
 /// Route events
 ///
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let config = global.load_config()?;
+    let config = Config::load(&global.config)?;
     let stop = stop_on_signal(global)?;
     Service::start(config, global.runtime().handle(), &stop, args.until_end)?.wait()?;
     if !args.until_end {

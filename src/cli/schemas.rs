@@ -72,7 +72,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 }
 
 fn register(args: RegisterArgs, global: &Global) -> anyhow::Result<()> {
-    let context = global.context()?;
+    let context = global.context_for_reading()?;
     let in_force = context.live.load();
     let next = args.catalog.map(|folder| once_signed(&folder, &args.with, &context, &in_force.policy)).transpose()?;
     let typed = context.config.routes.iter().filter(|route| !route.format.is_json());

@@ -5,7 +5,14 @@ use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
 use crate::{
-    config::Listen, context::Context, health::Health, http, schema_registry::SchemaCache, stop::Stop, store,
+    config::{Config, Listen},
+    context::Context,
+    health::Health,
+    http,
+    schema_registry::SchemaCache,
+    service::teams::WithoutKafka,
+    stop::Stop,
+    store,
     telemetry::Auditor,
 };
 
@@ -23,7 +30,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let config = global.load_config()?;
+    let config = Config::load(&global.config)?;
     let mut served = config.clone();
     let http = served.http.0.as_mut().context("there is nothing to serve: the config says `http: false`")?;
     http.listen = args.listen.unwrap_or(http.listen);
@@ -33,7 +40,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         let stop = Stop::default();
         let context = Context {
             schemas: SchemaCache::new(&config, runtime.handle().clone())?,
-            live: store::keep_current(config, Auditor::default(), stop.clone()).await?,
+            live: store::keep_current(config, Arc::new(WithoutKafka), Auditor::default(), stop.clone()).await?,
             config: Arc::new(served),
             auditor: Auditor::default(),
             stop,

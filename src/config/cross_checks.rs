@@ -1,12 +1,14 @@
 //! The checks that run once all files are read: each section's own, and those that span sections.
 
 use super::{
-    Cluster, Config, Guarantee, Problem, Side, authority, http, ingress, provider, routes, schema_registry, trigger,
+    Cluster, Config, Guarantee, Problem, Side, authority, http, include, ingress, provider, routes, schema_registry,
+    trigger,
 };
 
 /// Runs once while loading. Some checks also expand prefixes and make paths absolute.
 pub(super) fn check(config: &mut Config) -> Vec<Problem> {
-    let mut problems = routes::check(config);
+    let mut problems = check_routes_and_triggers(config);
+    problems.extend(include::check(&mut config.include, &config.prefixes, &config.providers));
     problems.extend(authority::check(&mut config.authorities, &config.prefixes));
     problems.extend(schema_registry::check(&mut config.schema_registries));
     problems.extend(check_clusters(config));
@@ -14,11 +16,25 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
     let own_topics: Vec<_> = config.own_topics().into_iter().map(|(_, _, topic)| topic).collect();
     problems.extend(ingress::check(&config.ingress, &own_topics));
     problems.extend(provider::check(&config.providers));
-    problems.extend(trigger::check(&mut config.triggers, &config.routes, &config.providers, &config.prefixes));
+    // A trigger's route may be a team's, so with teams this waits for their files.
+    if config.include.iter().all(|entry| entry.bounds().is_none()) {
+        for (index, trigger) in config.triggers.iter().enumerate() {
+            let fault = trigger::route_fault(trigger, config.routes.iter());
+            problems.extend(fault.map(|message| Problem { at: format!("/triggers/{index}/route"), message }));
+        }
+    }
     problems
 }
 
-/// Refused properties, an output that is also an input, exactly-once with a destination.
+/// All but whether each trigger's route is there.
+pub(super) fn check_routes_and_triggers(config: &mut Config) -> Vec<Problem> {
+    let mut problems = routes::check(config);
+    problems.extend(topic_clashes(config));
+    problems.extend(trigger::check(&mut config.triggers, &config.providers, &config.prefixes));
+    problems
+}
+
+/// Refused properties, and exactly-once with a destination.
 fn check_clusters(config: &mut Config) -> Vec<Problem> {
     let folder =
         std::path::absolute(&config.path).ok().and_then(|path| Some(path.parent()?.to_owned())).unwrap_or_default();
@@ -35,7 +51,6 @@ fn check_clusters(config: &mut Config) -> Vec<Problem> {
         }
     }
     problems.extend(config.topics.problem());
-    problems.extend(topic_clashes(config));
     problems
 }
 

@@ -1,11 +1,15 @@
 //! `semroute.yaml`.
 
+mod admission;
 mod answers;
 mod authority;
+mod bounds;
 mod credentials;
 mod cross_checks;
 mod editor;
+mod file;
 mod http;
+mod include;
 mod ingress;
 mod kafka;
 mod key_fields;
@@ -19,6 +23,9 @@ mod reached_routes;
 mod root;
 mod routes;
 mod schema_registry;
+mod team_alone;
+mod team_files;
+mod team_version;
 mod tls;
 mod tokens;
 mod trigger;
@@ -28,7 +35,26 @@ mod verify;
 mod warnings;
 
 pub use self::{
-    answers::*, authority::*, credentials::*, editor::*, http::*, ingress::*, kafka::*, listed_host::*, load::Reach,
-    problem::Problem, provider::*, root::Config, schema_registry::*, tls::*, tokens::*, trigger::*, values::*,
+    admission::Surroundings,
+    answers::*,
+    authority::*,
+    credentials::*,
+    editor::*,
+    http::*,
+    include::{Bounds, Include},
+    ingress::*,
+    kafka::*,
+    listed_host::*,
+    load::Reach,
+    problem::Problem,
+    provider::*,
+    root::Config,
+    schema_registry::*,
+    team_alone::TeamAlone,
+    team_files::{LastGood, LastGoodFiles, TeamFile, Teams},
+    tls::*,
+    tokens::*,
+    trigger::*,
+    values::*,
     verify::*,
 };

@@ -25,11 +25,15 @@ impl Problems<'_> {
     }
 
     pub fn check_name(&mut self, name: &str, taken: &mut BTreeSet<String>) {
+        self.check_name_at("name", name, taken);
+    }
+
+    pub fn check_name_at(&mut self, key: &str, name: &str, taken: &mut BTreeSet<String>) {
         let fits = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         if name.is_empty() || name.len() > 100 || !name.chars().all(fits) {
-            self.add("name", "a name has 1 to 100 letters, digits, dots, hyphens or underscores");
+            self.add(key, "a name has 1 to 100 letters, digits, dots, hyphens or underscores");
         } else if !taken.insert(name.to_owned()) {
-            self.add("name", format!("the name `{name}` is used twice"));
+            self.add(key, format!("the name `{name}` is used twice"));
         }
     }
 
@@ -50,9 +54,13 @@ impl Problems<'_> {
     }
 
     pub fn unknown<'k>(&mut self, key: &str, kind: &str, name: &str, known: impl IntoIterator<Item = &'k str>) {
-        let hint = closest(name, known).map(|near| format!(": did you mean `{near}`?")).unwrap_or_default();
-        self.add(key, format!("there is no {kind} named `{name}`{hint}"));
+        self.add(key, unknown(kind, name, known));
     }
+}
+
+pub(super) fn unknown<'k>(kind: &str, name: &str, known: impl IntoIterator<Item = &'k str>) -> String {
+    let hint = closest(name, known).map(|near| format!(": did you mean `{near}`?")).unwrap_or_default();
+    format!("there is no {kind} named `{name}`{hint}")
 }
 
 /// Why Kafka would refuse this as a topic's name.

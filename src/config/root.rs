@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    AuthorityConfig, Cluster, DeadLetterConfig, FilePath, Guarantee, HttpSetting, IngressConfig, ProviderConfig,
-    QuarantineConfig, SchemaRegistryConfig, Side, Span, Start, TopicConfig, TopicsConfig, TriggerConfig, WaitFor,
-    schema_registry,
+    AuthorityConfig, Cluster, DeadLetterConfig, FilePath, Guarantee, HttpSetting, Include, IngressConfig,
+    ProviderConfig, QuarantineConfig, SchemaRegistryConfig, Side, Span, Start, Teams, TopicConfig, TopicsConfig,
+    TriggerConfig, WaitFor, schema_registry,
 };
 use crate::{
     ids::Prefixes,
@@ -26,15 +26,15 @@ pub struct Config {
     /// The file that it was read from.
     #[serde(skip)]
     pub path: PathBuf,
-    /// That file and the included ones.
+    /// The included files that have bounds.
     #[serde(skip)]
-    pub files: Vec<PathBuf>,
+    pub teams: Teams,
     /// The cluster to read from.
     pub kafka: Cluster,
     /// Another cluster to write to, at-least-once only. Nothing is inherited from `kafka`.
     pub destination: Option<Cluster>,
-    /// Files with more `routes` and `triggers`, as glob patterns.
-    pub include: Vec<String>,
+    /// Files with more `routes` and `triggers`: glob patterns, or a team's `files` with their bounds.
+    pub include: Vec<Include>,
     /// The consumer group. Instances that share it share the work.
     pub group: String,
     pub guarantee: Guarantee,
@@ -75,7 +75,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             path: PathBuf::new(),
-            files: Vec::new(),
+            teams: Teams::default(),
             kafka: Cluster::default(),
             destination: None,
             include: Vec::new(),

@@ -10,7 +10,10 @@ use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{AnswerPattern, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls, problem::Problems};
+use super::{
+    AnswerPattern, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls,
+    problem::{Problems, unknown},
+};
 use crate::{
     capability::{Requirement, RequirementError},
     expr::{Binding, Field},
@@ -61,6 +64,18 @@ pub struct TriggerConfig {
     pub webhook: Option<WebhookConfig>,
     pub temporal: Option<TemporalConfig>,
     pub capability: Option<CapabilityConfig>,
+    /// That of the bounded file which it comes from.
+    #[serde(skip)]
+    pub team: Option<String>,
+}
+
+impl TriggerConfig {
+    /// Each with its key.
+    pub(super) fn bindings(&self) -> impl Iterator<Item = (&'static str, &Binding)> {
+        let arguments = self.capability.iter().flat_map(|capability| capability.arguments.values());
+        (self.idempotency_key.iter().map(|key| ("idempotencyKey", key)))
+            .chain(arguments.map(|argument| ("capability/arguments", argument)))
+    }
 }
 
 fn latest() -> Start {
@@ -149,12 +164,7 @@ pub struct CapabilityConfig {
 }
 
 /// Also expands prefixes.
-pub(super) fn check(
-    triggers: &mut [TriggerConfig],
-    routes: &[Route],
-    providers: &[ProviderConfig],
-    prefixes: &Prefixes,
-) -> Vec<Problem> {
+pub(super) fn check(triggers: &mut [TriggerConfig], providers: &[ProviderConfig], prefixes: &Prefixes) -> Vec<Problem> {
     let mut all = Vec::new();
     let providers: Vec<_> = providers.iter().map(|provider| provider.name.as_str()).collect();
     let mut names = BTreeSet::new();
@@ -167,10 +177,7 @@ pub(super) fn check(
         if let Some(capability) = &mut trigger.capability {
             check_capability(capability, prefixes, &providers, problems);
         }
-        match routes.iter().find(|route| route.name == trigger.route) {
-            Some(route) => check_route(trigger, route, problems),
-            None => problems.unknown("route", "route", &trigger.route, routes.iter().map(|route| &*route.name)),
-        }
+        check_bindings(trigger, problems);
     }
     all
 }
@@ -254,16 +261,23 @@ fn check_capability(
     }
 }
 
-fn check_route(trigger: &TriggerConfig, route: &Route, problems: &mut Problems<'_>) {
-    let arguments = trigger.capability.iter().flat_map(|capability| capability.arguments.values());
-    let bindings = (trigger.idempotency_key.iter().map(|key| ("idempotencyKey", key)))
-        .chain(arguments.map(|argument| ("capability/arguments", argument)));
-    for (key, _) in bindings.filter(|(_, binding)| binding.fields().iter().any(|one| matches!(one, Field::Parent(_)))) {
+fn check_bindings(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
+    let reads_parent = |binding: &Binding| binding.fields().iter().any(|one| matches!(one, Field::Parent(_)));
+    for (key, _) in trigger.bindings().filter(|(_, binding)| reads_parent(binding)) {
         problems
             .add(key, "a routed copy has no `parent`: bind a property or a wrapper's attribute to it, and read that");
     }
-    if trigger.capability.is_some() && route.payload != OutputPayload::Normalized {
-        let name = &route.name;
-        problems.add("route", format!("arguments are filled from properties: give `{name}` `payload: normalized`"));
-    }
+}
+
+/// Why none of these routes serves the trigger.
+pub(super) fn route_fault<'r>(
+    trigger: &TriggerConfig,
+    routes: impl Iterator<Item = &'r Route> + Clone,
+) -> Option<String> {
+    let name = &trigger.route;
+    let Some(route) = routes.clone().find(|route| route.name == *name) else {
+        return Some(unknown("route", name, routes.map(|route| &*route.name)));
+    };
+    (trigger.capability.is_some() && route.payload != OutputPayload::Normalized)
+        .then(|| format!("arguments are filled from properties: give `{name}` `payload: normalized`"))
 }

@@ -1,6 +1,6 @@
 //! What looks like a slip in a config that can run.
 
-use super::{Config, TriggerConfig, key_warnings};
+use super::{Config, Include, TriggerConfig, key_warnings};
 use crate::{
     expr::Binding,
     ids::Pattern,
@@ -23,6 +23,15 @@ impl Config {
             let covers = |topic: &str| Pattern::any_matches(&authority.scope.topics, topic);
             if !self.inputs.is_empty() && !self.inputs.iter().any(|input| input.topic.as_deref().is_none_or(covers)) {
                 warnings.push(format!("no input is among the `topics` of {}", authority.id));
+            }
+        }
+        for bounds in self.include.iter().filter_map(Include::bounds) {
+            let team = &bounds.team;
+            if bounds.topics.is_none() {
+                warnings.push(format!("the team `{team}` has no `topics`, so its routes may write to anyone's"));
+            }
+            if self.teams.files.iter().all(|file| file.team != *team) {
+                warnings.push(format!("the team `{team}` has no file: its `files` match none, or an earlier team's"));
             }
         }
         warnings.extend(key_warnings::warnings(self, policy));
@@ -58,8 +67,7 @@ impl Config {
                 route.name
             ));
         }
-        let arguments = trigger.capability.iter().flat_map(|capability| capability.arguments.values());
-        for field in trigger.idempotency_key.iter().chain(arguments).flat_map(|binding| binding.fields()) {
+        for field in trigger.bindings().flat_map(|(_, binding)| binding.fields()) {
             let mut lacking = policy
                 .concepts()
                 .map(|(_, concept)| concept)

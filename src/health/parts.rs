@@ -30,6 +30,13 @@ fn problem(part: &Part, cause: &str) -> Problem {
             format!("an edit of the config is refused: {cause}. The config that last loaded stays in force"),
             "Mend the file, with the help of `semroute check`. A restart before that would fail.",
         ),
+        Part::TeamFile { team, file } => Problem::new(
+            Warning,
+            "team_file_refused",
+            format!("a file of the team `{team}` is refused: {cause}"),
+            format!("Mend it, with the help of `semroute check --team {file}`. Other teams' changes take effect meanwhile."),
+        )
+        .about(file),
         Part::FixedKeys => Problem::new(
             Warning,
             "restart_needed",

@@ -30,7 +30,7 @@ pub struct Problem {
     /// Fixed, for programs to act on. Later releases may add codes.
     pub code: String,
     pub severity: Severity,
-    /// The topic, cluster, registry, authority or trigger that it is about, if there is one.
+    /// The topic, cluster, registry, authority, trigger or file that it is about, if there is one.
     pub subject: Option<String>,
     pub cause: String,
     pub remedy: String,

@@ -32,11 +32,12 @@ impl ConfigWatch {
     }
 
     /// If a file may have changed: the running config with the keys that reload taken from the files.
-    pub fn look(&mut self, running: &Config) -> Option<anyhow::Result<(Config, Vec<Keyring>)>> {
+    /// With `anyway`, also if none has.
+    pub fn look(&mut self, running: &Config, anyway: bool) -> Option<anyhow::Result<(Config, Vec<Keyring>)>> {
         // The first half of a YAML file is often valid too, so nothing counts until it has been still for a while.
         let stamps = self.stamps();
         if std::mem::replace(&mut self.previous_look, stamps.clone()) != stamps
-            || !self.changes.is_due(stamps.clone(), Instant::now())
+            || !(self.changes.is_due(stamps.clone(), Instant::now()) || anyway)
         {
             return None;
         }
@@ -55,10 +56,12 @@ impl ConfigWatch {
         Part::FixedKeys.set((!fixed.is_empty()).then(|| format!("`{}`", fixed.join("`, `"))));
         self.needs_restart = fixed;
         self.latest = loaded.clone();
-        // Loading checked the routes against the new inputs, and the old ones are still being read.
+        // Loading checked the routes against the new inputs, and the old ones are still being read. The teams' routes
+        // are judged later, under the merged config.
+        let unbounded = || loaded.routes.iter().filter(|route| route.team.is_none());
         let is_read =
             |topic: &str| running.destination.is_none() && running.inputs.iter().any(|each| each.reads(topic));
-        if let Some(route) = loaded.routes.iter().find(|route| is_read(&route.topic)) {
+        if let Some(route) = unbounded().find(|route| is_read(&route.topic)) {
             bail!("the route `{}` writes to `{}`, which is an input until a restart", route.name, route.topic);
         }
         // Likewise for the registries.
@@ -66,12 +69,12 @@ impl ConfigWatch {
         let name_in = |registries: &Registries, route: &Route| {
             registries.for_input(route.schema_registry.as_deref()).map(|place| registries.0[place].name.clone())
         };
-        let mut typed = loaded.routes.iter().filter(|route| !route.format.is_json());
+        let mut typed = unbounded().filter(|route| !route.format.is_json());
         if let Some(route) = typed.find(|route| name_in(&old, route) != name_in(&new, route)) {
             bail!("the route `{}` needs a change to `schemaRegistries`, which takes a restart", route.name);
         }
-        let Config { files, include, prefixes, authorities, routes, triggers, providers, .. } = loaded;
-        let config = Config { files, include, prefixes, authorities, routes, triggers, providers, ..running.clone() };
+        let Config { teams, include, prefixes, authorities, routes, triggers, providers, .. } = loaded;
+        let config = Config { teams, include, prefixes, authorities, routes, triggers, providers, ..running.clone() };
         let keyrings = read_keyrings(&config)?;
         Ok((config, keyrings))
     }

@@ -12,8 +12,15 @@ use super::{
     reload::Reloader,
     report::FileOutcome,
     state::StateFolder,
+    teams::{Judge, TeamBackend, TeamKeeper},
 };
-use crate::{catalog::Diagnostic, config::Config, policy::Policy, stop::Stop, telemetry::Auditor};
+use crate::{
+    catalog::Diagnostic,
+    config::{Config, LastGoodFiles},
+    policy::Policy,
+    stop::Stop,
+    telemetry::Auditor,
+};
 
 /// A config and the policy made from it, swapped as one. Only the keys that reload differ from those at start.
 pub struct InForce {
@@ -23,50 +30,112 @@ pub struct InForce {
     pub generation: u64,
 }
 
+impl InForce {
+    /// What looks wrong in the policy. A leak is among that, since a new snapshot may bring one to any route.
+    pub fn warnings(&self) -> Vec<String> {
+        let routes = &self.policy.settings().routes;
+        let leaks = self.policy.leaks().into_iter();
+        let told = leaks
+            .map(|leak| format!("`semroute check` refuses route `{}`, as {}", routes[leak.route].name, leak.message));
+        let idle = self.config.idle_triggers();
+        let idle = idle
+            .map(|one| format!("trigger `{}` does not run, as the file of route `{}` is refused", one.name, one.route));
+        told.chain(idle).chain(self.policy.warnings()).collect()
+    }
+}
+
 pub type Live = Arc<ArcSwap<InForce>>;
 
 /// For a command: verifies the config's snapshots once, heeding the state folder and writing nothing.
 /// Fails, saying what to mend, if an authority has nothing verified.
 pub async fn load_once(config: Config) -> anyhow::Result<InForce> {
-    let (candidate, policy, _) = load(config).await?;
+    load_once_with(config, Arc::new(NoState)).await
+}
+
+/// As `load_once`, with the last good text of each team's file that is refused.
+pub async fn load_once_with(config: Config, backend: Arc<dyn TeamBackend>) -> anyhow::Result<InForce> {
+    let (candidate, policy, ..) = load(config, move |candidate| {
+        let mut config = candidate.config.clone();
+        Judge { candidate: Some(candidate), backend: &*backend, running: &[] }.admit_for_command(&mut config)?;
+        candidate.config = config;
+        Ok(())
+    })
+    .await?;
     for refused in candidate.outcomes.iter().filter(|outcome| outcome.result.is_err()) {
         refused.report(&Auditor::default());
     }
     Ok(InForce { config: candidate.config, policy, generation: 0 })
 }
 
-/// As `load_once`, with what is wrong with the published files, for which the state folder's copies stand in.
-pub async fn examine_config(config: Config) -> anyhow::Result<(InForce, Vec<Diagnostic>)> {
-    let (candidate, policy, _) = load(config).await?;
-    let found = candidate.outcomes.iter().filter_map(FileOutcome::diagnose).collect();
+struct NoState;
+
+impl TeamBackend for NoState {
+    fn recall(&self) -> anyhow::Result<LastGoodFiles> {
+        anyhow::bail!("this command does not read their last good text from Kafka")
+    }
+}
+
+/// As `load_once`, with the leaks, and what is wrong with the published files, for which the state folder's copies
+/// stand in. The teams' files are judged as if none had ever been in force.
+pub async fn examine_config(
+    config: Config,
+    backend: Arc<dyn TeamBackend>,
+) -> anyhow::Result<(InForce, Vec<Diagnostic>)> {
+    let (candidate, policy, _, mut found) = load(config, move |candidate| {
+        let mut config = candidate.config.clone();
+        let judge = Judge { candidate: Some(candidate), backend: &*backend, running: &[] };
+        let faults = config.admit_teams(&LastGoodFiles::new(), &judge).err();
+        candidate.config = config;
+        Ok(faults.map(|faults| faults.0).unwrap_or_default())
+    })
+    .await?;
+    found.extend(candidate.config.leaks(&policy, |_| true));
+    found.extend(candidate.outcomes.iter().filter_map(FileOutcome::diagnose));
     Ok((InForce { config: candidate.config, policy, generation: 0 }, found))
 }
 
 /// For the service: loads as above, keeps accepted files in the state folder, and reloads in a task until `stop`.
-pub async fn keep_current(config: Config, auditor: Auditor, stop: Stop) -> anyhow::Result<Live> {
+pub async fn keep_current(
+    config: Config,
+    backend: Arc<dyn TeamBackend>,
+    auditor: Auditor,
+    stop: Stop,
+) -> anyhow::Result<Live> {
     StateFolder(config.state_dir.0.clone()).check_writable()?;
-    let (candidate, policy, pollers) = load(config).await?;
-    let publisher = blocking(|| PolicyPublisher::start(candidate, policy, auditor)).await?;
+    let mut teams = TeamKeeper::new(backend);
+    let (candidate, policy, pollers, mut teams) =
+        load(config, |candidate| teams.admit(candidate, None).map(|()| teams)).await?;
+    let (publisher, teams) = blocking(|| {
+        let publisher = PolicyPublisher::start(candidate, policy, auditor)?;
+        teams.commit(&publisher.config(), &publisher.auditor);
+        anyhow::Ok((publisher, teams))
+    })
+    .await?;
     let live = publisher.live.clone();
     tokio::spawn(async move {
         let _guard = stop.on_panic("the task that reloads trust and the config");
         tokio::select! {
             () = stop.raised() => {}
-            () = Reloader::new(publisher).run(pollers) => {}
+            () = Reloader::new(publisher, teams).run(pollers) => {}
         }
     });
     Ok(live)
 }
 
-async fn load(config: Config) -> anyhow::Result<(Candidate, Policy, Vec<FilePoller>)> {
+/// `admit_teams` is called once the snapshots are verified, and may block.
+async fn load<T: Send + 'static>(
+    config: Config,
+    admit_teams: impl FnOnce(&mut Candidate) -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<(Candidate, Policy, Vec<FilePoller>, T)> {
     let (keyrings, mut pollers) = (read_keyrings(&config)?, FilePoller::all(&config.authorities)?);
     let mut candidate = Candidate::gather(config, keyrings, &mut pollers, None).await?;
     candidate.require_all()?;
     blocking(move || {
+        let admitted = admit_teams(&mut candidate)?;
         let policy = candidate.compile()?;
         // Compiling may have refused a snapshot.
         candidate.require_all()?;
-        Ok((candidate, policy, pollers))
+        Ok((candidate, policy, pollers, admitted))
     })
     .await
 }

@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     config::Config,
-    policy::{CompileError, Policy},
+    policy::{CompileError, Policy, Settings},
     trust::{Accepted, Cause, Keyring},
 };
 
@@ -141,10 +141,14 @@ impl Candidate {
     }
 
     fn policy_of(&self, accepted: &[Accepted]) -> Result<Policy, CompileError> {
+        self.policy_with(accepted, self.config.settings())
+    }
+
+    pub fn policy_with(&self, accepted: &[Accepted], settings: Settings) -> Result<Policy, CompileError> {
         let each = self.config.authorities.iter().zip(accepted);
         let authorities =
             each.map(|(config, accepted)| accepted.authority(config.scope(), config.revocations.is_some()));
-        Policy::compile(authorities.collect(), self.config.settings())
+        Policy::compile(authorities.collect(), settings)
     }
 }
 

@@ -15,6 +15,7 @@ mod revoked;
 mod signing;
 mod source;
 mod state;
+mod teams;
 mod test_registries;
 
 pub use catalog::*;
@@ -27,6 +28,7 @@ pub use signing::{
     ListChange, Signing, cosign, read_snapshot, sign_catalog, sign_catalog_after, sign_revocations,
     would_endorse_another,
 };
+pub use teams::{TeamBackend, recall_teams, require_all_teams};
 pub use test_registries::*;
 
 /// Runs slow work off the async threads.

@@ -134,7 +134,7 @@ impl PolicyPublisher {
     }
 
     fn log_new_warnings(&mut self) {
-        let warnings = self.live.load().policy.warnings();
+        let warnings = self.live.load().warnings();
         for warning in warnings.iter().filter(|warning| !self.warnings.contains(*warning)) {
             tracing::warn!("{warning}");
         }

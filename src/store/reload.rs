@@ -15,6 +15,7 @@ use super::{
     load::Candidate,
     policy_publisher::PolicyPublisher,
     report::FileKind,
+    teams::TeamKeeper,
 };
 use crate::{
     catalog::Diagnostics,
@@ -41,14 +42,15 @@ pub struct Reloader {
     auditor: Auditor,
     /// Dropping the set ends the pollers.
     pollers: JoinSet<()>,
+    teams: TeamKeeper,
     last_error: Option<String>,
 }
 
 impl Reloader {
-    pub fn new(publisher: PolicyPublisher) -> Self {
+    pub fn new(publisher: PolicyPublisher, teams: TeamKeeper) -> Self {
         let (live, auditor) = (publisher.live.clone(), publisher.auditor.clone());
         let publisher = SharedPublisher(Arc::new(Mutex::new(publisher)));
-        Self { publisher, live, auditor, pollers: JoinSet::new(), last_error: None }
+        Self { publisher, live, auditor, pollers: JoinSet::new(), teams, last_error: None }
     }
 
     pub async fn run(mut self, pollers: Vec<FilePoller>) {
@@ -60,7 +62,8 @@ impl Reloader {
             self.publisher.with(PolicyPublisher::tend).await;
             let (live, edit);
             live = self.live.load_full();
-            (edit, watch) = blocking(move || (watch.look(&live.config), watch)).await;
+            let anyway = self.teams.is_due(live.generation);
+            (edit, watch) = blocking(move || (watch.look(&live.config, anyway), watch)).await;
             let result = match edit {
                 Some(Ok((config, keyrings))) => self.reconfigure(config, keyrings).await,
                 Some(Err(error)) => Err(error),
@@ -102,16 +105,9 @@ impl Reloader {
     /// False if nothing that reloads has changed.
     async fn reconfigure(&mut self, config: Config, keyrings: Vec<Keyring>) -> anyhow::Result<bool> {
         let running = self.live.load().config.clone();
-        let in_force: Vec<_> =
-            self.publisher.with(|publisher| publisher.accepted.iter().map(|each| each.keyring.clone()).collect()).await;
-        if config.authorities == running.authorities && keyrings == in_force {
-            if !reloadable_keys_differ(&config, &running) {
-                return Ok(false);
-            }
-            return self
-                .publisher
-                .with(|publisher| swap(Candidate::unchanged(config, publisher.accepted.clone()), publisher))
-                .await;
+        let accepted = self.publisher.with(|publisher| publisher.accepted.clone()).await;
+        if config.authorities == running.authorities && keyrings.iter().eq(accepted.iter().map(|each| &each.keyring)) {
+            return self.put_in_force(Candidate::unchanged(config, accepted), false).await;
         }
 
         // The published files are read under the new keys before the swap, so that a rotation leaves no gap.
@@ -123,11 +119,35 @@ impl Reloader {
             publisher.accepted.clone()
         });
         let result = match Candidate::gather(config, keyrings, &mut pollers, Some(held.await)).await {
-            Ok(candidate) => self.publisher.with(|publisher| swap(candidate, publisher)).await,
+            Ok(candidate) => self.put_in_force(candidate, true).await,
             Err(error) => Err(error),
         };
         self.start_pollers(if result.is_ok() { pollers } else { old_pollers }).await;
         result
+    }
+
+    /// The teams' files are judged outside the publisher's lock, so that no revocation waits for Kafka.
+    async fn put_in_force(&mut self, mut candidate: Candidate, has_new_trust: bool) -> anyhow::Result<bool> {
+        let (mut teams, running) = (self.teams.clone(), self.live.load().config.clone());
+        let (publisher, auditor) = (self.publisher.0.clone(), self.auditor.clone());
+        let (is_change, teams) = blocking(move || {
+            teams.admit(&mut candidate, Some(&running))?;
+            let config = candidate.config.clone();
+            let is_change = has_new_trust || reloadable_keys_differ(&config, &running);
+            if is_change {
+                let mut publisher = publisher.lock().unwrap_or_else(PoisonError::into_inner);
+                if !has_new_trust {
+                    // The pollers have gone on meanwhile.
+                    candidate = Candidate::unchanged(candidate.config, publisher.accepted.clone());
+                }
+                swap(candidate, &running, &mut publisher)?;
+            }
+            teams.commit(&config, &auditor);
+            anyhow::Ok((is_change, teams))
+        })
+        .await?;
+        self.teams = teams;
+        Ok(is_change)
     }
 
     fn report(&mut self, result: anyhow::Result<bool>) {
@@ -166,10 +186,15 @@ fn resume_any_panic(pollers: &mut JoinSet<()>) {
     }
 }
 
-fn swap(mut candidate: Candidate, publisher: &mut PolicyPublisher) -> anyhow::Result<bool> {
+fn swap(mut candidate: Candidate, running: &Config, publisher: &mut PolicyPublisher) -> anyhow::Result<()> {
     let policy = candidate.compile()?;
+    // A leak that a snapshot has brought to a route in force is not this edit's fault, and the route holds its events.
+    let leaks = candidate.config.leaks(&policy, |route| !running.routes.contains(route));
+    if !leaks.is_empty() {
+        return Err(Diagnostics::sorted(leaks).into());
+    }
     publisher.swap(candidate, policy);
-    Ok(true)
+    Ok(())
 }
 
 #[cfg(test)]

@@ -8,6 +8,7 @@ pub mod quarantine;
 pub mod routing;
 pub mod schemas;
 mod status;
+pub mod teams;
 pub mod triggers;
 mod troubles;
 pub mod trust;

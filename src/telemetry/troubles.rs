@@ -15,6 +15,11 @@ const DENIAL_TOLD: Duration = Duration::from_secs(15);
 pub enum Part {
     /// The config's files are refused.
     Config,
+    /// A file that `include` bounds is refused.
+    TeamFile {
+        team: String,
+        file: String,
+    },
     /// Keys that do not reload have been edited. The cause lists them.
     FixedKeys,
     StateFolder,

@@ -23,7 +23,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(8);
 const LAST_TRIES: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// What a redrive has marked is left out: it can be millions of records.
-const KEPT: &[&str] = &["bookmark/", "identities/", "start/", "trigger/"];
+const KEPT: &[&str] = &["bookmark/", "identities/", "include/", "start/", "trigger/"];
 
 /// Values by their keys.
 pub type StateRecords = BTreeMap<String, Vec<u8>>;
@@ -47,7 +47,8 @@ struct Output {
 }
 
 enum Request {
-    Write(String, Vec<u8>),
+    /// None deletes the key.
+    Write(String, Option<Vec<u8>>),
     /// Read what has just been written, so that it can be restored.
     Look,
     /// Answer once all before has been written, or tried for `LAST_TRIES`.
@@ -59,7 +60,7 @@ impl StateStore {
         let sender = Sender::new(topics.admin(Side::Destination).cluster(), WRITE_TIMEOUT)?;
         let (output, (later, requests)) = (Output { topics: topics.clone(), sender }, mpsc::channel());
         let view = Arc::new(Mutex::new(StateView::new(topics.state(), KEPT)));
-        let writer = BackgroundWriter { output: output.clone(), view: view.clone(), unwritten: StateRecords::new() };
+        let writer = BackgroundWriter { output: output.clone(), view: view.clone(), unwritten: BTreeMap::new() };
         (thread::Builder::new().name("state".into()).spawn(move || writer.run(&requests)))
             .map_err(|error| Error::other(format!("cannot start a thread: {error}")))?;
         Ok(Self { view, output, later })
@@ -72,14 +73,19 @@ impl StateStore {
 
     /// Waits for the acknowledgement.
     pub fn write(&self, records: &StateRecords) -> Result<()> {
-        self.output.write(records)?;
+        self.output.write(records.iter().map(|(key, value)| (key, Some(value))))?;
         let _ = self.later.send(Request::Look);
         Ok(())
     }
 
     /// Returns at once. The write is tried until it succeeds, or a later value of its key replaces it.
     pub fn write_later(&self, key: String, value: Vec<u8>) {
-        let _ = self.later.send(Request::Write(key, value));
+        let _ = self.later.send(Request::Write(key, Some(value)));
+    }
+
+    /// As `write_later`.
+    pub fn delete_later(&self, key: String) {
+        let _ = self.later.send(Request::Write(key, None));
     }
 
     /// Gives what `write_later` has been handed some seconds to be written.
@@ -91,12 +97,12 @@ impl StateStore {
 }
 
 impl Output {
-    fn write(&self, records: &StateRecords) -> Result<()> {
+    fn write<'r>(&self, records: impl Iterator<Item = (&'r String, Option<&'r Vec<u8>>)>) -> Result<()> {
+        let state = self.topics.state();
+        let records: Vec<_> = records.map(|(key, value)| state.record(key, value.map(Vec::as_slice))).collect();
         if records.is_empty() {
             return Ok(());
         }
-        let state = self.topics.state();
-        let records: Vec<_> = records.iter().map(|(key, value)| state.record(key, Some(value))).collect();
         // A write to a deleted topic would wait out its whole time-out.
         self.topics.describe_anew(Side::Destination, &records[0].topic)?;
         self.sender.send_blocking(&records.iter().map(|record| Outgoing::of(&record.view())).collect::<Vec<_>>())
@@ -113,7 +119,7 @@ fn refreshed(view: &Mutex<StateView>) -> Result<MutexGuard<'_, StateView>> {
 struct BackgroundWriter {
     output: Output,
     view: Arc<Mutex<StateView>>,
-    unwritten: StateRecords,
+    unwritten: BTreeMap<String, Option<Vec<u8>>>,
 }
 
 impl BackgroundWriter {
@@ -145,7 +151,7 @@ impl BackgroundWriter {
     }
 
     fn write_and_restore(&mut self, throttle: &Throttle) -> Result<()> {
-        self.output.write(&self.unwritten)?;
+        self.output.write(self.unwritten.iter().map(|(key, value)| (key, value.as_ref())))?;
         self.unwritten.clear();
         let lost = refreshed(&self.view)?.lost();
         if !lost.is_empty() && throttle.admit("deleted").is_some() {
@@ -153,6 +159,6 @@ impl BackgroundWriter {
                 "the state topic was deleted, so its bookmarks and the triggers' histories are written again"
             );
         }
-        self.output.write(&lost)
+        self.output.write(lost.iter().map(|(key, value)| (key, Some(value))))
     }
 }

@@ -65,6 +65,7 @@ impl Change<'_> {
                 }
                 None => History::begin(&trigger.route, topic, self.first_start(trigger, &state, &ends)?),
             };
+            let history = history.of_team(trigger.team.as_deref(), &trigger.route);
             if stored.as_ref() != Some(&history) {
                 records.insert(key, state_value(&history));
             }
@@ -113,6 +114,16 @@ impl Change<'_> {
         // An instance with an older config may have taken the trigger for removed.
         history.is_removed &=
             !self.before.is_some_and(|before| before.triggers.iter().any(|old| old.name == trigger.name));
+        // A team that takes up a name is not given the backlog of whoever had it before.
+        if trigger.team.is_some() && trigger.team != history.team {
+            history.is_removed = true;
+            if history.sources.last().is_some_and(|last| last.route != route || last.topic != topic) {
+                tracing::warn!(
+                    trigger = trigger.name,
+                    "the trigger has another team now, so its old route's backlog is left"
+                );
+            }
+        }
         // While no router ran, a release or a redrive may have written under the new name, or to the new topic.
         let is_same_route = self.before.is_none()
             && !history.is_removed

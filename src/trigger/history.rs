@@ -3,6 +3,8 @@
 //! A routed copy names its route and lies on a topic, and an edit can change either while events wait. So the config
 //! says what a trigger reads from now on, and its history what it has yet to finish.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
@@ -74,6 +76,12 @@ pub struct History {
     pub sources: Vec<Source>,
     /// Whether the trigger has been taken out of the config.
     pub is_removed: bool,
+    /// The team whose file had the trigger last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub team: Option<String>,
+    /// The routes that it had read before it came to that team. Their dead letters are not the team's.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub foreign_routes: BTreeSet<String>,
 }
 
 /// What a config says of a trigger, and what is known around it.
@@ -95,7 +103,16 @@ impl History {
 
     pub fn begin(route: &str, topic: &str, start: Offsets) -> Self {
         let source = Source { route: route.to_owned(), topic: topic.to_owned(), start, is_first: true, left: None };
-        Self { format: 1, sources: vec![source], is_removed: false }
+        Self { format: 1, sources: vec![source], is_removed: false, team: None, foreign_routes: BTreeSet::new() }
+    }
+
+    /// For a trigger that this team has on this route.
+    pub fn of_team(mut self, team: Option<&str>, route: &str) -> Self {
+        if self.team.as_deref() != team {
+            self.foreign_routes.extend(self.sources.iter().map(|source| source.route.clone()));
+        }
+        self.foreign_routes.retain(|name| team.is_some() && name != route);
+        Self { team: team.map(str::to_owned), ..self }
     }
 
     pub fn removed(self) -> Self {

@@ -1,7 +1,7 @@
 //! Calling a trigger for a redrive, outside its consumer group.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -11,11 +11,19 @@ use anyhow::{Context as _, bail};
 use super::{
     call_limits::CallLimits,
     delivery::unless,
+    history::History,
     job::Job,
     retry::{Retry, Setback},
     target::{Attempts, Spec, Target},
 };
-use crate::{config::Config, context::Context, ids::Finding, record::Record, telemetry::triggers::waiting_label};
+use crate::{
+    config::{Config, TriggerConfig},
+    context::Context,
+    ids::{Finding, Reason},
+    record::{ROUTE_HEADER, Record},
+    telemetry::triggers::waiting_label,
+    topics::Topics,
+};
 
 /// Someone is waiting at a terminal, and can run the redrive again.
 const RETRY_FOR: Duration = Duration::from_secs(10);
@@ -24,6 +32,7 @@ struct Ready {
     spec: Spec,
     target: Target,
     limits: CallLimits,
+    foreign_routes: BTreeSet<String>,
 }
 
 /// Kept from one record to the next, so that connections and started programs are too.
@@ -31,7 +40,12 @@ static READY: Mutex<BTreeMap<String, Arc<Ready>>> = Mutex::new(BTreeMap::new());
 
 /// Calls one trigger with one routed record, for a redrive. It blocks. The inner error is the target's final refusal.
 pub fn redeliver(context: &Context, trigger: &str, routed: &Record<'_>) -> anyhow::Result<Result<(), Finding>> {
-    let Ready { target, limits, .. } = &*ready(trigger, &context.live.load().config)?;
+    let Ready { target, limits, foreign_routes, .. } = &*ready(trigger, &context.live.load().config)?;
+    let route = routed.header(ROUTE_HEADER).and_then(|header| header.value_text());
+    if let Some(route) = route.filter(|route| foreign_routes.contains(*route)) {
+        let cause = format!("the trigger has come to another team since it was given this copy of the route `{route}`");
+        return Ok(Err(Reason::DeliveryRefused.because(cause)));
+    }
     let (job, mut attempts, deadline) = (Job::new(routed), Attempts::default(), Instant::now() + RETRY_FOR);
     let deliver = async {
         loop {
@@ -64,7 +78,15 @@ fn ready(name: &str, config: &Config) -> anyhow::Result<Arc<Ready>> {
     if let Some(ready) = all.get(name).filter(|ready| ready.spec == spec) {
         return Ok(ready.clone());
     }
-    let ready = Arc::new(Ready { spec, target: Target::new(trigger, config)?, limits: CallLimits::new(trigger) });
+    let (target, foreign_routes) = (Target::new(trigger, config)?, foreign_routes(trigger, config)?);
+    let ready = Arc::new(Ready { spec, target, limits: CallLimits::new(trigger), foreign_routes });
     all.insert(name.to_owned(), ready.clone());
     Ok(ready)
+}
+
+fn foreign_routes(trigger: &TriggerConfig, config: &Config) -> anyhow::Result<BTreeSet<String>> {
+    let Some(team) = &trigger.team else { return Ok(BTreeSet::new()) };
+    let stored = Topics::connect(&Arc::new(config.clone()))?.state().get(&History::key(&trigger.name))?;
+    let history = stored.map(|value| serde_json::from_slice::<History>(&value)).transpose()?;
+    Ok(history.map(|history| history.of_team(Some(team), &trigger.route).foreign_routes).unwrap_or_default())
 }

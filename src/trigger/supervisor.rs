@@ -173,6 +173,11 @@ impl Supervisor {
             tracing::info!(trigger, "trigger stopped");
             warn_if_behind(&trigger, lag);
         }
+        // The events that a trigger has queued would otherwise go to the target of the team that has taken its name.
+        let has_new_team = |trigger: &&TriggerConfig| {
+            self.running.get(&trigger.name).is_some_and(|running| running.deliverer.target.config.team != trigger.team)
+        };
+        self.remove(&config.triggers.iter().filter(has_new_team).map(|trigger| trigger.name.clone()).collect());
         let Some(engine) = &self.engine else { return Ok(Vec::new()) };
         let (most_calls, mut failures) = (budget::concurrency(&config.triggers, budget::connections()), Vec::new());
         if config.triggers.iter().any(|trigger| trigger.concurrency > most_calls) {

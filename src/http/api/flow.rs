@@ -22,7 +22,7 @@ use crate::{
     ids::{ConceptId, Pattern},
     policy::{MappingInfo, OutputFormat, Policy, Risk},
     resolver,
-    telemetry::{self, counts::Counts},
+    telemetry::{self, counts::Counts, teams::FileStatus},
 };
 
 pub fn operations() -> Vec<Operation> {
@@ -32,7 +32,7 @@ pub fn operations() -> Vec<Operation> {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Filter {
-    /// Only paths in whose mapping, conditions, concept, route, topic or triggers all these words occur.
+    /// Only paths in whose mapping, conditions, concept, route, topic, team or triggers all these words occur.
     q: Option<String>,
     #[serde(default)]
     limit: Limit,
@@ -58,6 +58,8 @@ struct Flow {
     other_events: u64,
     routes: Vec<RouteFlow>,
     triggers: Vec<TriggerFlow>,
+    /// The teams' files that stand refused.
+    refused_files: Vec<FileStatus>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -102,6 +104,8 @@ struct RouteFlow {
     topic: String,
     risk: Risk,
     format: OutputFormat,
+    /// Null unless it comes from a file with bounds.
+    team: Option<String>,
     /// The records written.
     events: u64,
     /// Whether `q` finds the route by itself.
@@ -113,6 +117,8 @@ struct RouteFlow {
 struct TriggerFlow {
     name: String,
     route: String,
+    /// Null unless it comes from a file with bounds.
+    team: Option<String>,
     /// Records from its oldest unfinished event to the topic's end, on this instance's partitions. Null if unknown.
     lag: Option<i64>,
     delivered: u64,
@@ -156,6 +162,7 @@ fn flow(call: &Call, filter: Filter) -> Answer<Flow> {
         topic: route.topic.clone(),
         risk: route.risk,
         format: route.format,
+        team: route.team.as_ref().map(|team| team.name.clone()),
         events: counts.routes.get(&route.name).copied().unwrap_or(0),
         found: words.occur_in(|| finder.route_texts[route.name.as_str()].clone()),
     });
@@ -175,6 +182,7 @@ fn flow(call: &Call, filter: Filter) -> Answer<Flow> {
         other_events: others.iter().map(|(events, _)| events).sum(),
         routes: routes.collect(),
         triggers: triggers(call),
+        refused_files: telemetry::teams::files().into_iter().filter(|file| file.refusal.is_some()).collect(),
     })
 }
 
@@ -183,7 +191,7 @@ struct Finder<'a> {
     call: &'a Call,
     counts: &'a Counts,
     words: &'a Words,
-    /// Each route's name, topic, risk and triggers.
+    /// Each route's name, topic, risk, team and triggers.
     route_texts: HashMap<&'a str, String>,
 }
 
@@ -191,7 +199,10 @@ impl<'a> Finder<'a> {
     fn new(call: &'a Call, counts: &'a Counts, words: &'a Words) -> Self {
         let (routes, triggers) = (call.policy().settings().routes.iter(), &call.in_force.config.triggers);
         let mut route_texts: HashMap<_, _> = routes
-            .map(|route| (&*route.name, format!("{} {} {}", route.name, route.topic, route.risk.code())))
+            .map(|route| {
+                let team = route.team.as_ref().map_or("", |team| &team.name);
+                (&*route.name, format!("{} {} {} {team}", route.name, route.topic, route.risk.code()))
+            })
             .collect();
         for trigger in triggers {
             route_texts.entry(&trigger.route).and_modify(|text| *text += &format!(" {}", trigger.name));
@@ -262,6 +273,7 @@ fn triggers(call: &Call) -> Vec<TriggerFlow> {
         TriggerFlow {
             name: trigger.name.clone(),
             route: trigger.route.clone(),
+            team: trigger.team.clone(),
             lag: status.filter(|status| is_in_reach && status.stoppages.is_empty()).map(|status| status.lag),
             delivered: status.map_or(0, |status| status.delivered),
             dead_lettered: status.map_or(0, |status| status.dead_lettered),

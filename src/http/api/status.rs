@@ -9,7 +9,7 @@ use super::{Answer, Call, Operation, WorkQueue, operation::NoQuery};
 use crate::{
     health::{Problem, Severity},
     ids::{Digest, Prefixes},
-    telemetry::{self, PartitionStatus},
+    telemetry::{self, PartitionStatus, teams::FileStatus},
 };
 
 const MAX_WARNINGS: usize = 100;
@@ -52,6 +52,8 @@ struct Status {
     partitions: Vec<PartitionStatus>,
     /// The sum of their lags. Null if any is unknown, or there is no partition.
     lag: Option<i64>,
+    /// The files that `include` bounds.
+    team_files: Vec<FileStatus>,
     /// What looks wrong in the policy and is no error: the first 100.
     warnings: Vec<String>,
 }
@@ -69,7 +71,7 @@ fn status(call: &Call, _: NoQuery) -> Answer<Status> {
     let mut warnings = server.warnings.0.lock().unwrap();
     warnings.take_if(|(found_in, _)| *found_in != generation);
     let (_, warnings) =
-        warnings.get_or_insert_with(|| (generation, policy.warnings().into_iter().take(MAX_WARNINGS).collect()));
+        warnings.get_or_insert_with(|| (generation, call.in_force.warnings().into_iter().take(MAX_WARNINGS).collect()));
     Ok(Status {
         version: env!("CARGO_PKG_VERSION"),
         now: call.now.to_string(),
@@ -86,6 +88,7 @@ fn status(call: &Call, _: NoQuery) -> Answer<Status> {
         inputs,
         lag: partitions.iter().map(|one| one.lag).sum::<Option<i64>>().filter(|_| !partitions.is_empty()),
         partitions,
+        team_files: telemetry::teams::files(),
         warnings: warnings.clone(),
     })
 }

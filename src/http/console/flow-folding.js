@@ -55,9 +55,9 @@ export class Builder {
   fold(column, rows, noun, note) {
     const nodes = [...this.columns[column].values()];
     if (nodes.length <= rows && !nodes.some((node) => node.size)) return;
-    // A path that starts in sight stays in sight, and so does a trigger in trouble.
+    // A path that starts in sight stays in sight, and so does a route or trigger in trouble.
     const fed = new Set(this.trails.filter(({ ids }) => ids.length > 1 && !ids[ids.length - 2].startsWith("more ")).map(({ ids }) => ids.at(-1)));
-    const rank = (/** @type {Node} */ node) => (node.size ? -1 : Number(fed.has(node.id)) + 2 * Number(noun === "triggers" && node.tone !== "good"));
+    const rank = (/** @type {Node} */ node) => (node.size ? -1 : Number(fed.has(node.id)) + 2 * Number(["routes", "triggers"].includes(noun) && node.tone !== "good"));
     nodes.sort((a, b) => rank(b) - rank(a) || b.rate - a.rate || b.total - a.total);
     const rest = nodes.filter((node, place) => place >= rows - 1 || node.size);
     const id = `more ${noun}`;

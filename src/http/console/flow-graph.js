@@ -26,8 +26,9 @@ import { address } from "./place.js";
  * @property {MappingFlow[]} mappings
  * @property {number} otherMappings
  * @property {number} otherEvents
- * @property {{name: string, topic: string, risk: string, format: string, events: number, found: boolean}[]} routes
+ * @property {{name: string, topic: string, risk: string, format: string, team: string | null, events: number, found: boolean}[]} routes
  * @property {{name: string, route: string, lag: number | null, delivered: number, deadLettered: number}[]} triggers
+ * @property {{team: string}[]} refusedFiles
  */
 /**
  * What each holding topic has now, by the outcome that leads there. One that cannot be read is left out.
@@ -111,10 +112,11 @@ export function routed(flow, { totals, paths }, { prefixes, problems, routing },
     }
   }
   if (flow.otherMappings) graph.node(0, { id: "other", title: "", note: "", tone: "plain", size: flow.otherMappings, ...paths.amount("other") });
-  for (const { name, topic, risk, format } of flow.routes.filter(({ name, found }) => found || reached.has(name))) {
+  for (const { name, topic, risk, format, team } of flow.routes.filter(({ name, found }) => found || reached.has(name))) {
     const from = `route ${name}`;
-    const note = [risk !== "state-changing" && risk, format !== "json" && format, topic].filter(Boolean).join(" · ");
-    graph.node(2, { id: from, title: name, note, tone: "good", ...totals.amount(from, from) });
+    const isRefused = flow.refusedFiles.some((file) => file.team === team);
+    const note = [team && `team ${team}`, isRefused && "file refused", risk !== "state-changing" && risk, format !== "json" && format, topic].filter(Boolean).join(" · ");
+    graph.node(2, { id: from, title: name, note, tone: isRefused ? "warn" : "good", ...totals.amount(from, from) });
     for (const { name: trigger, lag } of flow.triggers.filter(({ route }) => route === name)) {
       const [id, problem] = [`trigger ${trigger}`, problems.find(({ code, subject }) => code.startsWith("trigger_") && subject === trigger)];
       const [tone, delivered] = [problem ? SEVERITY_TONES[problem.severity] : "good", totals.amount(id, id)];

@@ -1,0 +1,154 @@
+//! One text of a team's file, read and checked as far as that needs no other team's file.
+
+use std::{cell::Cell, collections::BTreeMap, sync::Arc};
+
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+
+use super::{
+    Bounds, Config, Problem, TriggerConfig, cross_checks,
+    file::{File, parse_source, steps},
+    problem::Problems,
+    variables,
+};
+use crate::{
+    catalog::{Diagnostic, Fault, Node, Source},
+    policy::{Route, Team},
+};
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Outline {
+    routes: Vec<IgnoredAny>,
+    triggers: Vec<IgnoredAny>,
+}
+
+/// Routes and triggers each have their own names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum List {
+    Routes,
+    Triggers,
+}
+
+impl List {
+    pub fn key(self) -> &'static str {
+        if self == Self::Routes { "routes" } else { "triggers" }
+    }
+
+    pub fn noun(self) -> &'static str {
+        self.key().trim_end_matches('s')
+    }
+}
+
+/// A route or a trigger, by its place in its file.
+pub(super) type Item = (List, usize);
+
+/// It has only the routes and triggers in which no fault has been found.
+#[derive(Clone, Default)]
+pub(super) struct Version {
+    file: Option<Arc<File>>,
+    pub routes: BTreeMap<usize, Route>,
+    pub triggers: BTreeMap<usize, TriggerConfig>,
+    pub faults: Vec<Diagnostic>,
+    pub lacks_a_variable: bool,
+    pub may_pass: bool,
+}
+
+impl Version {
+    pub fn unreadable(fault: Diagnostic) -> Self {
+        Self { faults: vec![fault], ..Self::default() }
+    }
+
+    /// `frame` is the config with no route or trigger.
+    pub fn read(source: Source, bounds: &Bounds, frame: &Config) -> Self {
+        let (source, mut root) = match parse_source(source) {
+            Ok(parsed) => parsed,
+            Err(fault) => return Self::unreadable(fault),
+        };
+        let mut faults = root.read::<Outline>().err().unwrap_or_default();
+        let (routes, lacks_a_variable) = read_list(&mut root, List::Routes, bounds, &mut faults);
+        let (triggers, _) = read_list(&mut root, List::Triggers, bounds, &mut faults);
+        let faults = faults.into_iter().map(|fault| source.diagnose(fault)).collect();
+        let file = Some(Arc::new(File { path: source.name().into(), source, root }));
+        let mut version = Self { file, routes, triggers, faults, lacks_a_variable, may_pass: false };
+        version.check(bounds, frame);
+        version
+    }
+
+    fn check(&mut self, bounds: &Bounds, frame: &Config) {
+        let (routes, triggers) = (self.routes.values().cloned().collect(), self.triggers.values().cloned().collect());
+        let mut alone = Config { routes, triggers, ..frame.clone() };
+        let mut all = cross_checks::check_routes_and_triggers(&mut alone);
+        let (name, concepts) = (bounds.team.clone(), bounds.concepts.clone().unwrap_or_default());
+        let team = Arc::new(Team { name, concepts, personal: bounds.personal });
+        for (index, (route, slot)) in alone.routes.into_iter().zip(self.routes.values_mut()).enumerate() {
+            bounds.check_route(&route, &mut Problems { at: format!("/routes/{index}"), all: &mut all });
+            *slot = Route { team: Some(team.clone()), ..route };
+        }
+        for (index, (mut trigger, slot)) in alone.triggers.into_iter().zip(self.triggers.values_mut()).enumerate() {
+            let problems = &mut Problems { at: format!("/triggers/{index}"), all: &mut all };
+            bounds.check_trigger(&mut trigger, &frame.providers, problems);
+            *slot = TriggerConfig { team: Some(bounds.team.clone()), ..trigger };
+        }
+        let items: Vec<_> = self.names().map(|(item, _)| item).collect();
+        let first_trigger = self.routes.len();
+        for Problem { at, message } in all {
+            let steps = steps(&at);
+            let [list, index, key @ ..] = &steps[..] else { continue };
+            let first = match list.as_str() {
+                "routes" => 0,
+                "triggers" => first_trigger,
+                // That is the main file's fault, and is told there.
+                _ => continue,
+            };
+            let index: usize = index.parse().expect("a pointer into a list has an index");
+            self.reject(items[first + index], &key.join("/"), message);
+        }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = (Item, &str)> {
+        let routes = self.routes.iter().map(|(place, route)| ((List::Routes, *place), &*route.name));
+        routes.chain(self.triggers.iter().map(|(place, trigger)| ((List::Triggers, *place), &*trigger.name)))
+    }
+
+    /// Leaves a route or trigger out, for a fault at `key` within it.
+    pub fn reject(&mut self, (list, place): Item, key: &str, message: impl Into<String>) {
+        match list {
+            List::Routes => drop(self.routes.remove(&place)),
+            List::Triggers => drop(self.triggers.remove(&place)),
+        }
+        let file = self.file.as_ref().expect("a version with routes or triggers has a file");
+        let place = file.root.locate(&steps(&format!("/{}/{place}/{key}", list.key())));
+        self.faults.push(file.source.diagnose(Fault::new(place, message)));
+    }
+}
+
+/// Each entry by itself, so that a fault in one leaves the others. Also says whether one lacks a variable.
+fn read_list<T: DeserializeOwned>(
+    root: &mut Node,
+    list: List,
+    bounds: &Bounds,
+    all: &mut Vec<Fault>,
+) -> (BTreeMap<usize, T>, bool) {
+    let (mut values, met_an_unset_one) = (BTreeMap::new(), Cell::new(false));
+    let refusal = |name: &str| bounds.check_within("variables", Some(&bounds.variables), name);
+    let environment = |name: &str| std::env::var(name).inspect_err(|_| met_an_unset_one.set(true));
+    let mut is_lacking = false;
+    for (place, node) in root.get_mut(list.key()).map(Node::items_mut).unwrap_or_default().iter_mut().enumerate() {
+        let mut faults = variables::expand_within(node, &environment, &refusal);
+        is_lacking |= met_an_unset_one.take() && !faults.is_empty();
+        let told: Vec<_> = faults.iter().map(|fault| fault.place.start).collect();
+        if list == List::Routes {
+            faults.extend(node.get_mut("where").map(Node::prepare_conditions).unwrap_or_default());
+        }
+        match node.read() {
+            Ok(value) if faults.is_empty() => drop(values.insert(place, value)),
+            Ok(_) => {}
+            Err(more) => faults.extend(more.into_iter().filter(|fault| !told.contains(&fault.place.start))),
+        }
+        all.extend(faults);
+    }
+    (values, is_lacking)
+}
