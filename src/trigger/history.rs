@@ -302,6 +302,16 @@ mod tests {
     }
 
     #[test]
+    fn a_frozen_history_keeps_an_earlier_teams_routes_from_the_next() {
+        let frozen: History =
+            serde_json::from_slice(include_bytes!("../../tests/frozen/state-trigger-team.v1.json")).unwrap();
+        let foreign = |team, route| Vec::from_iter(frozen.clone().of_team(team, route).foreign_routes);
+        assert_eq!(foreign(Some("analytics"), "renamed"), ["placed"]);
+        assert_eq!(foreign(Some("ledger"), "booked"), ["placed", "sold"]);
+        assert!(foreign(None, "booked").is_empty());
+    }
+
+    #[test]
     fn the_frozen_history_opens() {
         let frozen = include_str!("../../tests/frozen/state-trigger.v1.json");
         let history: History = serde_json::from_str(frozen).unwrap();
