@@ -70,6 +70,8 @@ mod quarantine;
 
 mod redrive;
 
+mod erasure;
+
 mod past;
 
 mod trigger;

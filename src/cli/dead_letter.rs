@@ -2,16 +2,19 @@ use serde_json::json;
 
 use super::{
     Global, Reported,
+    discarding::{DiscardArgs, confirm, print_reasons, report_discarded},
     held::{self, Show, Which},
+    run::stop_on_signal,
 };
 use crate::{
+    erasure::DeadLetterDiscard,
     holding::{Filter, HoldingTopic, Tally},
     redrive,
-    topics::Topics,
+    topics::{Topics, time_to_leave_disk},
     trigger::redeliver,
 };
 
-/// List, show or redrive dead letters
+/// List, show, redrive or discard dead letters
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  semroute dead-letter list")]
 pub struct Args {
@@ -33,6 +36,12 @@ enum Action {
     /// could not be tried, as when a trigger's target is down.
     #[command(after_help = "Example:\n  semroute dead-letter redrive --reason delivery_refused")]
     Redrive(Which),
+    /// Delete dead letters for good, with an audit event
+    ///
+    /// The other entries of their partitions are copied forward, and keep their ids, their order and their redrive
+    /// marks. It states the time within which the deleted bytes leave the brokers.
+    #[command(after_help = "Example:\n  semroute dead-letter discard --reason event_malformed")]
+    Discard(DiscardArgs),
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -40,7 +49,23 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         Action::List(which) => held::list(HoldingTopic::DeadLetter, which, global),
         Action::Show(show) => held::show(HoldingTopic::DeadLetter, show, global),
         Action::Redrive(which) => redrive(&which.filter(), global),
+        Action::Discard(DiscardArgs { which, yes }) => discard(&which.filter(), yes, global),
     }
+}
+
+fn discard(filter: &Filter, is_confirmed: bool, global: &Global) -> anyhow::Result<()> {
+    let topics = held::connect(global)?;
+    let found = DeadLetterDiscard::survey(&topics, filter)?;
+    let count = found.selection.count();
+    if count > 0 {
+        if !is_confirmed {
+            print_reasons(&found.selection.reasons);
+            confirm(&format!("Discard these {count} dead letters"), "discarded")?;
+        }
+        found.carry_out(&stop_on_signal(global)?, held::user().as_deref())?;
+    }
+    let (side, topic) = HoldingTopic::DeadLetter.place(topics.config());
+    report_discarded(count, || time_to_leave_disk(&topics, side, &topic), global)
 }
 
 fn redrive(filter: &Filter, global: &Global) -> anyhow::Result<()> {

@@ -7,7 +7,9 @@ mod cosign;
 mod dead_letter;
 mod demo;
 mod diff;
+mod discarding;
 mod discover;
+mod erase;
 mod explain;
 mod export;
 mod export_schemas;
@@ -73,6 +75,7 @@ enum Command {
     Preview(preview::Args),
     Quarantine(quarantine::Args),
     DeadLetter(dead_letter::Args),
+    Erase(erase::Args),
     Replay(replay::Args),
     Offsets(offsets::Args),
     Schemas(schemas::Args),
@@ -112,6 +115,7 @@ pub fn main() -> ExitCode {
         Command::Preview(args) => preview::run(args, &global),
         Command::Quarantine(args) => quarantine::run(args, &global),
         Command::DeadLetter(args) => dead_letter::run(args, &global),
+        Command::Erase(args) => erase::run(args, &global),
         Command::Replay(args) => replay::run(args, &global),
         Command::Offsets(args) => offsets::run(args, &global),
         Command::Schemas(args) => schemas::run(args, &global),

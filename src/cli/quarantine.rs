@@ -1,15 +1,15 @@
 use anyhow::ensure;
-use serde_json::json;
 
 use super::{
     Global,
+    discarding::{DiscardArgs, confirm, print_reasons, report_discarded},
     held::{self, Show, Which},
     queues::{KeyReader, followers_text},
+    run::stop_on_signal,
 };
 use crate::{
     config::Release,
     holding::{Filter, Holding, HoldingTopic, INTERRUPTED, Roll},
-    ids::printable,
     quarantine::{Discard, release_now},
     topics::Topics,
 };
@@ -36,14 +36,10 @@ enum Action {
     #[command(after_help = "Example:\n  semroute quarantine release --type 'com.partner.*'")]
     Release(Which),
     /// Delete held events for good, with an audit event
+    ///
+    /// It states the time within which their bytes leave the brokers.
     #[command(after_help = "Example:\n  semroute quarantine discard --type com.example.test.ping")]
-    Discard {
-        #[command(flatten)]
-        which: Which,
-        /// Do not ask first
-        #[arg(long, short)]
-        yes: bool,
-    },
+    Discard(DiscardArgs),
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -51,7 +47,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         Action::List(which) => held::list(HoldingTopic::Quarantine, which, global),
         Action::Show(show) => held::show(HoldingTopic::Quarantine, show, global),
         Action::Release(which) => release(&which.filter(), global),
-        Action::Discard { which, yes } => discard(&which.filter(), yes, global),
+        Action::Discard(DiscardArgs { which, yes }) => discard(&which.filter(), yes, global),
     }
 }
 
@@ -83,21 +79,18 @@ fn followers_freed(topics: &Topics, filter: &Filter, global: &Global) -> anyhow:
 
 fn discard(filter: &Filter, is_confirmed: bool, global: &Global) -> anyhow::Result<()> {
     let topics = held::connect(global)?;
-    let found = Discard::survey(&topics, filter)?;
-    if found.count() > 0 && !is_confirmed {
-        for (reason, count) in &found.reasons {
-            eprintln!("{count:>9}  {}", printable(reason));
-        }
+    let mut found = Discard::survey(&topics, filter)?;
+    let selected = found.selection.count();
+    if selected > 0 && !is_confirmed {
+        print_reasons(&found.selection.reasons);
         match followers_freed(&topics, filter, global)? {
             0 => {}
             count => eprintln!("{} will then go on, without these events.", followers_text(count)),
         }
-        eprint!("Discard these {} held events for good? [y/N] ", found.count());
-        let mut answer = String::new();
-        std::io::stdin().read_line(&mut answer)?;
-        let agrees = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
-        ensure!(agrees, "nothing was discarded: answer `y`, or give --yes");
+        confirm(&format!("Discard these {selected} held events"), "discarded")?;
     }
-    let count = if found.count() > 0 { found.carry_out(held::user().as_deref())? } else { 0 };
-    global.print(&json!({"discarded": count}), format_args!("{count} discarded"))
+    let count = if selected > 0 { found.carry_out(held::user().as_deref())? } else { 0 };
+    // Ctrl-C must not leave the topic in the middle of its roll.
+    stop_on_signal(global)?;
+    report_discarded(count, || found.clear_disk(), global)
 }

@@ -12,7 +12,7 @@ use crate::{
 /// Send past input to one route again, under today's policy
 ///
 /// The copies are marked `semanticreleased`. What the route does not take is counted, and nothing is quarantined.
-/// What an input's `dedupe` took for a resend is left out.
+/// What an input's `dedupe` took for a resend is left out, and so is what was erased.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   semroute replay --route placed --since 2d --dry-run

@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, num::NonZeroU16, path::Path};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Problem, Secret};
-use crate::ids::printable;
+use super::{Problem, Secret, WaitFor};
+use crate::ids::{Invalid, printable};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -201,6 +201,28 @@ pub struct DeadLetterConfig {
     pub topic: Option<String>,
     /// Which cluster has it, where there is a `destination`.
     pub cluster: Side,
+    /// How long dead letters are kept, such as `30d`, redriven or not. Default: `forever`. The topic is created with
+    /// it. One that exists is not changed, and the start and the status say so if the two differ.
+    pub retention: Option<Retention>,
+}
+
+/// A topic's `retention.ms`, in which -1 is for ever.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String")]
+pub struct Retention(pub i64);
+
+impl TryFrom<String> for Retention {
+    type Error = Invalid;
+
+    fn try_from(text: String) -> Result<Self, Invalid> {
+        match WaitFor::try_from(text)?.0.map(|time| time.as_millis() as i64) {
+            Some(0) => {
+                Err("dead letters would be deleted as they are written: give a length of time, or `forever`".into())
+            }
+            millis => Ok(Self(millis.unwrap_or(-1))),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]

@@ -60,6 +60,7 @@ pub fn problems(cluster: &ClusterState, config: &Config, problems: &mut Vec<Prob
         };
         problems.push(Problem::new(Warning, "output_missing", cause, remedy).about(key));
     }
+    problems.extend(findings.settings.iter().cloned());
     if *side == Side::Source && outage.is_none() {
         problems.extend(missing_inputs(cluster, &config.inputs));
     }

@@ -5,6 +5,7 @@
 //! turn those into problems.
 
 mod clusters;
+mod holding_topics;
 mod identities;
 mod partitions;
 mod parts;

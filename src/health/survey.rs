@@ -9,6 +9,10 @@ use std::{
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
 
+use super::{
+    Problem,
+    holding_topics::{self, ROLL_UNFINISHED},
+};
 use crate::{
     config::Side,
     context::Context,
@@ -45,6 +49,10 @@ pub struct Findings {
     /// Those that two surveys in a row have missed: a new route's topic takes a moment to be created.
     pub missing_outputs: Vec<String>,
     absent_outputs: Vec<String>,
+    /// With the settings of the holding topics.
+    pub settings: Vec<Problem>,
+    /// The topics that a command is rolling. That takes a second, so it is a problem only at the next survey.
+    rolling: Vec<Option<String>>,
 }
 
 pub fn keep_surveying(context: &Context, topics: &Topics, latest: &ArcSwap<Survey>) {
@@ -103,6 +111,13 @@ fn examine(context: &Context, topics: &Topics, side: Side, before: Option<&Findi
         Some(before) if before.missing_inputs.keys().eq(missing.iter().copied()) => before.missing_inputs.clone(),
         _ => with_likely_names(admin, &missing, &all),
     };
+    for problem in holding_topics::problems(topics, is_here) {
+        let is_roll = problem.code == ROLL_UNFINISHED;
+        findings.rolling.extend(is_roll.then(|| problem.subject.clone()));
+        if !is_roll || before.is_some_and(|before| before.rolling.contains(&problem.subject)) {
+            findings.settings.push(problem);
+        }
+    }
     Ok(findings)
 }
 

@@ -16,7 +16,7 @@ use crate::{
         held::{Entry, EntryKey, Owner, entry_headers::EntryHeaders, with_unfolded},
     },
     telemetry::{Throttle, progress, quarantine::METRICS},
-    topics::Topics,
+    topics::{Topics, is_nudge},
     writer::{Fence, Producers, Writer},
 };
 
@@ -112,6 +112,11 @@ impl Holding {
         Ok(Self { topics: topics.clone(), shelf, ranges, reader, unreadable: UnreadableRecords::default() })
     }
 
+    /// One for each partition, in their order.
+    pub fn ranges(&self) -> &[Range] {
+        &self.ranges
+    }
+
     /// Whether the topic has no record at all.
     pub fn is_blank(&self) -> bool {
         self.ranges.iter().all(|range| range.span() == 0)
@@ -180,6 +185,7 @@ impl Holding {
                     index.insert(marks::key_of(headers.id, &entry.owes), stored, &headers, second_of(stored));
                 }
                 (Ok(_), _) => {}
+                (Err(_), _) if is_nudge(stored) => {}
                 (Err(why), _) => unreadable.report(stored, &why),
             });
             ControlFlow::Continue(())

@@ -2,12 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Held, index::Index};
+use super::{
+    Held,
+    index::{Index, second_of},
+};
 use crate::{
     ids::Digest,
     kafka::{Result, State},
     record::held::EntryKey,
-    record::{OwnedRecord, held::Owes},
+    record::{OwnedRecord, Record, held::Owes},
 };
 
 const PREFIX: &str = "redriven/";
@@ -37,8 +40,18 @@ pub fn key_of(id: &str, owes: &Owes<'_>) -> EntryKey {
 }
 
 pub fn mark(state: &State, held: &Held<'_>) -> OwnedRecord {
+    mark_up_to(state, held, held.offset)
+}
+
+/// For a served dead letter that is about to be copied, with its timestamp, to an offset that is not yet known. One that
+/// is dead-lettered again has a later timestamp. None if the record is no entry.
+pub fn mark_for_copies(state: &State, stored: &Record<'_>) -> Option<OwnedRecord> {
+    Some(mark_up_to(state, &Held::read(stored, second_of(stored)).ok()?, i64::MAX))
+}
+
+fn mark_up_to(state: &State, held: &Held<'_>, offset: i64) -> OwnedRecord {
     let key = format!("{PREFIX}{}/{}", held.partition, debt(held.id, &held.entry.owes).hex());
-    let mark = Mark { format: 1, offset: held.offset, held: held.since.as_second() };
+    let mark = Mark { format: 1, offset, held: held.since.as_second() };
     state.record(&key, Some(&serde_json::to_vec(&mark).expect("it is plain data")))
 }
 

@@ -7,6 +7,7 @@ mod behind;
 mod blocked_key;
 mod causes;
 mod entries;
+mod erased;
 mod filter;
 mod held;
 pub mod index;
@@ -14,6 +15,7 @@ mod left_alone;
 pub mod marks;
 mod queues;
 mod redecide;
+mod selection;
 mod tally;
 pub mod window;
 
@@ -21,11 +23,13 @@ pub use self::{
     blocked_key::{BlockedKey, Blocks, KeyName},
     causes::{Causes, Size},
     entries::{Holding, HoldingTopic, UnreadableRecords, follow},
+    erased::{ErasedOrigins, mark_of_erased},
     filter::Filter,
     held::{Held, Summary},
     left_alone::LeftAlone,
     queues::{Queue, Queues, Roll, Standing},
     redecide::{Redecider, has_other_cause, is_held_as_before, is_unchanged},
+    selection::{MAX_NAMED, Selection},
     tally::{Tally, add},
 };
 

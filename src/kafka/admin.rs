@@ -17,6 +17,7 @@ use super::{
     ffi::{c_string, millis, slice, text},
     handles::{Event, Queue, Topic},
     partition::List,
+    settings::{Setting, Settings},
 };
 use crate::config::Cluster;
 
@@ -71,12 +72,6 @@ pub struct NewTopic {
     /// Default: the broker's.
     pub replication: Option<usize>,
     pub settings: BTreeMap<String, String>,
-}
-
-/// One of a topic's settings.
-struct Setting {
-    value: String,
-    is_own: bool,
 }
 
 /// A place in each partition.
@@ -195,13 +190,12 @@ impl Admin {
         if partitions == 0 {
             return Ok(None);
         }
-        let settings = match self.settings(topic) {
-            Err(error) if error.kind == Kind::Denied => HashMap::new(),
+        let settings = match self.topic_settings(topic) {
+            Err(error) if error.kind == Kind::Denied => Settings::default(),
             Err(error) if error.kind == Kind::Missing => return Ok(None),
             settings => settings?,
         };
-        let text = |name: &str| settings.get(name).map(|setting| setting.value.as_str());
-        let number = |name: &str| text(name)?.parse::<i64>().ok();
+        let (text, number) = (|name| settings.text(name), |name| settings.number(name));
         // Kafka 3.6 split this one setting in two.
         let either_way = number("message.timestamp.difference.max.ms");
         let time_limit = |name| number(name).into_iter().chain(either_way).min();
@@ -210,7 +204,7 @@ impl Admin {
             max_message_bytes: number("max.message.bytes").map(|bytes| bytes as usize),
             cleanup_policy: text("cleanup.policy").map(str::to_owned),
             retention_ms: number("retention.ms"),
-            has_own_retention: settings.get("retention.ms").is_some_and(|setting| setting.is_own),
+            has_own_retention: settings.own("retention.ms").is_some(),
             retention_bytes: number("retention.bytes"),
             min_insync_replicas: number("min.insync.replicas").map(|count| count as usize),
             stamps_on_append: text("message.timestamp.type") == Some("LogAppendTime"),
@@ -219,19 +213,41 @@ impl Admin {
         }))
     }
 
-    fn settings(&self, topic: &str) -> Result<HashMap<String, Setting>> {
-        let mut settings = HashMap::new();
+    pub fn topic_settings(&self, topic: &str) -> Result<Settings> {
+        self.settings(Some(topic), None)
+    }
+
+    /// As one broker knows them: a change reaches each in its own time.
+    pub fn topic_settings_at(&self, broker: i32, topic: &str) -> Result<Settings> {
+        self.settings(Some(topic), Some(broker))
+    }
+
+    pub fn broker_settings(&self, broker: i32) -> Result<Settings> {
+        self.settings(None, Some(broker))
+    }
+
+    /// Those of the topic, or else the broker's own.
+    fn settings(&self, topic: Option<&str>, broker: Option<i32>) -> Result<Settings> {
+        use sys::rd_kafka_ResourceType_t::{RD_KAFKA_RESOURCE_BROKER, RD_KAFKA_RESOURCE_TOPIC};
+        let mut settings = Settings::default();
         if self.is_mock() {
             return Ok(settings);
         }
-        let (doing, acl) = (format!("read the settings of {topic}"), format!("DescribeConfigs on topic {topic}"));
+        let id = broker.unwrap_or_default().to_string();
+        let (kind, name, whose, acl) = match topic {
+            Some(topic) => (RD_KAFKA_RESOURCE_TOPIC, topic, topic, format!("DescribeConfigs on topic {topic}")),
+            None => (RD_KAFKA_RESOURCE_BROKER, &*id, "the brokers", "DescribeConfigs on the cluster".to_owned()),
+        };
+        let doing = format!("read the settings of {whose}");
         let queue = Queue::of(&self.client, sys::rd_kafka_queue_new);
         // SAFETY: the request copies the resource, and the answer's parts live as long as its event.
         unsafe {
             let operation = (Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONFIGS, 3 * REQUEST_TIMEOUT);
             let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
-                let kind = sys::rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
-                let mut resource = sys::rd_kafka_ConfigResource_new(kind, c_string(topic).as_ptr());
+                if let Some(broker) = broker {
+                    sys::rd_kafka_AdminOptions_set_broker(options, broker, ptr::null_mut(), 0);
+                }
+                let mut resource = sys::rd_kafka_ConfigResource_new(kind, c_string(name).as_ptr());
                 sys::rd_kafka_DescribeConfigs(self.client.raw, &mut resource, 1, options, queue.raw);
                 sys::rd_kafka_ConfigResource_destroy(resource);
             })?;
@@ -243,7 +259,7 @@ impl Admin {
                     return Err(Error::new(code, &doing, &acl));
                 }
                 let entries = sys::rd_kafka_ConfigResource_configs(resource, &mut count);
-                settings.extend(slice(entries, count).iter().map(|&entry| {
+                settings.0.extend(slice(entries, count).iter().map(|&entry| {
                     let own = sys::rd_kafka_ConfigSource_t::RD_KAFKA_CONFIG_SOURCE_DYNAMIC_TOPIC_CONFIG;
                     let value = text(sys::rd_kafka_ConfigEntry_value(entry));
                     let setting = Setting { value, is_own: sys::rd_kafka_ConfigEntry_source(entry) == own };

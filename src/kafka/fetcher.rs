@@ -28,9 +28,11 @@ pub enum FetchPurpose {
     CatchUp,
     /// Like `CatchUp`, but an offset that has expired gives the oldest record, and no error.
     Scan,
+    /// Like `Scan`, with the records of open and aborted transactions: all that lies in the segments.
+    Search,
 }
 
-/// It reads committed records only. Its `poll` never gives a rebalance.
+/// It reads committed records only, but for a `Search`. Its `poll` never gives a rebalance.
 pub struct Fetcher {
     open: RefCell<Vec<Fetching>>,
     queue: Queue,
@@ -62,8 +64,11 @@ impl Fetcher {
             ("enable.auto.commit", "false"),
             ("enable.auto.offset.store", "false"),
             ("auto.commit.enable", "false"),
-            ("auto.offset.reset", if purpose == FetchPurpose::Scan { "earliest" } else { "error" }),
-            ("isolation.level", "read_committed"),
+            (
+                "auto.offset.reset",
+                if matches!(purpose, FetchPurpose::Scan | FetchPurpose::Search) { "earliest" } else { "error" },
+            ),
+            ("isolation.level", if purpose == FetchPurpose::Search { "read_uncommitted" } else { "read_committed" }),
             ("enable.partition.eof", "true"),
         ];
         let mut fixed = Vec::from(fixed.map(|(name, value)| (name, value.to_owned())));

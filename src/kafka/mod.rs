@@ -16,7 +16,7 @@
 //!
 //! | to | use |
 //! |---|---|
-//! | describe and create topics, look up offsets | [`Admin`] |
+//! | describe, create and alter topics, look up offsets | [`Admin`] |
 //! | read as a member of a group | [`GroupMember`], and its [`Consumer`] |
 //! | read and commit the offsets of other groups | [`GroupOffsets`] |
 //! | follow partitions outside any group | [`Fetcher`] |
@@ -26,6 +26,7 @@
 //! | remember something for the whole fleet | [`State`], [`StateView`] |
 
 mod admin;
+mod alter;
 mod client;
 mod consumer;
 mod error;
@@ -45,6 +46,7 @@ mod reader;
 mod received;
 mod responses;
 mod sender;
+mod settings;
 mod starts;
 mod state;
 mod state_value;
@@ -68,6 +70,7 @@ pub use producer::{Delivery, Producer, Promise, Ticket};
 pub use reader::{Range, Reader, Scan};
 pub use received::{Inherited, Received};
 pub use sender::Sender;
+pub use settings::Settings;
 pub use starts::Starts;
 pub use state::State;
 pub use state_view::StateView;

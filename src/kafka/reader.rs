@@ -47,6 +47,11 @@ impl Reader {
         Fetcher::new(cluster, FetchPurpose::Scan).map(Self)
     }
 
+    /// One that also gives the records of open and aborted transactions.
+    pub fn of_all_written(cluster: &Cluster) -> Result<Self> {
+        Fetcher::new(cluster, FetchPurpose::Search).map(Self)
+    }
+
     /// Calls `visit` with each committed record of these ranges until it breaks: in order within a partition, while
     /// partitions interleave. Give one range for a partition, such as those of `Admin::ranges`.
     pub fn scan(&mut self, ranges: &[Range], visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>) -> Result<()> {

@@ -38,7 +38,7 @@ impl State {
         str::from_utf8(record.key?).ok()?.strip_prefix(&self.scope)
     }
 
-    pub(super) fn read<T: DeserializeOwned>(&self, key: &str, value: &[u8]) -> Result<T> {
+    pub fn read<T: DeserializeOwned>(&self, key: &str, value: &[u8]) -> Result<T> {
         read_value(value).map_err(|cause| Error::other(format!("the record `{key}` on {} {cause}", self.topic)))
     }
 

@@ -15,7 +15,7 @@ use crate::{
     config::Side,
     context::Context,
     decision::{AsTold, Decision, Decisions, SchemaIds},
-    holding::{Redecider, add},
+    holding::{ErasedOrigins, Redecider, add},
     ids::{Outcome, Pattern, closest, excerpt},
     kafka::{At, Range},
     policy::{Order, Policy},
@@ -26,6 +26,9 @@ use crate::{
 
 /// The records and bytes that are gathered before any is written.
 const BATCH: (usize, usize) = (4096, 8 << 20);
+
+/// Stands among the reasons for which events were not taken.
+const ERASED: &str = "erased";
 
 /// A replay writes outputs only. What the route does not take is counted, and held no second time.
 pub struct Replay<'a> {
@@ -67,6 +70,7 @@ impl Replay<'_> {
         }
         let (mut ranges, _) = self.stretch.ranges(topics.admin(Side::Source), &topics.inputs()?.found)?;
         let routed = self.reach_back(topics, policy, &mut ranges)?;
+        let erased = ErasedOrigins::load(&topics.state())?;
         let (mut batch, mut bytes, mut hindsight) = (Vec::new(), 0, Hindsight::new(policy, &routed));
         let read = scan(topics.admin(Side::Source), &ranges, &mut |record| {
             ensure!(!context.stop.is_raised(), "the replay was interrupted at {}", record.origin());
@@ -80,7 +84,7 @@ impl Replay<'_> {
             }
             let decisions = redecider.decide_for(policy, record, self.route, &hindsight);
             hindsight.note_identities(&decisions);
-            let taken = if is_within { self.count_taken(record, &decisions)? } else { 0 };
+            let taken = if is_within { self.count_taken(record, &decisions, &erased)? } else { 0 };
             let Some(writer) = writer.as_mut().filter(|_| taken > 0) else {
                 self.counts.sent += taken;
                 return Ok(());
@@ -89,12 +93,12 @@ impl Replay<'_> {
             batch.push((record.to_owned_record(), AsTold::of(&decisions)));
             if batch.len() >= BATCH.0 || bytes >= BATCH.1 {
                 bytes = 0;
-                self.send(policy, &redecider, writer, &std::mem::take(&mut batch))?;
+                self.send(policy, &redecider, &erased, writer, &std::mem::take(&mut batch))?;
             }
             Ok(())
         });
         if let Some(writer) = &mut writer {
-            self.send(policy, &redecider, writer, &batch)?;
+            self.send(policy, &redecider, &erased, writer, &batch)?;
         }
         read
     }
@@ -123,11 +127,17 @@ impl Replay<'_> {
             || decision.event.as_ref().is_some_and(|event| Pattern::any_matches(self.types, &event.event_type))
     }
 
-    fn count_taken(&mut self, record: &Record<'_>, decisions: &Decisions<'_>) -> anyhow::Result<u64> {
+    fn count_taken(
+        &mut self,
+        record: &Record<'_>,
+        decisions: &Decisions<'_>,
+        erased: &ErasedOrigins,
+    ) -> anyhow::Result<u64> {
         let mut taken = 0;
         for decision in decisions.iter() {
             match &decision.finding {
                 _ if !self.is_wanted(decision) => {}
+                _ if erased.has(&decision.record()) => add(&mut self.counts.not_taken, ERASED, 1),
                 None => taken += 1,
                 // To go on would leave a gap that nobody has decided on.
                 Some(finding) if finding.reason.outcome() == Outcome::Waiting || is_held_by_its_registry(decision) => {
@@ -143,6 +153,7 @@ impl Replay<'_> {
         &mut self,
         policy: &Policy,
         redecider: &Redecider,
+        erased: &ErasedOrigins,
         writer: &mut Writer,
         mut batch: &[(OwnedRecord, AsTold)],
     ) -> anyhow::Result<()> {
@@ -156,7 +167,7 @@ impl Replay<'_> {
             let (done, (outputs, refused)) =
                 writer.write_window(None, read, |place, record, writer, tally: &mut (u64, u64)| {
                     let decisions = redecider.decide_for(policy, record, self.route, &batch[place].1);
-                    for decision in decisions.iter().filter(|one| self.is_wanted(one)) {
+                    for decision in decisions.iter().filter(|one| self.is_wanted(one) && !erased.has(&one.record())) {
                         tally.0 += decision.outputs.len() as u64;
                         tally.1 += writer.write_outputs(std::slice::from_ref(decision))?.len() as u64;
                     }

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use anyhow::bail;
 use serde_json::json;
 
-use super::placed::PlacedSender;
 use crate::{
     holding::{Filter, Holding, HoldingTopic},
     ids::excerpt,
@@ -14,7 +13,7 @@ use crate::{
         held::{Entry, Marks},
     },
     telemetry::AuditEvent,
-    topics::{Topics, write_audit},
+    topics::{PlacedSender, Topics, write_audit},
 };
 
 /// Marks the conflicts that `filter` names, and gives their number. A filter without names approves none.

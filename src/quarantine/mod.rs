@@ -2,10 +2,11 @@
 
 mod approve;
 mod discard;
-mod placed;
+mod ending;
 pub mod release;
 
 pub use self::{
     discard::Discard,
+    ending::{Ending, forgetting_of},
     release::{Releaser, release_now},
 };

@@ -1,4 +1,4 @@
-//! One redrive at a time, over all machines: whoever owns the state topic's first partition in a group may go on.
+//! One redrive or erasure at a time, over all machines: whoever owns the state topic's first partition in a group may go on.
 
 use std::time::{Duration, Instant};
 
@@ -14,18 +14,21 @@ use crate::{
 
 /// A dead member's session has timed out by then.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(75);
+const RENEW_EVERY: Duration = Duration::from_millis(100);
 
 pub struct Lock {
     member: GroupMember,
     /// What to commit with a transaction, so that it fails once the lock is lost.
     pub token: [Position; 1],
     has_joined: bool,
+    renewed_at: Instant,
 }
 
 impl Lock {
-    /// Waits for as long as another redrive runs.
+    /// Waits for as long as another command has the lock.
     pub fn acquire(topics: &Topics, stop: &Stop) -> anyhow::Result<Self> {
         let (owner, topic) = (topics.owner(), topics.config().state_topic());
+        topics.ensure(Side::Destination, &topic)?;
         let group = format!("{}.redrive.{}", owner.group, owner.cluster);
         let (cluster, joined) = (topics.admin(Side::Destination).cluster().clone(), group.clone());
         let mut member = GroupMember::new(Rejoin::Never, move || {
@@ -34,14 +37,15 @@ impl Lock {
             Consumer::new(&cluster, &Membership { group: &joined, name: &name, transactional: false })
         })?;
         member.subscribe(std::slice::from_ref(&topic))?;
-        let mut lock = Self { member, token: [Partition::new(&topic, 0).at(0)], has_joined: false };
+        let mut lock =
+            Self { member, token: [Partition::new(&topic, 0).at(0)], has_joined: false, renewed_at: Instant::now() };
         let started = Instant::now();
         while !lock.has_joined {
             ensure!(started.elapsed() < JOIN_TIMEOUT, "cannot join the group {group}: Kafka does not answer");
             lock.answer_group(Duration::from_millis(100))?;
         }
         if !lock.is_held() {
-            tracing::warn!("another redrive is running: this one waits for its end");
+            tracing::warn!("another redrive, erase or discard is running: this one waits for its end");
         }
         while !lock.is_held() {
             ensure!(!stop.is_raised(), INTERRUPTED);
@@ -54,9 +58,16 @@ impl Lock {
 
     /// Call it every few seconds.
     pub fn renew(&mut self) -> anyhow::Result<()> {
+        self.renewed_at = Instant::now();
         self.answer_group(Duration::ZERO)?;
-        ensure!(self.is_held() && !self.member.is_lost(), "another redrive has taken over: run this one again");
+        ensure!(self.is_held() && !self.member.is_lost(), "another command has taken over: run this one again");
         Ok(())
+    }
+
+    /// `renew`, cheap enough to call for each record. It fails too once `stop` is raised.
+    pub fn go_on(&mut self, stop: &Stop) -> anyhow::Result<()> {
+        ensure!(!stop.is_raised(), INTERRUPTED);
+        if self.renewed_at.elapsed() < RENEW_EVERY { Ok(()) } else { self.renew() }
     }
 
     pub fn generation(&self) -> kafka::Result<Generation> {

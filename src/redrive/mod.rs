@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 
-use self::lock::Lock;
+pub use self::lock::Lock;
 use crate::{
     config::{Guarantee, Side},
     context::Context,
@@ -52,16 +52,16 @@ pub fn redrive(
     redeliver: Redeliver<'_>,
     tally: &mut Tally,
 ) -> anyhow::Result<()> {
-    let mut holding = Holding::open(topics, HoldingTopic::DeadLetter)?;
-    if holding.is_blank() {
+    if Holding::open(topics, HoldingTopic::DeadLetter)?.is_blank() {
         return Ok(());
     }
     let (in_force, stop) = (context.live.load(), &context.stop);
     // The writer sizes its batches for the topics that it knows. What is wrong with one shows when it is written.
     topics.prepare(&in_force.config.routes);
-    topics.ensure(Side::Destination, &topics.config().state_topic())?;
     let mut writer = Writer::new(topics, "redrive")?;
     let mut lock = Lock::acquire(topics, stop)?;
+    // Only now, since the lock's last holder may have carried the entries forward.
+    let mut holding = Holding::open(topics, HoldingTopic::DeadLetter)?;
     let (redecider, state) = (Redecider::for_writing(&context.schemas), topics.state());
     let mut redrive =
         Redrive { topics, in_force: &in_force, stop, redeliver, redecider, state, stalled: BTreeMap::new() };

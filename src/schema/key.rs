@@ -16,6 +16,11 @@ pub fn names_key_schema(header: &Header<'_>) -> bool {
     as_of_a_value(header).is_some()
 }
 
+/// The headers of a key's framing, for `Carrier::Key`.
+pub fn key_framing<'r>(record: &Record<'r>) -> Vec<Header<'r>> {
+    record.headers.iter().filter_map(as_of_a_value).collect()
+}
+
 fn as_of_a_value<'h>(header: &'h Header<'_>) -> Option<Header<'h>> {
     let name = match header.name.strip_prefix(b"apicurio.key.") {
         Some(rest) => [b"apicurio.value.", rest].concat(),
@@ -41,7 +46,7 @@ pub fn key_value<'r>(
     source: &dyn SchemaSource,
 ) -> Result<Option<Value<'r>>, Trouble> {
     let Some(key) = record.key else { return Ok(None) };
-    let headers: Vec<_> = record.headers.iter().filter_map(as_of_a_value).collect();
+    let headers = key_framing(record);
     let text = plain_text(key).filter(|_| headers.is_empty());
     if let (Some(text), true) = (text, path.0.is_empty()) {
         return Ok(Some(Value::Text(text.into())));

@@ -41,7 +41,7 @@ pub use encoded::{from_base64, layers_in};
 pub use files::SchemaFiles;
 pub use framing::{Frame, Framing, names_schema, read_frame};
 pub use items::{Item, items_of, value_at};
-pub use key::{key_value, names_key_schema};
+pub use key::{key_framing, key_value, names_key_schema};
 pub use naming::Registered;
 pub use parent::{PARENT_NOTE, note_of_whole};
 pub use path::{Layer, Path, Step};

@@ -1,7 +1,10 @@
 //! The clusters of a config, and the topics that it needs on them.
 
 mod audit;
+mod disk_time;
 mod new_topic;
+mod placed;
+mod roll;
 mod state_store;
 mod timestamps;
 
@@ -12,11 +15,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-use self::new_topic::{InputShape, Purpose, USUAL_LIMIT};
 pub use self::{
     audit::{AuditLog, write_audit},
+    disk_time::{command_to_bound_lag, lacks_compaction_lag, time_to_leave_disk},
+    placed::PlacedSender,
+    roll::{finish_roll, is_nudge, is_rolling, roll},
     state_store::{StateRecords, StateStore, state_value},
     timestamps::{TimestampFit, TimestampLimits},
+};
+use self::{
+    disk_time::command_to_set,
+    new_topic::{FOREVER, InputShape, Purpose, USUAL_LIMIT},
 };
 use crate::{
     config::{Config, Side},
@@ -167,11 +176,11 @@ impl Topics {
                 return Err(Error { kind: Kind::Missing, message });
             }
         };
-        purpose.check(topic, &info, &admin.cluster().brokers)?;
+        purpose.check(topic, &info, admin)?;
         let mut all = self.described.lock().expect("no panic holds it");
         let before = all.remove(&(side, topic.to_owned()));
         if before.is_none() {
-            purpose.warn(topic, &info, admin);
+            purpose.warn(topic, &info, admin, self);
         }
         let unchanged = before.filter(|before| before.info == info);
         let timestamps = unchanged.map_or_else(|| Arc::new(TimestampLimits::of(&info)), |before| before.timestamps);
@@ -193,7 +202,9 @@ impl Topics {
     fn purpose(&self, side: Side, topic: &str) -> Purpose {
         let identities =
             Purpose::Identities { within_ms: self.config.dedupes_within().unwrap_or_default().as_millis() as i64 };
-        let purposes = [Purpose::Quarantine, Purpose::DeadLetter, Purpose::Audit, Purpose::State, identities];
+        let dead_letter =
+            Purpose::DeadLetter { retention_ms: self.config.dead_letter.retention.map_or(FOREVER, |kept| kept.0) };
+        let purposes = [Purpose::Quarantine, dead_letter, Purpose::Audit, Purpose::State, identities];
         let is_this =
             |own_side, own_topic: &str| own_topic == topic && (own_side == side || self.config.destination.is_none());
         let mut own = self.config.own_topics().into_iter().zip(purposes);
@@ -259,34 +270,49 @@ impl Topics {
     }
 }
 
+/// If the dead-letter topic, which has this `retention.ms`, differs from `deadLetter.retention`: a clause that says so,
+/// and the command that mends it. semroute never sets it, since a slip in the config would delete entries at once.
+pub fn retention_mismatch(topics: &Topics, retention_ms: Option<i64>) -> Option<(String, String)> {
+    let (asked, topic) = (topics.config.dead_letter.retention?.0, topics.config.dead_letter_topic());
+    let actual = retention_ms.filter(|actual| *actual != asked)?;
+    let cause = format!("the topic {topic} has retention.ms={actual}, where `deadLetter.retention` asks for {asked}");
+    let admin = topics.admin(topics.config.dead_letter.cluster);
+    Some((cause, command_to_set(admin, &topic, &format!("retention.ms={asked}"))))
+}
+
 impl Purpose {
-    fn check(self, topic: &str, info: &TopicInfo, brokers: &str) -> Result<()> {
+    fn check(self, topic: &str, info: &TopicInfo, admin: &Admin) -> Result<()> {
         let Some(policy) = &info.cleanup_policy else { return Ok(()) };
         let harm = match self {
             Self::Quarantine if policy != "compact" => "held events would expire unseen",
             Self::State if policy != "compact" => "what the routers have to remember would expire",
-            Self::DeadLetter if info.is_compacted() => "dead letters with the same key would replace each other",
+            Self::DeadLetter { .. } if info.is_compacted() => "dead letters with the same key would replace each other",
             Self::Identities { .. } if info.is_compacted() => "all identities but a partition's latest would be lost",
             _ => return Ok(()),
         };
         let settings: Vec<_> = self.settings().iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let message = format!(
-            "the topic {topic} has cleanup.policy={policy}, so {harm}. To mend it, run: \
-             kafka-configs.sh --bootstrap-server {brokers} --alter --topic {topic} --add-config {}",
-            settings.join(",")
-        );
+        let command = command_to_set(admin, topic, &settings.join(","));
+        let message = format!("the topic {topic} has cleanup.policy={policy}, so {harm}. To mend it, run: {command}");
         Err(Error { kind: Kind::Fatal, message })
     }
 
-    fn warn(self, topic: &str, info: &TopicInfo, admin: &Admin) {
+    fn warn(self, topic: &str, info: &TopicInfo, admin: &Admin, topics: &Topics) {
         if info.cleanup_policy.is_none() && !admin.is_mock() && self != Self::Audit {
             tracing::warn!(
                 "the cleanup.policy and size limit of {topic} are unchecked: \
                  semroute's principal needs the ACL DescribeConfigs on topic {topic}"
             );
         }
-        if let Some(retention) = info.retention_ms.filter(|retention| self == Self::DeadLetter && *retention >= 0) {
-            tracing::warn!("dead letters expire from {topic}, which has retention.ms={retention}: -1 keeps them");
+        if let Self::DeadLetter { retention_ms } = self {
+            match (retention_mismatch(topics, info.retention_ms), info.retention_ms) {
+                (Some((cause, command)), _) => tracing::warn!("{cause}. To mend it, run: {command}"),
+                (None, Some(retention @ 0..)) if retention != retention_ms => {
+                    tracing::warn!(
+                        "dead letters expire from {topic}, which has retention.ms={retention}: -1 keeps them"
+                    )
+                }
+                _ => {}
+            }
         }
         if let (Self::Identities { within_ms }, Some(expiry)) = (self, info.expiry_ms())
             && expiry < within_ms

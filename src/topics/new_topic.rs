@@ -15,12 +15,17 @@ const LONGEST_DOWNTIME: i64 = 90 * 24 * 3600 * 1000;
 const HEADROOM: usize = 64 << 10;
 /// An input's limit applies to compressed batches, so its records can be far larger.
 const HOLDING_LIMIT: usize = 64 << 20;
-const FOREVER: i64 = -1;
+pub const FOREVER: i64 = -1;
+const DAY: i64 = USUAL_RETENTION / 7;
+/// Of the quarantine: the longest that a payload outlasts its tombstone. Each compaction rewrites the whole partition.
+pub const MAX_COMPACTION_LAG_MS: i64 = DAY;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
     Quarantine,
-    DeadLetter,
+    DeadLetter {
+        retention_ms: i64,
+    },
     Audit,
     State,
     /// With the longest `within` of any input.
@@ -32,12 +37,29 @@ pub enum Purpose {
 
 impl Purpose {
     /// What nothing overrides.
-    pub fn settings(self) -> &'static [(&'static str, &'static str)] {
+    pub fn settings(self) -> Vec<(&'static str, String)> {
+        let policy = |policy: &str| ("cleanup.policy", policy.to_owned());
         match self {
-            Self::Quarantine | Self::State => &[("cleanup.policy", "compact")],
-            Self::DeadLetter => &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")],
-            Self::Identities { .. } => &[("cleanup.policy", "delete")],
-            Self::Audit | Self::Route => &[],
+            Self::Quarantine | Self::State => vec![policy("compact")],
+            Self::DeadLetter { retention_ms } => {
+                vec![
+                    policy("delete"),
+                    ("retention.ms", retention_ms.to_string()),
+                    ("retention.bytes", FOREVER.to_string()),
+                ]
+            }
+            Self::Identities { .. } => vec![policy("delete")],
+            Self::Audit | Self::Route => Vec::new(),
+        }
+    }
+
+    /// What bounds the time that deleted records stay on disk. The config overrides it, and a cluster may refuse it.
+    fn time_bound(self) -> Option<(&'static str, i64)> {
+        match self {
+            Self::Quarantine => Some(("max.compaction.lag.ms", MAX_COMPACTION_LAG_MS)),
+            // A segment expires with its newest record, so its oldest is kept for longer by the segment's length.
+            Self::DeadLetter { retention_ms: retention @ 0.. } => Some(("segment.ms", retention.min(DAY))),
+            _ => None,
         }
     }
 }
@@ -76,29 +98,33 @@ impl InputShape {
     pub fn wishes(&self, name: &str, purpose: Purpose, asked: &TopicsConfig, brokers: usize) -> Vec<NewTopic> {
         let with_headroom = self.max_message_bytes.unwrap_or_default().max(USUAL_LIMIT) + HEADROOM;
         let limits = match purpose {
-            Purpose::Quarantine | Purpose::DeadLetter => {
+            Purpose::Quarantine | Purpose::DeadLetter { .. } => {
                 vec![Some(with_headroom.max(HOLDING_LIMIT)), Some(with_headroom)]
             }
             Purpose::Route => vec![(self.max_message_bytes > Some(USUAL_LIMIT)).then_some(with_headroom)],
             Purpose::Audit | Purpose::State | Purpose::Identities { .. } => vec![None],
         };
-        let wish = |inherits: bool, limit: Option<usize>| {
+        let wish = |inherits: bool, bound: Option<(&str, i64)>, limit: Option<usize>| {
             let partitions = if matches!(purpose, Purpose::Audit | Purpose::State) { Some(1) } else { self.partitions };
             let mut topic = NewTopic { name: name.to_owned(), partitions, ..NewTopic::default() };
             if inherits {
                 self.hand_down(&mut topic, purpose, asked, brokers);
             }
             topic.settings.extend(limit.map(|limit| ("max.message.bytes".to_owned(), limit.to_string())));
+            topic.settings.extend(bound.map(|(name, millis)| (name.to_owned(), millis.to_string())));
             asked.apply_to(&mut topic.replication, &mut topic.settings);
             if let (true, Purpose::Identities { within_ms }) = (inherits, purpose) {
                 // A resend can wait on its input for as long as the routers are off.
                 let downtime = self.retention_ms.unwrap_or_default().clamp(USUAL_RETENTION, LONGEST_DOWNTIME);
                 topic.settings.insert("retention.ms".to_owned(), (within_ms + downtime).to_string());
             }
-            topic.settings.extend(purpose.settings().iter().map(|(name, value)| (name.to_string(), value.to_string())));
+            topic.settings.extend(purpose.settings().into_iter().map(|(name, value)| (name.to_owned(), value)));
             topic
         };
-        [true, false].into_iter().flat_map(|inherits| limits.iter().map(move |limit| wish(inherits, *limit))).collect()
+        let bounds = purpose.time_bound().into_iter().map(Some).chain([None]);
+        let options: Vec<_> = bounds.flat_map(|bound| limits.iter().map(move |limit| (bound, *limit))).collect();
+        let all = |inherits| options.iter().map(move |(bound, limit)| wish(inherits, *bound, *limit));
+        all(true).chain(all(false)).collect()
     }
 
     fn hand_down(&self, topic: &mut NewTopic, purpose: Purpose, asked: &TopicsConfig, brokers: usize) {
@@ -117,7 +143,7 @@ impl InputShape {
         }
         if purpose == Purpose::State {
             // Only closed segments are compacted, and every start reads the whole topic.
-            set("segment.ms", USUAL_RETENTION / 7);
+            set("segment.ms", DAY);
         }
     }
 }

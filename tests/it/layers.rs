@@ -21,6 +21,7 @@ const WITHOUT_CIRCLES: &[&str] = &[
     "router",
     "holding",
     "quarantine",
+    "erasure",
     "health",
 ];
 /// The edge's state machines, and what they are made of.

@@ -1,6 +1,6 @@
 //! What an index needs of an entry, for a fraction of what `Entry::read` costs: nothing is hashed or allocated.
 
-use super::{CLUSTER, ENTRY, FORMAT, GROUP, HELD_BY, ORIGIN_HEADER, Owner, REASON, marks::APPROVED, split};
+use super::{CLUSTER, ENTRY, FORMAT, GROUP, HELD_BY, KEY, ORIGIN_HEADER, Owner, REASON, marks::APPROVED, split};
 use crate::record::{Header, Origin, Record};
 
 pub struct EntryHeaders<'a> {
@@ -33,4 +33,16 @@ impl<'a> EntryHeaders<'a> {
             held_by: find(HELD_BY).map(|held_by| if find(APPROVED).is_some() { "" } else { held_by }),
         })
     }
+}
+
+/// Whether a record of a holding topic, be it a sound entry or not, names another group or cluster as its owner.
+pub fn is_of_another(stored: &Record<'_>, owner: Owner<'_>) -> bool {
+    let differs = |name, own: &str| stored.header(name).is_some_and(|header| header.value_text() != Some(own));
+    differs(GROUP, owner.group) || differs(CLUSTER, owner.cluster)
+}
+
+/// A record that cannot be read as an entry, with the key that its event had as far as that can be told.
+pub fn with_original_key<'a>(stored: &Record<'a>) -> Record<'a> {
+    let original = stored.header(HELD_BY).and(stored.header(KEY));
+    Record { key: original.map_or(stored.key, |key| key.value.as_deref()), ..*stored }
 }

@@ -1,13 +1,14 @@
 use std::time::Duration;
 
+use super::Topics;
 use crate::{
     config::Side,
     kafka::{Outgoing, Placement, Result, Sender},
     record::OwnedRecord,
-    topics::Topics,
 };
 
 /// Writes records to the partitions that they name, for a command that waits for each write.
+#[derive(Clone)]
 pub struct PlacedSender(Sender);
 
 impl PlacedSender {

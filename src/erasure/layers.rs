@@ -1,0 +1,182 @@
+//! Looking for text in bytes, and in whatever they turn out to encode. No path says where, so every layer is tried.
+
+use std::{borrow::Cow, io::Read as _};
+
+use flate2::bufread::MultiGzDecoder;
+use memchr::memmem::Finder;
+
+use crate::{
+    event::{MAX_BYTES, plain_text},
+    schema::from_base64,
+};
+
+const MAX_DEPTH: usize = 16;
+/// Of all layers of one record.
+const MAX_OPENED_BYTES: usize = 8 * MAX_BYTES;
+/// Any word decodes as base64, into noise. Shorter text would turn up in that by chance.
+const MIN_IN_NOISE: usize = 6;
+
+/// The search of one record.
+pub struct Digger<'a> {
+    finder: &'a Finder<'static>,
+    opened_bytes: usize,
+    /// Why a layer stayed closed, if one did.
+    pub obstacle: Option<&'static str>,
+}
+
+pub fn is_gzip(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\x1f\x8b\x08")
+}
+
+impl<'a> Digger<'a> {
+    pub fn new(finder: &'a Finder<'static>) -> Self {
+        Self { finder, opened_bytes: 0, obstacle: None }
+    }
+
+    pub fn finds(&mut self, bytes: &[u8]) -> bool {
+        self.finds_at(bytes, 0)
+    }
+
+    fn finds_at(&mut self, bytes: &[u8], depth: usize) -> bool {
+        if self.finder.find(bytes).is_some() {
+            return true;
+        }
+        self.opened_bytes += if depth > 0 { bytes.len() } else { 0 };
+        if depth == MAX_DEPTH || self.opened_bytes > MAX_OPENED_BYTES {
+            self.obstacle = Some("its layers are too deep or too large to open");
+            return false;
+        }
+        if is_gzip(bytes) {
+            let unpacked = self.gunzip(bytes);
+            return self.finds_at(&unpacked, depth + 1);
+        }
+        if let Some(unescaped) = without_json_escapes(bytes) {
+            return self.finds_at(&unescaped, depth + 1);
+        }
+        if let Cow::Owned(decoded) = percent_encoding::percent_decode(bytes).into() {
+            return self.finds_at(&decoded, depth + 1);
+        }
+        let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_\r\n".contains(byte);
+        bytes.split(|byte| !is_base64(byte)).any(|run| {
+            let has_lines = run.contains(&b'\n');
+            self.finds_in_base64(run, depth)
+                || has_lines && run.split(|byte| *byte == b'\n').any(|line| self.finds_in_base64(line, depth))
+        })
+    }
+
+    fn finds_in_base64(&mut self, run: &[u8], depth: usize) -> bool {
+        let length = self.finder.needle().len();
+        // Gzip can hold text that is longer than itself, and takes 20 bytes at least.
+        let Some(decoded) = (run.len() > length.min(20)).then(|| from_base64(run)).flatten() else { return false };
+        let is_noise = plain_text(&decoded).is_none() && !is_gzip(&decoded);
+        (!is_noise || length >= MIN_IN_NOISE) && self.finds_at(&decoded, depth + 1)
+    }
+
+    /// As much as unpacks.
+    fn gunzip(&mut self, packed: &[u8]) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        match MultiGzDecoder::new(packed).take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes) {
+            Err(_) => self.obstacle = Some("it has broken gzip"),
+            Ok(length) if length > MAX_BYTES => self.obstacle = Some("it has gzip that is too large to unpack"),
+            Ok(_) if plain_text(&bytes).is_none() && !is_gzip(&bytes) => {
+                self.obstacle = Some("it has gzip with bytes inside that are no text")
+            }
+            Ok(_) => {}
+        }
+        bytes
+    }
+}
+
+/// None if there is no escape. The bytes need not be JSON: a dead letter's are often cut off, and a cause quotes parts.
+fn without_json_escapes(bytes: &[u8]) -> Option<Vec<u8>> {
+    let (mut plain, mut rest) = (Vec::new(), bytes);
+    while let Some(at) = memchr::memchr(b'\\', rest) {
+        plain.extend_from_slice(&rest[..at]);
+        rest = &rest[at..];
+        let (letter, length) = escape_at(rest).unwrap_or(('\\', 1));
+        plain.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+        rest = &rest[length..];
+    }
+    (plain.len() + rest.len() < bytes.len()).then(|| [&plain, rest].concat())
+}
+
+/// What the escape at the start stands for, and its length.
+fn escape_at(bytes: &[u8]) -> Option<(char, usize)> {
+    let unit = |at: usize| {
+        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    if let Some(first) = unit(0) {
+        let letter = char::decode_utf16([first].into_iter().chain(unit(6))).next()?.ok()?;
+        return Some((letter, 6 * letter.len_utf16()));
+    }
+    let place = memchr::memchr(*bytes.get(1)?, b"\"\\/bfnrt")?;
+    Some((b"\"\\/\x08\x0c\n\r\t"[place].into(), 2))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write as _;
+
+    use base64::prelude::*;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn search(text: &str, bytes: &[u8]) -> (bool, Option<&'static str>) {
+        let finder = Finder::new(text).into_owned();
+        let mut digger = Digger::new(&finder);
+        (digger.finds(bytes), digger.obstacle)
+    }
+
+    fn gzip(bytes: &[u8]) -> Vec<u8> {
+        let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(bytes).unwrap();
+        packer.finish().unwrap()
+    }
+
+    fn wrapped(inner: Vec<u8>, layer: u8) -> Vec<u8> {
+        let member = |text: String| serde_json::json!({"a": 1, "b": text}).to_string().into_bytes();
+        match (layer, str::from_utf8(&inner)) {
+            (0, Ok(text)) => member(text.to_owned()),
+            (1, Ok(text)) => text.encode_utf16().flat_map(|unit| format!("\\u{unit:04X}").into_bytes()).collect(),
+            (2, Ok(text)) => {
+                percent_encoding::utf8_percent_encode(text, percent_encoding::NON_ALPHANUMERIC).to_string().into()
+            }
+            (3, _) => gzip(&inner),
+            (4, _) => member(BASE64_URL_SAFE_NO_PAD.encode(inner)),
+            (5, _) => BASE64_STANDARD.encode(inner).as_bytes().chunks(76).collect::<Vec<_>>().join(&b"\r\n"[..]),
+            _ => member(BASE64_STANDARD.encode(inner)),
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn text_is_found_under_any_layers_and_other_text_is_not(layers in prop::collection::vec(0..7u8, 0..5)) {
+            let bytes = layers.into_iter().fold("to \"Zoë😀\"@example.com".into(), wrapped);
+            prop_assert!(search("\"Zoë😀\"@example.com", &bytes).0);
+            prop_assert_eq!(search("\"Zoe😀\"@example.com", &bytes), (false, None));
+        }
+
+        #[test]
+        fn no_bytes_panic(text in r"(\\u[dD+]?[89cC]?[0-9é]{0,3}|\\|%4|[a-z=\n]){0,20}") {
+            prop_assert!(!search("@@@", text.as_bytes()).0);
+        }
+    }
+
+    #[test]
+    fn short_text_is_not_found_in_the_noise_that_a_word_decodes_to() {
+        assert!(!search("ann", BASE64_STANDARD.encode(b"\xff\x00ann\xfe").as_bytes()).0);
+        assert!(search("ann", BASE64_STANDARD.encode("to ann").as_bytes()).0);
+    }
+
+    #[test]
+    fn a_layer_that_stays_closed_is_told_of() {
+        let packed = gzip(&[b'a'; 5000]);
+        let deep = (0..=MAX_DEPTH).fold(b"x".to_vec(), |inner, _| gzip(&inner));
+        let cases = [(&packed[..20], "broken"), (&gzip(b"\0\x01"), "no text"), (&deep, "too deep")];
+        for (bytes, why) in cases {
+            assert!(search("ann@example.com", bytes).1.unwrap().contains(why), "{why}");
+        }
+    }
+}
