@@ -116,6 +116,9 @@ fn describe(report: &Report, is_dry_run: bool) -> Result<String, std::fmt::Error
             write!(text, "\n  {}: {}", printable(entry.origin.as_ref().unwrap_or(&entry.at)), printable(&entry.cause))?;
         }
     }
+    if *undecoded > MAX_SHOWN {
+        text += "\n  and more: --json gives them";
+    }
     incomplete.iter().try_for_each(|why| write!(text, "\n\nIncomplete: {}", printable(why)))?;
     Ok(text)
 }

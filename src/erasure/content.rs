@@ -16,6 +16,9 @@ use crate::{
     schema_registry::{SchemaCache, TypedCopy},
 };
 
+/// Each costs a walk along all headers of its record.
+const MAX_BINARY_HEADERS: usize = 256;
+
 /// It has no `Debug`, since no log may have it.
 pub enum Wanted {
     Key(String),
@@ -115,7 +118,7 @@ impl<'a> Matcher<'a> {
         decoded.map(|decoded| Some(decoded.into())).map_err(|why| format!("its key cannot be decoded: {why}"))
     }
 
-    /// None if there is nothing but text, which needs no schema.
+    /// None if there is nothing but text or gzip, which need no schema.
     fn payload_of<'r>(&self, record: &Record<'r>) -> Result<Option<Cow<'r, [u8]>>, String> {
         let event = Event::read(record).ok();
         let bytes = match &event {
@@ -124,11 +127,11 @@ impl<'a> Matcher<'a> {
         };
         let Some(bytes) = bytes else { return Ok(None) };
         let is_framed = read_frame(&bytes, record.headers, Default::default()).is_ok_and(|frame| frame.is_some());
-        let is_text = plain_text(&bytes).is_some();
-        if is_gzip(&bytes)
-            || is_text && !is_framed && matches!(bytes.trim_ascii_start().first(), None | Some(b'{' | b'['))
-        {
-            return Ok(Some(bytes).filter(|bytes| is_gzip(bytes)));
+        let media_type = event.as_ref().and_then(|event| event.attribute("datacontenttype")).unwrap_or_default();
+        let is_binary = is_framed || ["avro", "proto"].iter().any(|word| media_type.contains(word));
+        let is_text = !is_binary && plain_text(&bytes).is_some();
+        if is_gzip(&bytes) || is_text && matches!(bytes.trim_ascii_start().first(), None | Some(b'{' | b'[')) {
+            return Ok(None);
         }
         let decoded = match TypedCopy::of(record) {
             Some(typed) => typed.data(self.policy, &self.schemas).map_err(|trouble| trouble.into_cause()),
@@ -138,8 +141,8 @@ impl<'a> Matcher<'a> {
         };
         match decoded {
             Ok(decoded) => Ok(Some(decoded.into())),
-            // Avro and Protobuf can pass for text, and are then tried for the sake of their numbers.
-            Err(_) if is_text && self.outage().is_none() => Ok(None),
+            // It was tried since bare Avro or Protobuf can pass for text.
+            Err(_) if is_text => Ok(None),
             Err(why) => Err(format!("its payload cannot be decoded: {why}")),
         }
     }
@@ -162,9 +165,6 @@ impl<'a> Matcher<'a> {
         all.into_iter().collect::<Result<Vec<_>, _>>().ok().map(|all| all.join(&b' '))
     }
 }
-
-/// Each costs a walk along all headers of its record.
-const MAX_BINARY_HEADERS: usize = 256;
 
 fn read_whole(payload: &Payload<'_>, allowed: &Allowed, bytes: &[u8]) -> Decoded {
     let decoded = match payload.get(&Path::default(), allowed).map_err(|trouble| trouble.into_cause())? {

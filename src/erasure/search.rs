@@ -35,7 +35,7 @@ const MAX_UNDECODED: usize = 1000;
 /// A record that matches.
 pub struct Match {
     pub offset: i64,
-    /// Whether `list` shows it.
+    /// Whether `list` shows it, and no earlier search has counted it.
     pub is_live: bool,
     /// In the quarantine its key, and among the dead letters what its copies have in common.
     pub key: Option<EntryKey>,
@@ -82,12 +82,16 @@ pub struct Search {
     pub undecoded: Vec<Undecoded>,
     /// By entry, so that neither a copy nor a later version counts again.
     undecoded_ids: HashSet<Result<EntryKey, (i32, i64)>>,
+    /// An entry goes with all its versions, even if only the cause of one has the text.
+    matched: HashSet<EntryKey>,
+    /// An entry that a release has written again is not counted again.
+    counted: HashSet<(i32, Option<EntryKey>)>,
 }
 
 impl Search {
     pub fn new(shelf: HoldingTopic) -> Self {
-        let (searched_to, obstacles, strangers, undecoded, undecoded_ids) = Default::default();
-        Self { shelf, searched_to, obstacles, strangers, undecoded, undecoded_ids }
+        let (searched_to, obstacles, strangers, undecoded, undecoded_ids, matched, counted) = Default::default();
+        Self { shelf, searched_to, obstacles, strangers, undecoded, undecoded_ids, matched, counted }
     }
 
     pub fn undecoded_count(&self) -> usize {
@@ -108,13 +112,13 @@ impl Search {
         };
         let ranges: Vec<_> = holding.ranges().iter().map(unsearched).collect();
         let bar = progress("searching", Some(ranges.iter().map(Range::span).sum()));
-        let (mut found, mut keys, mut went_on) = (Found::default(), HashSet::new(), Ok(()));
+        let (mut found, mut went_on) = (Found::default(), Ok(()));
         let cluster = topics.admin(self.shelf.place(topics.config()).0).cluster();
         Reader::of_all_written(cluster)?.scan(&ranges, &mut |stored| {
             bar.inc(1);
             found.newest = found.newest.max(stored.timestamp.unwrap_or_default());
-            if let Some(matched) = with_unfolded(stored, |stored| self.examine(stored, topics, matcher, &keys)) {
-                keys.extend(matched.key);
+            if let Some(matched) = with_unfolded(stored, |stored| self.examine(stored, topics, matcher)) {
+                self.matched.extend(matched.key);
                 found.matches.entry(stored.partition).or_default().push(matched);
             }
             went_on = go_on();
@@ -126,20 +130,15 @@ impl Search {
             let plan = holding.plan()?;
             for (partition, matches) in &mut found.matches {
                 let live: HashSet<_> = plan[*partition as usize].iter().map(|place| place.offset).collect();
-                matches.iter_mut().for_each(|matched| matched.is_live = live.contains(&matched.offset));
+                for matched in matches.iter_mut().filter(|matched| live.contains(&matched.offset)) {
+                    matched.is_live = self.counted.insert((*partition, matched.key));
+                }
             }
         }
         Ok(found)
     }
 
-    /// `keys` are those that have matched: an entry goes with all its versions, even if only one's cause has the text.
-    fn examine(
-        &mut self,
-        stored: &Record<'_>,
-        topics: &Topics,
-        matcher: &Matcher<'_>,
-        keys: &HashSet<EntryKey>,
-    ) -> Option<Match> {
+    fn examine(&mut self, stored: &Record<'_>, topics: &Topics, matcher: &Matcher<'_>) -> Option<Match> {
         let is_quarantine = self.shelf == HoldingTopic::Quarantine;
         if is_nudge(stored) || is_quarantine && stored.value.is_none() {
             return None;
@@ -154,7 +153,7 @@ impl Search {
             false => entry.as_ref().map(|entry| marks::key_of(entry.id().as_str(), &entry.owes)),
         };
         let verdict = match &entry {
-            _ if key.is_some_and(|key| keys.contains(&key)) => Verdict::Matches,
+            _ if key.is_some_and(|key| self.matched.contains(&key)) => Verdict::Matches,
             Some(entry) => matcher.judge_entry(entry),
             None => matcher.judge(&with_original_key(stored)),
         };

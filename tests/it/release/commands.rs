@@ -146,7 +146,7 @@ fn discard_asks_first_and_is_audited_and_what_it_took_is_never_released() {
     answer("Yes\r\n").expect_status(0).expect_text("1 discarded");
     assert_eq!(
         workspace.run(&["quarantine", "discard", "--yes", "--json", "1", "2", "3"]).json(),
-        [json!({"discarded": 2})]
+        [json!({"discarded": 2, "goneWithinSeconds": 86_471})]
     );
 
     let audits = audited(&kafka, &workspace, "quarantine.discarded");

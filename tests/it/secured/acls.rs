@@ -15,9 +15,13 @@ const ORDER_AND_DEDUPE: &str = "inputs: [{topic: $PREFIX.in, order: key, dedupe:
 
 /// With the page's own names: `INPUT`, `ROUTE` and `GROUP`.
 fn documented(guarantee: &str) -> Vec<Acl> {
+    documented_under("## The least ACLs", guarantee)
+}
+
+fn documented_under(heading: &str, guarantee: &str) -> Vec<Acl> {
     let page = std::fs::read_to_string(repository("docs/security.md")).unwrap();
-    let mut acls = Vec::new();
-    for row in page.lines().skip_while(|line| !line.starts_with("|---")).skip(1).take_while(|line| !line.is_empty()) {
+    let (mut acls, lines) = (Vec::new(), page.split_once(heading).unwrap().1.lines());
+    for row in lines.skip_while(|line| !line.starts_with("|---")).skip(1).take_while(|line| !line.is_empty()) {
         let cells: Vec<_> = row.split('|').map(|cell| cell.trim_matches([' ', '`'])).collect();
         if guarantee == "exactly-once" || cells[4] != "only under exactly-once" {
             acls.extend(cells[3].split(", ").map(|operation| Acl::new(LEAST, operation, cells[1], cells[2])));
@@ -97,6 +101,25 @@ pub fn the_documented_acls_are_enough_for_order_and_dedupe(broker: &Broker) {
         assert_eq!(ids(&broker.kafka.read(&output)), [100, 0]);
         assert!(!log.contains("ACL"), "{log}");
     });
+}
+
+pub fn erasure_names_each_acl_that_it_lacks_and_needs_no_other(broker: &Broker) {
+    let workspace = workspace_with(broker, GUARANTEES[0], &documented(GUARANTEES[0]));
+    workspace.configure("start: earliest");
+    let input = workspace.topic("in");
+    broker.kafka.produce(&[unmapped(&input, 0), order(&input, 0).value("broken"), order(&input, 1).value("broken")]);
+    workspace.run(&["run", "--until-end"]);
+    let erase = ["erase", "--key", "customer-0", "--yes"];
+    for acl in documented_under("### For erasure", GUARANTEES[0]) {
+        workspace.fail(&erase).expect_text(&format!(
+            "the ACL {} on topic {}",
+            acl.operation,
+            name_in(&workspace, &acl)
+        ));
+        change(broker, "grant", &workspace, &[acl]);
+    }
+    workspace.run(&erase).expect_text("1 from the dead letters").expect_text("DescribeConfigs on the cluster");
+    assert_eq!(broker.kafka.read(&workspace.topic("dead-letter")).len(), 1);
 }
 
 pub fn each_missing_acl_is_named(broker: &Broker) {

@@ -24,6 +24,7 @@ fn a_secured_cluster_is_routed_on() {
         scope.spawn(|| {
             logins::tokens_are_renewed(&broker);
             acls::routing_goes_on_once_a_withdrawn_acl_is_back(&broker);
+            acls::erasure_names_each_acl_that_it_lacks_and_needs_no_other(&broker);
         });
         scope.spawn(|| acls::each_missing_acl_is_named(&broker));
     });

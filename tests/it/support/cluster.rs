@@ -32,6 +32,11 @@ impl Node {
         format!("PLAINTEXT://{},CONTROLLER://127.0.0.1:{}", self.address(), self.controller_port)
     }
 
+    /// It has a folder `TOPIC-PARTITION` of segment files for each replica.
+    pub fn log_dir(&self) -> PathBuf {
+        self.dir.path().join("data")
+    }
+
     /// To kill, pause or terminate it.
     pub fn process(&mut self) -> &mut Process {
         self.process.as_mut().expect("a started broker")
@@ -97,7 +102,7 @@ impl Cluster {
                 format!("node.id={}", node.id),
                 format!("controller.quorum.voters={}", voters.join(",")),
                 format!("listeners={}", node.listeners()),
-                format!("log.dirs={}", node.dir.path().join("data").display()),
+                format!("log.dirs={}", node.log_dir().display()),
                 format!("default.replication.factor={size}"),
                 format!("offsets.topic.replication.factor={size}"),
                 format!("transaction.state.log.replication.factor={size}"),
