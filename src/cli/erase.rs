@@ -6,15 +6,13 @@ use super::{
     Global, Reported,
     discarding::{confirm, gone_within, print_reasons},
     held,
+    queues::policy_of_config,
     run::stop_on_signal,
 };
 use crate::{
-    config::Config,
     erasure::{Erasure, Matcher, Report, Wanted},
     ids::{Invalid, printable},
-    policy::Policy,
     schema_registry::SchemaCache,
-    store::{self, InForce},
     topics::Topics,
 };
 
@@ -62,8 +60,16 @@ pub fn run(Args { wanted, dry_run, yes }: Args, global: &Global) -> anyhow::Resu
     let wanted = wanted.key.map_or_else(|| Wanted::text(&wanted.contains.expect("clap asks for one")), Wanted::Key);
     let config = Arc::new(global.load_config()?);
     let (topics, schemas) = (Topics::connect(&config)?, SchemaCache::new(&config, global.runtime().handle().clone())?);
-    let policy = policy_for_decoding(&config, global)?;
-    let mut erasure = Erasure::survey(&topics, Matcher::new(wanted, &policy, &schemas))?;
+    let verified = global.context_of((*config).clone()).map(|context| context.live.load_full());
+    let policy = match &verified {
+        Ok(in_force) => &in_force.policy,
+        // An erasure cannot wait for a snapshot, and most payloads need none.
+        Err(error) => {
+            tracing::warn!("{error:#}. So a payload that needs a catalog's schema is not decoded");
+            &policy_of_config(&config)?
+        }
+    };
+    let mut erasure = Erasure::survey(&topics, Matcher::new(wanted, policy, &schemas))?;
     if !dry_run {
         let counts = erasure.counts();
         if counts.total() > 0 && !yes {
@@ -78,19 +84,6 @@ pub fn run(Args { wanted, dry_run, yes }: Args, global: &Global) -> anyhow::Resu
     object["dryRun"] = json!(dry_run);
     global.print(&object, describe(&report, dry_run)?)?;
     if report.incomplete.is_empty() { Ok(()) } else { Err(Reported.into()) }
-}
-
-/// An erasure cannot wait for a snapshot, and most payloads need none.
-fn policy_for_decoding(config: &Config, global: &Global) -> anyhow::Result<Policy> {
-    match global.runtime().block_on(store::load_once(config.clone())) {
-        Ok(InForce { policy, .. }) => Ok(policy),
-        Err(error) => {
-            tracing::warn!("{error:#}. So a payload that needs a catalog's schema is not decoded");
-            let mut settings = config.settings();
-            settings.inputs.iter_mut().for_each(|input| input.wrap = None);
-            Ok(Policy::compile(Vec::new(), settings)?)
-        }
-    }
 }
 
 fn describe(report: &Report, is_dry_run: bool) -> Result<String, std::fmt::Error> {

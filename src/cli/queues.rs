@@ -44,9 +44,7 @@ impl KeyReader {
                 ),
             }
         }
-        let mut settings = config.settings();
-        settings.inputs.iter_mut().for_each(|input| input.wrap = None);
-        let policy = KeyPolicy::OfConfig(Box::new(Policy::compile(Vec::new(), settings)?));
+        let policy = KeyPolicy::OfConfig(Box::new(policy_of_config(config)?));
         Ok(Self { policy, schemas: Box::new(NoSchemas) })
     }
 
@@ -57,6 +55,13 @@ impl KeyReader {
         };
         Reading { owner: topics.owner(), policy, schemas: &*self.schemas }
     }
+}
+
+/// Inputs, routes and registries alone, which need no snapshot.
+pub fn policy_of_config(config: &Config) -> anyhow::Result<Policy> {
+    let mut settings = config.settings();
+    settings.inputs.iter_mut().for_each(|input| input.wrap = None);
+    Ok(Policy::compile(Vec::new(), settings)?)
 }
 
 /// The table of blocked keys, if there are any.

@@ -21,7 +21,7 @@ use super::{
 };
 use crate::config::Cluster;
 
-const RETRY_AFTER: Duration = Duration::from_millis(100);
+pub(super) const RETRY_AFTER: Duration = Duration::from_millis(100);
 /// How long a new topic, or a partition's new leader, may take to show.
 const PROPAGATION_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -1,13 +1,14 @@
 //! The admin calls that change an existing topic: one of its settings, and where a partition begins.
 
-use std::ptr;
+use std::{ptr, thread, time::Instant};
 
 use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
 use super::{
     Admin, Position,
+    admin::RETRY_AFTER,
     client::REQUEST_TIMEOUT,
-    error::{Error, Result, is_ok},
+    error::{Error, Kind, Result, is_ok},
     ffi::{c_string, millis, slice, text},
     handles::Queue,
     partition::List,
@@ -62,6 +63,19 @@ impl Admin {
 
     /// Has the partition begin at this offset, on every replica that is in sync.
     pub fn delete_before(&self, position: &Position) -> Result<()> {
+        let started = Instant::now();
+        loop {
+            match self.request_deletion(position) {
+                // A partition whose leader is changing refuses for a moment.
+                Err(error) if error.kind == Kind::Other && started.elapsed() < REQUEST_TIMEOUT => {
+                    thread::sleep(RETRY_AFTER)
+                }
+                deleted => return deleted,
+            }
+        }
+    }
+
+    fn request_deletion(&self, position: &Position) -> Result<()> {
         let partition = &position.partition;
         let (doing, acl) = (format!("delete records of {partition}"), format!("Delete on topic {}", partition.topic));
         let (queue, list) =

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{MARKER, allow_dead, dead, erase, event, held, list, mend, workspace_on};
 use crate::{
     release::{audited, ids_on},
-    support::{Cluster, Kafka, PATIENCE, Record, Workspace, eventually, order, unique},
+    support::{Cluster, Kafka, PATIENCE, Workspace, eventually, order, unique},
 };
 
 /// The broker unpacks what it is sent, so that text can be found in its files.
@@ -35,7 +35,7 @@ fn erased_bytes_leave_the_segment_files_and_every_other_entry_is_served_once() {
             let (holding, files) = (&own, &files);
             scope.spawn(move || {
                 let inputs = "inputs: [{topic: $PREFIX.in, order: key, dedupe: {within: 1h}}]";
-                let workspace = workspace_on(source, 3, &format!("{TOPICS}\n{inputs}\n{config}"));
+                let workspace = workspace_on(source, 4, &format!("{TOPICS}\n{inputs}\n{config}"));
                 Scene { workspace, source, destination, holding, files }.play()
             });
         }
@@ -73,7 +73,9 @@ impl Scene<'_> {
         eventually("the entries", || SHELVES.map(|shelf| list(workspace, shelf).len()) == [5, 8]);
         allow_dead(workspace, json!({"required": ["passes"]}));
         workspace.run(&["dead-letter", "redrive"]).expect_text("2 routed");
-        SHELVES.into_iter().for_each(|shelf| self.abort_a_write(shelf));
+        // After an older entry, the abort's own marker could roll the quarantine and have it compacted too soon.
+        self.abort_a_write("quarantine", 3);
+        self.abort_a_write("dead-letter", 1);
         let before = SHELVES.map(|shelf| list(workspace, shelf));
         assert_eq!([MARKER, "unwanted"].map(|text| self.partitions_with(text)), [4, 2]);
 
@@ -124,13 +126,13 @@ impl Scene<'_> {
     }
 
     /// In a partition that has nothing else to erase.
-    fn abort_a_write(&self, shelf: &str) {
+    fn abort_a_write(&self, shelf: &str, partition: i32) {
         let producer: BaseProducer =
             self.holding.config().set("transactional.id", unique("aborted-")).create().unwrap();
         producer.init_transactions(PATIENCE).unwrap();
         producer.begin_transaction().unwrap();
-        let Record { topic, key, .. } = Record::to(&self.workspace.topic(shelf)).key("ab".repeat(32));
-        producer.send(BaseRecord::to(&topic).partition(1).key(&key.unwrap()).payload(MARKER)).unwrap();
+        let (topic, key) = (self.workspace.topic(shelf), "ab".repeat(32));
+        producer.send(BaseRecord::to(&topic).partition(partition).key(&key).payload(MARKER)).unwrap();
         producer.flush(PATIENCE).unwrap();
         producer.abort_transaction(PATIENCE).unwrap();
     }
@@ -144,7 +146,7 @@ impl Scene<'_> {
             is_log && std::fs::read(path).map_or(true, |bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
         };
         let folders =
-            SHELVES.into_iter().flat_map(|shelf| [0, 1, 2].map(|n| format!("{}-{n}", self.workspace.topic(shelf))));
+            SHELVES.into_iter().flat_map(|shelf| [0, 1, 2, 3].map(|n| format!("{}-{n}", self.workspace.topic(shelf))));
         folders.filter(|folder| self.files.join(folder).read_dir().unwrap().any(has_text)).count()
     }
 }
