@@ -57,19 +57,19 @@ impl<'a> Digger<'a> {
             return self.finds_at(&decoded, depth + 1);
         }
         let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_\r\n".contains(byte);
-        bytes.split(|byte| !is_base64(byte)).any(|run| {
-            let has_lines = run.contains(&b'\n');
-            self.finds_in_base64(run, depth)
-                || has_lines && run.split(|byte| *byte == b'\n').any(|line| self.finds_in_base64(line, depth))
-        })
+        bytes.split(|byte| !is_base64(byte)).any(|run| self.finds_in_base64(run, depth))
     }
 
     fn finds_in_base64(&mut self, run: &[u8], depth: usize) -> bool {
         let length = self.finder.needle().len();
         // Gzip can hold text that is longer than itself, and takes 20 bytes at least.
-        let Some(decoded) = (run.len() > length.min(20)).then(|| from_base64(run)).flatten() else { return false };
-        let is_noise = plain_text(&decoded).is_none() && !is_gzip(&decoded);
-        (!is_noise || length >= MIN_IN_NOISE) && self.finds_at(&decoded, depth + 1)
+        let decoded = (run.len() > length.min(20)).then(|| from_base64(run)).flatten();
+        match decoded {
+            Some(decoded) if plain_text(&decoded).is_some() || is_gzip(&decoded) => self.finds_at(&decoded, depth + 1),
+            Some(noise) if length >= MIN_IN_NOISE && self.finds_at(&noise, depth + 1) => true,
+            // The lines are not one value, and any of them may be one.
+            _ => run.contains(&b'\n') && run.split(|byte| *byte == b'\n').any(|line| self.finds_in_base64(line, depth)),
+        }
     }
 
     /// As much as unpacks.
@@ -167,7 +167,7 @@ mod tests {
     #[test]
     fn short_text_is_not_found_in_the_noise_that_a_word_decodes_to() {
         assert!(!search("ann", BASE64_STANDARD.encode(b"\xff\x00ann\xfe").as_bytes()).0);
-        assert!(search("ann", BASE64_STANDARD.encode("to ann").as_bytes()).0);
+        assert!(search("ann", format!("Dear all\n{}\n", BASE64_STANDARD.encode("to ann")).as_bytes()).0);
     }
 
     #[test]
