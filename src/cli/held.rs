@@ -264,7 +264,7 @@ pub fn age(since: Timestamp) -> String {
 }
 
 pub fn show(shelf: HoldingTopic, Show { which, limit }: Show, global: &Global) -> anyhow::Result<()> {
-    let (mut count, context) = (0, LazyCell::new(|| global.context()));
+    let (mut count, context) = (0, LazyCell::new(|| global.context_for_reading()));
     let print = |held: &Held<'_>, listed: &dyn Fn() -> Listed| {
         count += 1;
         if count > limit {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::run::numbered::{FAN_OUT, mixed, repeats_with_nothing_lost, unmapped};
 use crate::run::{orders_on_kafka, wait_for_partitions};
 use crate::support::{Cluster, Kafka, Workspace, eventually};
+use crate::teams::fleet::a_bridge_keeps_last_good_files_on_its_destination;
 
 /// One test, since each needs a second broker.
 #[test]
@@ -13,6 +14,7 @@ fn a_bridge_writes_to_another_cluster() {
     let mut far = Cluster::start(1, "");
     holding_topics_can_stay_on_the_source(&far.kafka());
     two_sources_share_one_destination(&far.kafka());
+    a_bridge_keeps_last_good_files_on_its_destination(&far.kafka());
     an_outage_of_the_destination_loses_nothing_through_a_rebalance(&mut far);
     an_outage_of_the_source_is_waited_out(&mut far);
 }

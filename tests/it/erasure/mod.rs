@@ -4,6 +4,7 @@ mod content;
 mod disk;
 mod kills;
 mod settings;
+mod triggers;
 
 use serde_json::{Value, json};
 

@@ -2,6 +2,7 @@
 
 mod check;
 mod commands;
+pub mod fleet;
 mod running;
 
 use std::process::Command;
