@@ -1,7 +1,7 @@
 //! From files to a checked config, with every problem in its place.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeMap, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -87,11 +87,16 @@ impl Config {
         root.get_mut("authorities").map(Node::items_mut).unwrap_or_default().iter_mut().filter_map(id).collect()
     }
 
-    /// The files that loading would read now. It follows what `include` matches as files come and go.
-    pub fn watched_files(&self) -> Vec<PathBuf> {
-        let patterns = self.include.iter().flat_map(Include::patterns);
-        let included = patterns.flat_map(|pattern| included(self.folder(), pattern).unwrap_or_default());
-        std::iter::once(self.path.clone()).chain(included).collect()
+    /// The files that loading would read now, each with its team if it has bounds.
+    pub fn watched_files(&self) -> BTreeMap<PathBuf, Option<String>> {
+        let mut files = BTreeMap::from([(self.path.clone(), None)]);
+        let (bounded, plain): (Vec<_>, _) = self.include.iter().partition(|entry| entry.bounds().is_some());
+        for entry in bounded.into_iter().chain(plain) {
+            for path in entry.patterns().iter().flat_map(|one| included(self.folder(), one).unwrap_or_default()) {
+                files.entry(path).or_insert_with(|| entry.bounds().map(|bounds| bounds.team.clone()));
+            }
+        }
+        files
     }
 }
 

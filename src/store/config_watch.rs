@@ -1,6 +1,10 @@
 //! Notices edits to the config, its included files and its keys, and tells what of them can reload.
 
-use std::{path::PathBuf, time::Instant};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    time::Instant,
+};
 
 use anyhow::bail;
 
@@ -10,25 +14,33 @@ use super::{
 };
 use crate::{config::Config, policy::Route, schema::Registries, telemetry::Part, trust::Keyring};
 
-type Stamps = Vec<(PathBuf, Option<Stamp>)>;
+/// By team. The main file, the keys and the included files without bounds have none.
+type Stamps = BTreeMap<Option<String>, Vec<(PathBuf, Option<Stamp>)>>;
 
 pub struct ConfigWatch {
     /// The config as it last loaded, in force or not. It names the files to watch.
     latest: Config,
     previous_look: Stamps,
+    /// Each team's files as they last were when still.
+    settled: Stamps,
     changes: Changes<Stamps>,
     needs_restart: Vec<&'static str>,
 }
 
 impl ConfigWatch {
     pub fn new(config: Config) -> Self {
-        Self { latest: config, previous_look: Vec::new(), changes: Changes::new(), needs_restart: Vec::new() }
+        let (previous_look, settled) = Default::default();
+        Self { latest: config, previous_look, settled, changes: Changes::new(), needs_restart: Vec::new() }
     }
 
     fn stamps(&self) -> Stamps {
         let keys = self.latest.authorities.iter().flat_map(|each| each.keys.iter().chain(&each.revocation_keys));
-        let paths = self.latest.watched_files().into_iter().chain(keys.map(|key| key.0.clone()));
-        paths.map(|path| (path.clone(), Stamp::of(&path).ok())).collect()
+        let mut stamps = Stamps::new();
+        for (path, team) in self.latest.watched_files().into_iter().chain(keys.map(|key| (key.0.clone(), None))) {
+            let stamp = Stamp::of(&path).ok();
+            stamps.entry(team).or_default().push((path, stamp));
+        }
+        stamps
     }
 
     /// If a file may have changed: the running config with the keys that reload taken from the files.
@@ -36,16 +48,20 @@ impl ConfigWatch {
     pub fn look(&mut self, running: &Config, anyway: bool) -> Option<anyhow::Result<(Config, Vec<Keyring>)>> {
         // The first half of a YAML file is often valid too, so nothing counts until it has been still for a while.
         let stamps = self.stamps();
-        if std::mem::replace(&mut self.previous_look, stamps.clone()) != stamps
-            || !(self.changes.is_due(stamps.clone(), Instant::now()) || anyway)
-        {
+        let mut restless = teams_that_differ(&std::mem::replace(&mut self.previous_look, stamps.clone()), &stamps)?;
+        let is_restless = |team: &Option<String>| team.as_ref().is_some_and(|team| restless.contains(team));
+        self.settled.retain(|team, _| is_restless(team));
+        self.settled.extend(stamps.clone().into_iter().filter(|(team, _)| !is_restless(team)));
+        if !(self.changes.is_due(self.settled.clone(), Instant::now()) || anyway) {
             return None;
         }
         let loaded = Config::load(&running.path);
-        if self.stamps() != stamps {
-            return None;
-        }
-        Some(loaded.and_then(|loaded| self.merge(running, loaded)))
+        restless.extend(teams_that_differ(&stamps, &self.stamps())?);
+        Some(loaded.and_then(|mut loaded| {
+            // No other team waits for one that keeps writing.
+            restless.iter().for_each(|team| loaded.rewind_team(team, &self.latest));
+            self.merge(running, loaded)
+        }))
     }
 
     fn merge(&mut self, running: &Config, loaded: Config) -> anyhow::Result<(Config, Vec<Keyring>)> {
@@ -78,6 +94,11 @@ impl ConfigWatch {
         let keyrings = read_keyrings(&config)?;
         Ok((config, keyrings))
     }
+}
+
+/// None if a file without bounds differs.
+fn teams_that_differ(a: &Stamps, b: &Stamps) -> Option<BTreeSet<String>> {
+    a.keys().chain(b.keys()).filter(|team| a.get(*team) != b.get(*team)).cloned().collect()
 }
 
 pub fn reloadable_keys_differ(a: &Config, b: &Config) -> bool {

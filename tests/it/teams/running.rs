@@ -219,3 +219,28 @@ fn the_console_says_whose_route_it_is_and_whose_file_is_refused() {
     let told = workspace.run(&["status", "--url", &service.url("/")]);
     told.expect_text("warning: team_file_refused").expect_text("last good routes and triggers stay in force");
 }
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_file_that_is_never_still_delays_only_its_own_team() {
+    let workspace = shop([("busy", ""), ("calm", "")]);
+    Kafka::shared().create_topic(&workspace.topic("in"), 1);
+    workspace.write(&file_of("busy"), &routes("busy", &["x", "y"]));
+    let mut service = workspace.start();
+    std::thread::scope(|scope| {
+        let others = scope.spawn(|| {
+            workspace.write(&file_of("calm"), &routes("calm", &["one"]));
+            expect_state(&service, "busy/x busy/y calm/one", "");
+            // An edit of the main file moves the busy team's entry.
+            workspace.write(&file_of("new"), &routes("new", &["two"]));
+            include(&workspace, [("new", ""), ("busy", ""), ("calm", "")]);
+            expect_state(&service, "busy/x busy/y calm/one new/two", "");
+        });
+        while !others.is_finished() {
+            workspace.write(&file_of("busy"), &routes("busy", &["x"]));
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+    });
+    expect_state(&service, "busy/x calm/one new/two", "");
+    service.stop();
+}
