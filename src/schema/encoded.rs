@@ -26,6 +26,33 @@ pub fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
     if is_for_urls { BASE64_URL_SAFE_NO_PAD } else { BASE64_STANDARD_NO_PAD }.decode(digits).ok()
 }
 
+/// None if there is no escape. The bytes need not be JSON: a dead letter's are often cut off, and a cause quotes parts.
+pub fn without_json_escapes(bytes: &[u8]) -> Option<Vec<u8>> {
+    let (mut plain, mut rest) = (Vec::new(), bytes);
+    while let Some(at) = memchr::memchr(b'\\', rest) {
+        plain.extend_from_slice(&rest[..at]);
+        rest = &rest[at..];
+        let (letter, length) = escape_at(rest).unwrap_or(('\\', 1));
+        plain.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
+        rest = &rest[length..];
+    }
+    (plain.len() + rest.len() < bytes.len()).then(|| [&plain, rest].concat())
+}
+
+/// What the escape at the start stands for, and its length.
+fn escape_at(bytes: &[u8]) -> Option<(char, usize)> {
+    let unit = |at: usize| {
+        let digits = bytes.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    if let Some(first) = unit(0) {
+        let letter = char::decode_utf16([first].into_iter().chain(unit(6))).next()?.ok()?;
+        return Some((letter, 6 * letter.len_utf16()));
+    }
+    let place = memchr::memchr(*bytes.get(1)?, b"\"\\/bfnrt")?;
+    Some((b"\"\\/\x08\x0c\n\r\t"[place].into(), 2))
+}
+
 pub(super) fn is_gzip(bytes: &[u8]) -> bool {
     bytes.starts_with(GZIP_MAGIC)
 }

@@ -52,11 +52,7 @@ pub fn mask(context: &Context, event: &Event<'_>, cause: &mut String) {
 /// The personal texts in a value of this property. With none, all of the value is personal.
 fn collect(value: &Json, property: Option<&Property>, texts: &mut Vec<String>) {
     let property = property.filter(|property| !property.is_personal());
-    let mut add = |text: &str| {
-        let text = &text[..text.floor_char_boundary(LONGEST)];
-        let escaped = Json::from(text).to_string();
-        texts.extend([text, &escaped[1..escaped.len() - 1]].map(str::to_owned));
-    };
+    let mut add = |text: &str| texts.push(text[..text.floor_char_boundary(LONGEST)].to_owned());
     match (value, property) {
         (Json::String(text), None) => add(text),
         (Json::Number(number), None) => add(&number.to_string()),

@@ -2,12 +2,18 @@
 
 use url::Url;
 
-use crate::config::{Config, Headers, Secret, TriggerConfig};
+use crate::{
+    config::{Config, Headers, Secret, TriggerConfig},
+    ids::printable,
+    schema::without_json_escapes,
+};
 
 /// Shorter texts are no secrets, and would blot out common words.
 const SHORTEST: usize = 6;
 /// A short path, such as `/events`, is worth reading in an answer.
 const SHORTEST_PATH: usize = 16;
+/// Of JSON that is quoted in JSON, or in a URL.
+const MAX_LAYERS: usize = 4;
 
 /// The longest first.
 pub struct Secrets(Vec<Secret>);
@@ -34,16 +40,44 @@ impl Secrets {
         Self(texts.iter().map(|text| text.as_str().into()).collect())
     }
 
+    /// A message that has a secret under JSON escapes or percent-encoding loses that encoding.
     pub fn mask(&self, message: &mut String) {
         for secret in self.0.iter().map(Secret::expose) {
-            *message = message.replace(secret, "***");
-            // An excerpt may end in the middle of one.
-            let Some(cut) = message.strip_suffix('…') else { continue };
-            if let Some(kept) = (3..secret.len()).rev().find_map(|length| cut.strip_suffix(secret.get(..length)?)) {
-                *message = format!("{kept}***…");
+            let mut text = message.clone();
+            for _ in 0..=MAX_LAYERS {
+                let masked = without(secret, &text);
+                if masked != text {
+                    *message = printable(&masked).into_owned();
+                }
+                let Some(inner) = decoded(&masked) else { break };
+                text = inner;
             }
         }
     }
+}
+
+fn without(secret: &str, text: &str) -> String {
+    let masked = text.replace(secret, "***");
+    // An excerpt may end in the middle of a secret.
+    let Some(cut) = masked.strip_suffix('…') else { return masked };
+    let kept = |cut| (3..secret.len()).rev().find_map(|length| str::strip_suffix(cut, secret.get(..length)?));
+    kept(cut).or_else(|| kept(without_half_an_escape(cut))).map_or_else(|| masked.clone(), |kept| format!("{kept}***…"))
+}
+
+/// None if the text has no escape.
+fn decoded(text: &str) -> Option<String> {
+    let bytes =
+        without_json_escapes(text.as_bytes()).unwrap_or_else(|| percent_encoding::percent_decode_str(text).collect());
+    (bytes != text.as_bytes()).then(|| String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Without what a cut has left of its last letter, as in `\u00`, `\ud83d\u` or `%C`.
+fn without_half_an_escape(mut text: &str) -> &str {
+    while let Some(start) = text.trim_end_matches(|c: char| c.is_ascii_hexdigit() || c == 'u').strip_suffix(['\\', '%'])
+    {
+        text = start;
+    }
+    text.trim_end_matches(char::REPLACEMENT_CHARACTER)
 }
 
 fn sent_with(url: &str, headers: &Headers) -> Vec<String> {
@@ -67,5 +101,24 @@ mod tests {
         let mut message = "hunter22 was sent, and again hunt…".to_owned();
         Secrets(vec!["hunter22".into()]).mask(&mut message);
         assert_eq!(message, "*** was sent, and again ***…");
+    }
+
+    #[test]
+    fn a_secret_is_masked_under_any_escapes_and_other_messages_keep_theirs() {
+        let secrets = Secrets::of_texts(vec!["José \"M\"/😀".into(), "李小龍".into(), "Jos".into()]);
+        for (answer, wanted) in [
+            (r#"{"a": "Jos\u00e9 \"M\"/\ud83d\ude00", "b": "\u001b"}"#, r#"{"a": "***", "b": "\u{1b}"}"#),
+            (r#"Jos\u00E9 \u0022M\u0022\/😀"#, "***"),
+            (r#""{\"a\": \"\\u674e\\u5c0f\\u9f8d\"}""#, r#""{"a": "***"}""#),
+            (r#"\u674e\u5c0f\u9f8d at /who?name=%E6%9D%8E%E5%B0%8F%E9%BE%8D"#, "*** at /who?name=***"),
+            (r#"no Jos\u00…"#, "no ***…"),
+            (r#"no Jos\u00e9 \"M\"/\ud83d\u…"#, "no ***…"),
+            ("no %E6%9D%8E%E5%B0%8F%E9%B…", "no ***…"),
+            (r#"{"a": "caf\u00e9 100%25"}"#, r#"{"a": "caf\u00e9 100%25"}"#),
+        ] {
+            let mut message = answer.to_owned();
+            secrets.mask(&mut message);
+            assert_eq!(message, wanted, "{answer}");
+        }
     }
 }
