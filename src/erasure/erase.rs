@@ -88,33 +88,35 @@ pub struct Erasure<'a> {
     is_touched: [bool; 2],
     /// The partitions of the dead letters that have matches, and from which nothing may be deleted.
     refused: BTreeSet<i32>,
-    counts: Counts,
+    removed: Counts,
 }
 
 impl<'a> Erasure<'a> {
     /// It writes nothing.
     pub fn survey(topics: &'a Topics, matcher: Matcher<'a>) -> anyhow::Result<Self> {
         let searches = [HoldingTopic::Quarantine, HoldingTopic::DeadLetter].map(Search::new);
-        let (found, is_touched, refused, counts) = Default::default();
-        let mut erasure = Self { topics, matcher, searches, found, is_touched, refused, counts };
+        let (found, is_touched, refused, removed) = Default::default();
+        let mut erasure = Self { topics, matcher, searches, found, is_touched, refused, removed };
         erasure.search(&mut || Ok(()))?;
         Ok(erasure)
     }
 
     fn search(&mut self, go_on: &mut dyn FnMut() -> anyhow::Result<()>) -> anyhow::Result<()> {
         for (search, found) in self.searches.iter_mut().zip(&mut self.found) {
-            *found = search.advance(self.topics, &self.matcher, go_on)?;
+            search.advance(self.topics, &self.matcher, found, go_on)?;
         }
         for partition in self.searches[1].obstacles.keys() {
             self.refused.extend(self.found[1].matches.remove(partition).map(|_| partition));
         }
         self.is_touched = [0, 1].map(|shelf| self.is_touched[shelf] || !self.found[shelf].matches.is_empty());
-        self.counts.add(&self.found);
         Ok(())
     }
 
-    pub fn counts(&self) -> &Counts {
-        &self.counts
+    /// What has been removed, and what has yet to be.
+    pub fn counts(&self) -> Counts {
+        let mut counts = self.removed.clone();
+        counts.add(&self.found);
+        counts
     }
 
     fn is_clean(&self) -> bool {
@@ -130,8 +132,11 @@ impl<'a> Erasure<'a> {
             return Ok(());
         }
         let mut lock = Lock::acquire(self.topics, stop)?;
+        // An entry that was sent on during the question or the wait for the lock must not be told as kept from anyone.
+        self.search(&mut || lock.go_on(stop))?;
         for _ in 0..MAX_ROUNDS {
             self.audit(user)?;
+            self.removed.add(&self.found);
             self.keep_origins()?;
             let ended_at = self.end_quarantined()?;
             self.delete_dead_letters(&mut lock, stop)?;
@@ -186,8 +191,8 @@ impl<'a> Erasure<'a> {
         Ok(Some(ended_at))
     }
 
-    fn delete_dead_letters(&self, lock: &mut Lock, stop: &Stop) -> anyhow::Result<()> {
-        let Found { matches, newest } = &self.found[1];
+    fn delete_dead_letters(&mut self, lock: &mut Lock, stop: &Stop) -> anyhow::Result<()> {
+        let Found { matches, newest } = std::mem::take(&mut self.found[1]);
         if matches.is_empty() {
             return Ok(());
         }
@@ -196,11 +201,11 @@ impl<'a> Erasure<'a> {
             let offsets = matches.iter().map(|matched| matched.offset).collect();
             (*partition, Doomed { entries, offsets, before: self.searches[1].searched_to[partition] })
         });
-        Carrier::new(self.topics, lock, stop)?.delete(&doomed.collect(), *newest)
+        Carrier::new(self.topics, lock, stop)?.delete(&doomed.collect(), newest)
     }
 
     pub fn report(&self) -> Report {
-        let mut report = Report { counts: self.counts.clone(), ..Report::default() };
+        let mut report = Report { counts: self.counts(), ..Report::default() };
         let mut times = Vec::new();
         for (search, is_touched) in self.searches.iter().zip(self.is_touched) {
             let (side, topic) = search.shelf.place(self.topics.config());

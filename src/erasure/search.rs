@@ -98,13 +98,15 @@ impl Search {
         self.undecoded_ids.len()
     }
 
-    /// `go_on` is called for each record, and its error ends the search.
+    /// Adds to `found`, and looks again at which of all its matches are live. `go_on` is called for each record, and
+    /// its error ends the search.
     pub fn advance(
         &mut self,
         topics: &Topics,
         matcher: &Matcher<'_>,
+        found: &mut Found,
         go_on: &mut dyn FnMut() -> anyhow::Result<()>,
-    ) -> anyhow::Result<Found> {
+    ) -> anyhow::Result<()> {
         let mut holding = Holding::open(topics, self.shelf)?;
         let unsearched = |range: &Range| {
             let searched_to = self.searched_to.insert(range.partition.number, range.to);
@@ -112,7 +114,7 @@ impl Search {
         };
         let ranges: Vec<_> = holding.ranges().iter().map(unsearched).collect();
         let bar = progress("searching", Some(ranges.iter().map(Range::span).sum()));
-        let (mut found, mut went_on) = (Found::default(), Ok(()));
+        let mut went_on = Ok(());
         let cluster = topics.admin(self.shelf.place(topics.config()).0).cluster();
         Reader::of_all_written(cluster)?.scan(&ranges, &mut |stored| {
             bar.inc(1);
@@ -130,12 +132,15 @@ impl Search {
             let plan = holding.plan()?;
             for (partition, matches) in &mut found.matches {
                 let live: HashSet<_> = plan[*partition as usize].iter().map(|place| place.offset).collect();
-                for matched in matches.iter_mut().filter(|matched| live.contains(&matched.offset)) {
-                    matched.is_live = self.counted.insert((*partition, matched.key));
+                for matched in matches.iter().filter(|matched| matched.is_live) {
+                    self.counted.remove(&(*partition, matched.key));
+                }
+                for matched in matches {
+                    matched.is_live = live.contains(&matched.offset) && self.counted.insert((*partition, matched.key));
                 }
             }
         }
-        Ok(found)
+        Ok(())
     }
 
     fn examine(&mut self, stored: &Record<'_>, topics: &Topics, matcher: &Matcher<'_>) -> Option<Match> {

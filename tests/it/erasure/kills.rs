@@ -1,6 +1,6 @@
 //! Carrying dead letters forward loses none and repeats none, wherever it is killed, and a release does not undo an erasure.
 
-use std::{collections::BTreeSet, time::Instant};
+use std::{collections::BTreeSet, io::Write as _, time::Instant};
 
 use serde_json::json;
 
@@ -81,4 +81,27 @@ fn an_entry_that_is_written_again_after_its_tombstone_is_erased_again() {
     let report = erasing.output().expect_status(0).json().remove(0);
     assert_eq!([&report["quarantine"], &report["remnants"]], [1, 1]);
     assert_eq!(kafka.live(&topic), []);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn entries_that_are_sent_on_while_erase_asks_count_as_remnants() {
+    let kafka = Kafka::shared();
+    let workspace = workspace_on(&kafka, 1, "quarantine: {release: manual}");
+    let stays = event(&workspace, "unknown", "stays", json!({"note": MARKER}));
+    kafka.produce(&[held(&workspace, "h", MARKER), dead(&workspace, "d", MARKER), stays]);
+    workspace.run(&["run", "--until-end"]);
+    let (question, mut answer) = std::io::pipe().unwrap();
+    let mut erasing =
+        Process::spawn_reading(&mut workspace.command(&["erase", "--json", "--contains", MARKER]), question.into());
+    erasing.wait_for_log("Erase 2 held events, 1 dead letters and 0 remnants");
+    mend(&workspace);
+    workspace.try_run(&["quarantine", "release"]);
+    workspace.run(&["dead-letter", "redrive"]);
+    assert_eq!(kafka.read(&workspace.topic("out")).len(), 2);
+
+    writeln!(answer, "y").unwrap();
+    let report = erasing.output().expect_status(0).json().remove(0);
+    assert_eq!([&report["quarantine"], &report["deadLetters"], &report["remnants"]], [1, 0, 2], "{report}");
+    assert!(list(&workspace, "quarantine").is_empty());
 }

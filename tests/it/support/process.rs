@@ -21,7 +21,7 @@ impl Process {
         Self::spawn_reading(command, Stdio::null())
     }
 
-    fn spawn_reading(command: &mut Command, stdin: Stdio) -> Self {
+    pub fn spawn_reading(command: &mut Command, stdin: Stdio) -> Self {
         let words = std::iter::once(command.get_program()).chain(command.get_args());
         let name = words.map(|word| word.to_string_lossy()).collect::<Vec<_>>().join(" ");
         // Files, since a full pipe would block the program.
