@@ -84,7 +84,21 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
                 "that config names another group, cluster or quarantine, so it may not find what is held now"
             );
         }
+        warn_of_opened_routes(a, b);
         compare(&next, &next.live.load().policy)
+    }
+}
+
+/// A route that is renamed is known by its topic.
+fn warn_of_opened_routes(now: &Config, next: &Config) {
+    for route in &next.routes {
+        let by_name = now.routes.iter().find(|old| old.name == route.name);
+        let old = by_name.or_else(|| now.routes.iter().find(|old| old.topic == route.topic));
+        let after = route.personal.level();
+        if let Some(before) = old.map(|old| old.personal.level()).filter(|before| *before < after) {
+            let (name, before, after) = (&route.name, before.code(), after.code());
+            tracing::warn!("route `{name}` would get more of personal data: `{after}` in place of `{before}`");
+        }
     }
 }
 

@@ -223,14 +223,18 @@ fn foresee_recent(
     for place in 0..before.len().max(after.len()) {
         // A record that one set-up cannot take apart has one decision for all its elements.
         let (before, after) = (before.get(place).or(before.first()), after.get(place).or(after.first()));
-        let (old_fate, new_fate) = (fate(before), fate(after));
-        let effect = match (before, after) {
-            _ if old_fate != new_fate => effect_of(before, after),
-            (Some(before), Some(after)) if now.copies(before) != next.copies(after) => Effect::Reshaped,
-            _ => {
+        let (old_fate, mut new_fate) = (fate(before), fate(after));
+        let effect = if old_fate == new_fate {
+            let (old, new) = (now.copies(before), next.copies(after));
+            let reshaped: Vec<_> = new.iter().filter(|copy| !old.contains(copy)).map(|(route, _)| *route).collect();
+            if reshaped.is_empty() {
                 forecast.count(Effect::Unchanged);
                 continue;
             }
+            new_fate += &format!(", with another copy for {}", reshaped.join(", "));
+            Effect::Reshaped
+        } else {
+            effect_of(before, after)
         };
         let decisions = || after.into_iter().chain(before);
         let event_type = decisions().find_map(|decision| Some(decision.event.as_ref()?.event_type.to_string()));
@@ -272,9 +276,9 @@ impl Setup<'_> {
         Ok(Some(answer))
     }
 
-    /// A digest of each output, without the snapshot's digest and the mapping's name, which say only why it is there.
-    fn copies(&self, decision: &Decision<'_>) -> Vec<Digest> {
-        let Some(meaning) = decision.meaning else { return Vec::new() };
+    /// Each output's route and digest, without the snapshot's digest and the mapping's name, which say only why it is there.
+    fn copies<'d>(&self, decision: Option<&'d Decision<'_>>) -> Vec<(&'d str, Digest)> {
+        let Some((decision, meaning)) = decision.and_then(|one| Some((one, one.meaning?))) else { return Vec::new() };
         let digest = &self.policy.trust(self.policy.rules()[meaning.mapping_index].authority).digest;
         let copy = |output: &Output<'_>| {
             let record = output.to_record(&decision.record());
@@ -282,7 +286,7 @@ impl Setup<'_> {
             let parts: Vec<_> = headers.chain([record.key.as_deref(), record.value.as_deref()]).flatten().collect();
             Digest::of([digest, meaning.mapping].iter().fold(parts.join(&0), |bytes, name| without(&bytes, name)))
         };
-        let mut copies: Vec<_> = decision.outputs.iter().map(copy).collect();
+        let mut copies: Vec<_> = decision.outputs.iter().map(|output| (&*output.route.name, copy(output))).collect();
         copies.sort();
         copies
     }

@@ -65,6 +65,11 @@ fn a_config_that_sends_events_elsewhere_or_reshapes_them_is_found_out() {
     assert_eq!([&change["before"], &change["after"]], [&fate("out"), &fate("moved")]);
     assert_eq!(change["examples"], json!([format!("{}/0/4", workspace.topic("in"))]));
     assert_eq!(kafka.partitions(&workspace.topic("moved")), 0, "no topic is created");
+
+    workspace.edit("semroute.yaml", ".out}", ".out, payload: normalized, personal: omit}");
+    next(", personal: omit", ", timestamp: now");
+    (workspace.run(&["preview", "next.yaml"]).expect_text(", with another copy for placed\n"))
+        .expect_text("route `placed` would get more of personal data: `keep` in place of `omit`");
 }
 
 #[test]
