@@ -22,7 +22,7 @@ pub use diagnostic::{Diagnostic, Diagnostics, Fault, Place, Source};
 pub use folder::{Folder, inner_path};
 pub use format::LATEST_FORMAT;
 pub use mapping::{Effect, EventRelation, Link, LinkRelation, Mapping, Relation, Wrapper};
-pub use personal::{fields_of_parts, only, personal_fields};
+pub use personal::{BoundPart, fields_of_parts, only, personal_fields};
 pub use prefixes::{MAX_ID_BYTES, expand_concept, expand_pattern, prefix_faults};
 pub use property::{DECIMAL_PATTERN, Decimals, Hasher, Property};
 pub use references::{Reference, Role};

@@ -1,8 +1,8 @@
 //! Which parts of a property are personal, and what is left of it for a route that may not see them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Concept, Property};
+use super::{Concept, Content, Mapping, Property};
 use crate::{
     expr::{Binding, Field, PropertyType},
     schema::Step,
@@ -24,10 +24,25 @@ impl Property {
         self.has_part(&|part| part.personal.is_some())
     }
 
-    /// Whether the value at these steps has anything personal in it.
+    /// Whether the value at these steps has anything personal in it, or is selected by a personal one.
     pub fn has_personal_at(&self, steps: &[Step]) -> bool {
+        let selects_by_personal = |(count, step): (usize, &Step)| {
+            let Step::Select { member, .. } = step else { return false };
+            self.at(&steps[..=count]).and_then(|item| item.properties.get(member)).is_some_and(Self::has_personal)
+        };
         (0..=steps.len()).any(|count| self.at(&steps[..count]).is_some_and(Self::is_personal))
             || self.at(steps).is_some_and(Self::has_personal)
+            || steps.iter().enumerate().any(selects_by_personal)
+    }
+
+    /// The names that lead to this very part, each after a dot.
+    fn path_to(&self, part: &Self) -> Option<String> {
+        let in_member = |(name, member): (&String, &Self)| Some(format!(".{name}{}", member.path_to(part)?));
+        match &self.items {
+            _ if std::ptr::eq(self, part) => Some(String::new()),
+            Some(items) => items.path_to(part),
+            None => self.properties.iter().find_map(in_member),
+        }
     }
 
     /// Whether this holds of it, or of a part of it at any depth.
@@ -146,7 +161,62 @@ pub fn fields_of_parts<'p>(property: &'p Property, binding: &Binding) -> Vec<(Fi
     binding.alternatives().into_iter().flat_map(of_one).collect()
 }
 
+/// A field that a mapping reads, and the part of a property that it fills.
+pub struct BoundPart<'c> {
+    pub field: Field,
+    /// The whole property's.
+    pub name: &'c str,
+    /// As in `lines.note`.
+    pub path: String,
+    pub part: &'c Property,
+}
+
+impl Content {
+    /// Each changed mapping's id, with the fields that it has laid open, if there are any.
+    pub fn fields_laid_open_since<'c>(&'c self, old: &'c Self) -> impl Iterator<Item = (&'c str, Vec<String>)> {
+        let earlier = if old.concepts.iter().any(Concept::states_personal) { &old.mappings[..] } else { &[] };
+        let earlier: BTreeMap<_, _> = earlier.iter().map(|mapping| (&mapping.id, mapping)).collect();
+        self.mappings.iter().filter_map(move |after| {
+            let before = earlier.get(&after.id).filter(|before| **before != after)?;
+            Some((&*after.id, fields_laid_open([(before, old), (after, self)]))).filter(|(_, all)| !all.is_empty())
+        })
+    }
+}
+
+/// The fields from which a mapping filled only what is personal, and now fills what is not. What its concept has
+/// declassified is not told again.
+fn fields_laid_open(versions: [(&Mapping, &Content); 2]) -> Vec<String> {
+    let [Some((old, before)), Some((new, after))] = versions.map(|(mapping, content)| {
+        let concept = content.concept(mapping.concept.as_ref()?)?;
+        Some((concept, concept.bound_parts(mapping.bind.as_ref()?)))
+    }) else {
+        return Vec::new();
+    };
+    let declassified = if old.id == new.id { new.no_longer_personal(old) } else { Vec::new() };
+    let was_personal = |field: &Field| {
+        let sources = before.iter().filter(|one| one.part.personal == Some(true));
+        sources.map(|one| &one.field).any(|source| source.lies_in(field) || field.lies_in(source))
+            && !before.iter().any(|one| !one.part.is_personal() && field.lies_in(&one.field))
+    };
+    let open = after.iter().filter(|one| !one.part.is_personal() && !declassified.contains(&one.path));
+    let fields: BTreeSet<_> = open.map(|one| &one.field).filter(|field| was_personal(field)).collect();
+    fields.into_iter().map(Field::to_string).collect()
+}
+
 impl Concept {
+    pub fn bound_parts(&self, bind: &BTreeMap<String, Binding>) -> Vec<BoundPart<'_>> {
+        let bound = bind.iter().filter_map(|(name, binding)| Some((self.properties.get_key_value(name)?, binding)));
+        let parts = bound.flat_map(|((name, property), binding)| {
+            fields_of_parts(property, binding).into_iter().map(move |(field, part)| BoundPart {
+                field,
+                name,
+                path: format!("{name}{}", property.path_to(part).unwrap_or_default()),
+                part,
+            })
+        });
+        parts.collect()
+    }
+
     pub fn states_personal(&self) -> bool {
         self.properties.values().any(Property::states_personal)
     }

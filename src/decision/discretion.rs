@@ -67,6 +67,7 @@ pub fn fit_for_logs(policy: &Policy, finding: &Finding) -> Finding {
     const WITHHELD: &str =
         "The details may quote personal data, so only the held entry and `semroute explain` have them";
     let cause = match finding.reason.gist(&finding.cause) {
+        gist if gist == finding.cause && finding.reason == SchemaUnknown => gist.to_owned(),
         "" => WITHHELD.to_owned(),
         gist => format!("{gist}. {WITHHELD}"),
     };

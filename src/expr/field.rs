@@ -58,6 +58,12 @@ impl Field {
         }
     }
 
+    /// Whether it is that field, or a part of it.
+    pub fn lies_in(&self, outer: &Self) -> bool {
+        let paths = self.path().zip(outer.path());
+        self.root() == outer.root() && paths.is_none_or(|(inner, outer)| inner.0.starts_with(&outer.0))
+    }
+
     /// The same root with another path.
     pub fn with_steps(&self, steps: Vec<Step>) -> Self {
         let path = Path(steps);

@@ -16,6 +16,8 @@ impl Reason {
                 let end = BEFORE_QUOTES.into_iter().filter_map(|start| cause.find(start)).min();
                 end.map_or(cause, |end| cause[..end].trim_end_matches('.'))
             }
+            // A typed route's own schema owes nothing to the event.
+            SchemaUnknown if cause.starts_with("Route `") => cause,
             _ => "",
         }
     }

@@ -32,7 +32,14 @@ pub fn tolerated_breaks(previous: &Content, next: &Content) -> Vec<String> {
             .then(|| format!("in `{id}`, `{listed}` would stop being personal, and reach every route in the clear"))
     };
     let classified = previous.concepts.iter().filter(|concept| concept.properties.values().any(Property::has_personal));
-    classified.filter_map(opens).chain(promising(previous, next).filter_map(breaks)).collect()
+    let rebound = next.fields_laid_open_since(previous).map(|(id, fields)| {
+        let told = format!(
+            "the mapping `{id}` would take `{}`, personal so far, to every route in the clear",
+            fields.join("`, `")
+        );
+        printable(&told).into_owned()
+    });
+    classified.filter_map(opens).chain(rebound).chain(promising(previous, next).filter_map(breaks)).collect()
 }
 
 /// Each concept that was no draft, with its next version.

@@ -30,7 +30,7 @@ pub struct Change {
     /// Each way in which it does.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub breaks: Vec<String>,
-    /// The properties that routes which omit or hash personal data would now get in the clear.
+    /// A concept's properties, or a mapping's fields, that routes which omit or hash personal data would now get in the clear.
     #[serde(rename = "noLongerPersonal", skip_serializing_if = "Vec::is_empty")]
     pub no_longer_personal: Vec<String>,
     pub fields: Vec<FieldChange>,
@@ -47,7 +47,13 @@ pub struct FieldChange {
 /// What stops being personal comes first, then breaking changes, and then those that widen what reaches a consumer.
 pub fn diff(old: &Content, new: &Content) -> Vec<Change> {
     let mut changes = Vec::new();
-    changes.extend(records("mapping", &old.mappings, &new.mappings, |mapping| &mapping.id));
+    let mut laid_open: BTreeMap<_, _> = new.fields_laid_open_since(old).collect();
+    let mappings = records("mapping", &old.mappings, &new.mappings, |mapping| &mapping.id);
+    changes.extend(
+        mappings
+            .into_iter()
+            .map(|change| Change { no_longer_personal: laid_open.remove(&*change.id).unwrap_or_default(), ..change }),
+    );
     changes.extend(records("link", &old.links, &new.links, |link| &link.id));
     let concepts = records("concept", &old.concepts, &new.concepts, |concept| concept.id.as_str());
     changes.extend(concepts.into_iter().map(|change| with_breaks(change, old, new)));

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Lint;
 use crate::{
-    catalog::{Concept, Property, Site, fields_of_parts},
+    catalog::{BoundPart, Concept, Property, Site},
     expr::{Binding, Field},
     ids::excerpt,
 };
@@ -36,30 +36,22 @@ impl Lint<'_> {
         concept: &Concept,
         site: &Site,
     ) {
-        let bound = bind.iter().filter_map(|(name, binding)| Some((name, concept.properties.get(name)?, binding)));
-        let parts = bound.flat_map(|(name, property, binding)| {
-            fields_of_parts(property, binding).into_iter().map(move |(field, part)| (name, field, part))
-        });
-        let (personal, open): (Vec<_>, Vec<_>) = parts.partition(|(.., part)| part.is_personal());
-        let personal: BTreeMap<&Field, &String> = personal
-            .iter()
-            .filter(|(.., part)| part.personal.is_some())
-            .map(|(name, field, _)| (field, *name))
-            .collect();
-        for (name, field, part) in &open {
+        let (personal, open): (Vec<_>, Vec<_>) =
+            concept.bound_parts(bind).into_iter().partition(|one| one.part.is_personal());
+        let stated = personal.iter().filter(|one| one.part.personal.is_some());
+        let personal: BTreeMap<&Field, &String> = stated.map(|one| (&one.field, &one.path)).collect();
+        for BoundPart { field, name, path, part } in &open {
             // Fields are sorted by their paths, so the next one lies inside this field if any does.
             let Some((source, owner)) = personal.range::<&Field, _>(field..).next() else { continue };
-            let is_inside = field.root() == source.root()
-                && field.path().zip(source.path()).is_some_and(|(outer, inner)| inner.0.starts_with(&outer.0));
             let (message, help) = match *source == field {
                 true if part.personal.is_none() => (
-                    format!("`{}` is not personal, and reads `{field}`, as the personal `{owner}` does", excerpt(name)),
+                    format!("`{}` is not personal, and reads `{field}`, as the personal `{owner}` does", excerpt(path)),
                     "say `personal: true` of that property, or `personal: false` if what it takes is not",
                 ),
-                false if is_inside => (
+                false if source.lies_in(field) => (
                     format!(
                         "`{}` is not personal, and has `{source}` in it, which is the personal `{owner}`",
-                        excerpt(name)
+                        excerpt(path)
                     ),
                     "say `personal: true` of that property, or bind only what is not personal",
                 ),

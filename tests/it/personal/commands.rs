@@ -75,6 +75,21 @@ fn diff_and_sign_tell_of_a_property_that_stops_being_personal() {
 }
 
 #[test]
+fn diff_and_sign_tell_of_a_personal_field_that_is_bound_to_another_property() {
+    let ws = shop();
+    let diff = || ws.run(&["diff", "messaging.snapshot.json", "catalog", "--json"]).json().remove(0);
+    ws.edit(CATALOG, "order: data.order", "order: data.number");
+    assert_eq!(diff().get("noLongerPersonal"), None);
+    ws.edit(CATALOG, "buyer: data.buyer", "buyer: {bind: {country: data.buyer.age, age: data.buyer.age}}");
+    ws.run(&["check", "catalog"])
+        .expect_text("`buyer.country` is not personal, and reads `data.buyer.age`, as the personal `buyer.age` does");
+    // No personal property reads `data.to` any more, so only a comparison can tell.
+    ws.edit(CATALOG, "order: data.number, email: data.to", "order: data.to, email: data.mail");
+    assert_eq!(diff()["noLongerPersonal"], json!(["data.buyer.age", "data.to"]));
+    ws.sign().expect_text("the mapping `paid` would take `data.buyer.age`, `data.to`, personal so far");
+}
+
+#[test]
 fn a_config_is_exported_with_the_schema_that_each_route_writes() {
     let ws = shop();
     ws.configure("schemaRegistries: {main: {url: \"http://127.0.0.1:1\"}}");

@@ -24,6 +24,12 @@ const BREACHES: &[(&str, &str, &str, &str)] = &[
     ("kept", "personal: hash", "routes: [{ROUTE, payload: normalized}]", "may not keep personal data"),
     ("hashed", "personal: omit", "routes: [{ROUTE, payload: normalized, personal: {hash: x}}]", "and `personal: omit`"),
     ("where", "personal: omit", "routes: [{CLEAN, where: {property.email: a}}]", "`property.email`, which is personal"),
+    (
+        "selector",
+        "personal: omit",
+        "routes: [{CLEAN, where: {'property.lines[to=ann].sku': {exists: true}}}]",
+        "`property.lines[to=ann].sku`, which is personal",
+    ),
     ("key", "personal: omit", "routes: [{CLEAN, key: property.email}]", "`property.email`, which is personal"),
     (
         "argument",
@@ -83,7 +89,8 @@ const BREACHES: &[(&str, &str, &str, &str)] = &[
 /// Orders with an e-mail address, and a team for each name, which may write to `PREFIX.NAME…` unless it says otherwise.
 fn shop<'a>(teams: impl IntoIterator<Item = (&'a str, &'a str)>) -> Workspace {
     let workspace = Workspace::orders();
-    let properties = "required: true}\n      email: {type: string, personal: true}";
+    let properties = "required: true}\n      email: {type: string, personal: true}\n      \
+        lines: {type: list, items: {type: object, properties: {sku: {type: string}, to: {type: string, personal: true}}}}";
     workspace.edit("catalog/concepts.yaml", "required: true}", properties);
     workspace.edit("catalog/mappings.yaml", "data.orderId}", "data.orderId, email: data.email}");
     workspace.sign();
