@@ -175,8 +175,18 @@ fn applicants<'a>(config: &'a Config, last_good: &'a LastGoodFiles, around: &dyn
     let paths: HashSet<_> = all.iter().map(|(_, one)| one.path.clone()).collect();
     for (path, last) in last_good.iter().filter(|(path, _)| !paths.contains(*path)) {
         let is_its_team = |entry: &Include| entry.bounds().is_some_and(|bounds| bounds.team == last.team);
-        let Some(entry) = config.include.iter().position(is_its_team) else { continue };
-        all.extend(applicant(entry, path, disk.unlisted.iter().find(|folder| folder.entry == entry)));
+        let deleted = |entry| applicant(entry, path, disk.unlisted.iter().find(|folder| folder.entry == entry));
+        // A team that is renamed with its folder is known by a refused file, which mentions what it had.
+        let renamed = || {
+            let is_new = |one: &Applicant<'_>| last_good.values().all(|last| last.team != one.bounds.team);
+            let mut heirs = all.iter().filter(|(_, one)| one.is_refused() && is_new(one));
+            heirs.find_map(|(entry, heir)| {
+                let words = heir.words();
+                deleted(*entry).filter(|(_, old)| old.held.iter().any(|(_, name)| words.contains(name.as_str())))
+            })
+        };
+        let found = config.include.iter().position(is_its_team).map_or_else(renamed, deleted);
+        all.extend(found);
     }
     // The order of the routes is part of their digest, which is the same on all instances.
     all.sort_by_key(|(entry, _)| *entry);
@@ -197,6 +207,7 @@ fn outcome(applicant: Applicant<'_>) -> Option<TeamFile> {
         refusal: Diagnostics::sorted(present.faults).0,
         may_pass: present.may_pass || last.may_pass,
         last_good: in_force.map(|text| LastGood::new(&bounds.team, text)),
+        dropped: last.rejected(),
         left_out: Diagnostics::sorted(last.faults).0,
         lacks_a_variable: last.lacks_a_variable,
     })

@@ -14,7 +14,7 @@ use super::{
     file::{File, diagnose, parse_masked, read, read_tree, retain},
     include::included,
     routes, schema_registry,
-    team_files::OnDisk,
+    team_files::{Found, OnDisk},
     variables::{self, Environment},
 };
 use crate::{
@@ -97,6 +97,27 @@ impl Config {
             }
         }
         files
+    }
+
+    /// Takes this team's files as `earlier` has read them. They count from the next `admit_teams`.
+    pub fn rewind_team(&mut self, team: &str, earlier: &Self) {
+        let patterns = |config: &'_ Self, entry: usize| {
+            config.include[entry].bounds().filter(|bounds| bounds.team == team).map(|bounds| bounds.files.clone())
+        };
+        for entry in 0..self.include.len() {
+            let Some(files) = patterns(self, entry) else { continue };
+            let is_same = |old: &usize| patterns(earlier, *old).is_some_and(|old| old.as_slice() == files.as_slice());
+            let Some(old_entry) = (0..earlier.include.len()).find(is_same) else { continue };
+            let (disk, old) = (Arc::make_mut(&mut self.teams.on_disk), &earlier.teams.on_disk);
+            for (now, before) in [(&mut disk.files, &old.files), (&mut disk.unlisted, &old.unlisted)] {
+                now.retain(|found| found.entry != entry);
+                // An edit of `include` may have given a file to another entry.
+                let is_free = |found: &&Found| found.entry == old_entry && now.iter().all(|one| one.path != found.path);
+                let kept: Vec<_> =
+                    before.iter().filter(is_free).map(|found| Found { entry, ..found.clone() }).collect();
+                now.extend(kept);
+            }
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
     include::{self, included},
     load::with_teams,
     team_files::{OnDisk, place_of},
-    team_version::List,
+    team_version::{List, named},
     variables,
 };
 use crate::catalog::{Diagnostic, Diagnostics, Fault, Node, Shape};
@@ -78,6 +78,9 @@ impl TeamAlone {
 
 fn unbounded(config: &Path, file: &Path) -> Diagnostic {
     let name = file.display().to_string();
+    if file.is_dir() {
+        return Diagnostic::error(&name, "this is a folder").help("name one of the team's files in it");
+    }
     if !file.is_file() {
         return Diagnostic::error(&name, "there is no such file");
     }
@@ -129,13 +132,6 @@ type Use = (List, String, String, bool);
 
 fn names_in(root: &Node, file: &str, is_unbounded: bool) -> BTreeSet<Use> {
     named(root).map(|(list, name, _)| (list, name.to_owned(), file.to_owned(), is_unbounded)).collect()
-}
-
-fn named(root: &Node) -> impl Iterator<Item = (List, &str, &Node)> {
-    [List::Routes, List::Triggers].into_iter().flat_map(move |list| {
-        let names = root.get(list.key()).map(Node::items).unwrap_or_default().iter().filter_map(|one| one.get("name"));
-        names.filter_map(move |name| Some((list, name.text()?, name)))
-    })
 }
 
 /// Another team may be the newcomer, which only the state topic tells, so its use of a name is a warning.

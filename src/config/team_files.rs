@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Bounds, Config, Include, TriggerConfig,
+    Bounds, Include, TriggerConfig,
     file::File,
     include::{fixed_start, included},
 };
@@ -52,6 +52,8 @@ pub struct TeamFile {
     pub last_good: Option<LastGood>,
     /// Why parts of the last good text of a refused file are not in force either.
     pub left_out: Vec<Diagnostic>,
+    /// Those parts, each as "the route `x`".
+    pub dropped: Vec<String>,
     /// Whether a route is left out because this process lacks a variable, which the routers may well have.
     pub lacks_a_variable: bool,
 }
@@ -82,29 +84,6 @@ impl Teams {
 impl std::fmt::Debug for Teams {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Teams").finish_non_exhaustive()
-    }
-}
-
-impl Config {
-    /// Takes this team's files as `earlier` has read them. They count from the next `admit_teams`.
-    pub fn rewind_team(&mut self, team: &str, earlier: &Self) {
-        let patterns = |config: &'_ Self, entry: usize| {
-            config.include[entry].bounds().filter(|bounds| bounds.team == team).map(|bounds| bounds.files.clone())
-        };
-        for entry in 0..self.include.len() {
-            let Some(files) = patterns(self, entry) else { continue };
-            let is_same = |old: &usize| patterns(earlier, *old).is_some_and(|old| old.as_slice() == files.as_slice());
-            let Some(old_entry) = (0..earlier.include.len()).find(is_same) else { continue };
-            let (disk, old) = (Arc::make_mut(&mut self.teams.on_disk), &earlier.teams.on_disk);
-            for (now, before) in [(&mut disk.files, &old.files), (&mut disk.unlisted, &old.unlisted)] {
-                now.retain(|found| found.entry != entry);
-                // An edit of `include` may have given a file to another entry.
-                let is_free = |found: &&Found| found.entry == old_entry && now.iter().all(|one| one.path != found.path);
-                let kept: Vec<_> =
-                    before.iter().filter(is_free).map(|found| Found { entry, ..found.clone() }).collect();
-                now.extend(kept);
-            }
-        }
     }
 }
 

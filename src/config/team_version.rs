@@ -1,6 +1,10 @@
 //! One text of a team's file, read and checked as far as that needs no other team's file.
 
-use std::{cell::Cell, collections::BTreeMap, sync::Arc};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use serde::{
     Deserialize,
@@ -113,6 +117,14 @@ impl Version {
         routes.chain(self.triggers.iter().map(|(place, trigger)| ((List::Triggers, *place), &*trigger.name)))
     }
 
+    /// What the text has and this version has not, each as "the route `x`".
+    pub fn rejected(&self) -> Vec<String> {
+        let kept: HashSet<_> = self.names().map(|((list, _), name)| (list, name)).collect();
+        let written = self.file.iter().flat_map(|file| named(&file.root));
+        let rejected = written.filter(|(list, name, _)| !kept.contains(&(*list, name)));
+        rejected.map(|(list, name, _)| format!("the {} `{name}`", list.noun())).collect()
+    }
+
     /// Leaves a route or trigger out, for a fault at `key` within it.
     pub fn reject(&mut self, (list, place): Item, key: &str, message: impl Into<String>) {
         match list {
@@ -123,6 +135,14 @@ impl Version {
         let place = file.root.locate(&steps(&format!("/{}/{place}/{key}", list.key())));
         self.faults.push(file.source.diagnose(Fault::new(place, message)));
     }
+}
+
+/// The names as they are written, sound or not.
+pub(super) fn named(root: &Node) -> impl Iterator<Item = (List, &str, &Node)> {
+    [List::Routes, List::Triggers].into_iter().flat_map(move |list| {
+        let names = root.get(list.key()).map(Node::items).unwrap_or_default().iter().filter_map(|one| one.get("name"));
+        names.filter_map(move |name| Some((list, name.text()?, name)))
+    })
 }
 
 /// Each entry by itself, so that a fault in one leaves the others. Also says whether one lacks a variable.

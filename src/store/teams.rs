@@ -14,6 +14,7 @@ use super::load::Candidate;
 use crate::{
     catalog::{Diagnostic, Diagnostics},
     config::{Config, LastGood, LastGoodFiles, Surroundings, TeamFile, TriggerConfig},
+    ids::excerpt,
     policy::{Policy, Settings},
     telemetry::{
         AuditEvent, Auditor,
@@ -144,11 +145,20 @@ fn in_force_instead(file: &TeamFile) -> String {
     match &file.last_good {
         None => "Nothing of it is in force".to_owned(),
         Some(_) if left_out.is_empty() => "Its last good routes and triggers stay in force".to_owned(),
-        Some(_) if left_out == cause(file) => "Its other routes and triggers stay in force".to_owned(),
         Some(_) => {
-            format!(
-                "Its last good routes and triggers stay in force, but for what is wrong in that text too: {left_out}"
-            )
+            let dropped = file.dropped.join(", ");
+            let dropped = if dropped.is_empty() { "what is wrong".into() } else { excerpt(&dropped) };
+            let kept = if file.names.is_empty() {
+                "nothing else of it is in force"
+            } else {
+                "its other routes and triggers stay in force"
+            };
+            let why = if left_out == cause(file) {
+                String::new()
+            } else {
+                format!(". Its last good text is at fault too: {left_out}")
+            };
+            format!("So no event reaches {dropped}, and {kept}{why}")
         }
     }
 }
@@ -191,6 +201,14 @@ impl TeamKeeper {
         config.admit_teams(&known, &judge)?;
         if let (None, Err(error), Some(file)) = (running, recalled, config.teams.refused().next()) {
             bail!("{error:#}\nThe team `{}` needs them, as its file is refused: {}", file.team, cause(file));
+        }
+        // Unlike a typo, this is the instance's own fault: the fleet may have that route in force.
+        if let Some(file) = config.teams.refused().find(|file| running.is_none() && file.lacks_a_variable) {
+            bail!(
+                "events would pass by a route that the team `{}` has in force: {}\nSet that variable, or take it out of the file",
+                file.team,
+                briefly(&file.left_out, &file.path)
+            );
         }
         candidate.config = config;
         Ok(())

@@ -115,7 +115,7 @@ export function routed(flow, { totals, paths }, { prefixes, problems, routing },
   for (const { name, topic, risk, format, team } of flow.routes.filter(({ name, found }) => found || reached.has(name))) {
     const from = `route ${name}`;
     const isRefused = flow.refusedFiles.some((file) => file.team === team);
-    const note = [team && `team ${team}`, isRefused && "file refused", risk !== "state-changing" && risk, format !== "json" && format, topic].filter(Boolean).join(" · ");
+    const note = [team && `team ${team}${isRefused ? " has a refused file" : ""}`, risk !== "state-changing" && risk, format !== "json" && format, topic].filter(Boolean).join(" · ");
     graph.node(2, { id: from, title: name, note, tone: isRefused ? "warn" : "good", ...totals.amount(from, from) });
     for (const { name: trigger, lag } of flow.triggers.filter(({ route }) => route === name)) {
       const [id, problem] = [`trigger ${trigger}`, problems.find(({ code, subject }) => code.startsWith("trigger_") && subject === trigger)];

@@ -34,6 +34,7 @@ fn a_command_takes_no_refused_route_for_deleted() {
     workspace.run(&["quarantine", "list"]).expect_text("com.example.order.new");
     // Without the variable, a release would pass the route by and delete the entry.
     workspace.fail(&["quarantine", "release"]).expect_text("are not all known").expect_text("ANALYTICS_TOPIC");
+    workspace.fail(&["run", "--until-end"]).expect_text("events would pass by").expect_text("ANALYTICS_TOPIC");
     run(&mut command(&["quarantine", "release"])).expect_status(0).expect_text("to the route kept");
     assert_eq!((kafka.read(&topic).len(), kafka.read(&workspace.topic("out")).len()), (1, 1));
 }

@@ -96,6 +96,8 @@ fn names_stay_with_their_owners_as_files_come_go_and_are_renamed() {
     remove(&file_of("c"));
     include(&workspace, [("a", ""), ("b", "topics: [$PREFIX.b.x]")]);
     expect_state(&service, "b/x", "b/again.yaml b/renamed.yaml");
+    let status = service.get("/v1/status").text();
+    assert!(status.contains("no event reaches the route `y`, and its other routes and triggers stay"), "{status}");
 
     let sound = workspace.read("semroute.yaml");
     workspace.edit("semroute.yaml", "name: placed", "name: x");
@@ -212,7 +214,7 @@ fn the_console_says_whose_route_it_is_and_whose_file_is_refused() {
     let browser = Browser::at(&service.url("/"));
     browser.sees(".node.good", "team analytics");
     workspace.edit(&file_of("a"), "topic:", "topik:");
-    browser.sees(".node.warn", "team analytics · file refused");
+    browser.sees(".node.warn", "team analytics has a refused file");
     browser.sees(".node.good", "team b");
     assert!(browser.sees("#problems", "team analytics is refused").contains("teams/a/routes.yaml, line 2"));
     browser.screenshot("teams");
@@ -242,5 +244,28 @@ fn a_file_that_is_never_still_delays_only_its_own_team() {
         }
     });
     expect_state(&service, "busy/x calm/one new/two", "");
+    service.stop();
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_team_that_is_renamed_during_a_typo_keeps_its_routes_and_one_that_is_removed_does_not() {
+    let bounds = "topics: ['$PREFIX.ana.*']";
+    let (kafka, workspace) = (Kafka::shared(), shop([("ana", bounds), ("gone", "")]));
+    kafka.create_topic(&workspace.topic("in"), 1);
+    workspace.write(&file_of("ana"), &routes("ana", &["x"]));
+    workspace.write(&file_of("gone"), &routes("gone", &["y"]));
+    workspace.run(&["run", "--until-end"]);
+
+    workspace.write(&file_of("ana"), &(routes("ana", &["x"]) + " - ["));
+    std::fs::rename(workspace.path("teams/ana"), workspace.path("teams/analytics")).unwrap();
+    include(&workspace, [("analytics", bounds)]);
+    kafka.produce(&[order(&workspace, "1")]);
+    workspace.run(&["run", "--until-end"]);
+    assert_eq!(["ana.x", "gone.y"].map(|topic| kafka.read(&workspace.topic(topic)).len()), [1, 0]);
+    let mut service = workspace.start();
+    expect_state(&service, "analytics/x", "ana/routes.yaml analytics/routes.yaml");
+    workspace.write(&file_of("analytics"), &routes("ana", &["x"]));
+    expect_state(&service, "analytics/x", "");
     service.stop();
 }
