@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use memchr::memmem::Finder;
 
-use super::layers::{Digger, is_gzip};
+use super::layers::Digger;
 use crate::{
     decision::with_events,
     event::{Event, header_text, plain_text},
@@ -12,7 +12,7 @@ use crate::{
     holding::Redecider,
     policy::Policy,
     record::{Record, held::Entry},
-    schema::{Allowed, Carrier, Path, Payload, Value, key_framing, read_frame},
+    schema::{Allowed, Carrier, Path, Payload, Value, is_gzip, key_framing, read_frame},
     schema_registry::{SchemaCache, TypedCopy},
 };
 

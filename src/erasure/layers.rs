@@ -1,13 +1,13 @@
 //! Looking for text in bytes, and in whatever they turn out to encode. No path says where, so every layer is tried.
 
-use std::{borrow::Cow, io::Read as _};
+use std::io::Read as _;
 
 use flate2::bufread::MultiGzDecoder;
 use memchr::memmem::Finder;
 
 use crate::{
     event::{MAX_BYTES, plain_text},
-    schema::{from_base64, without_json_escapes},
+    schema::{from_base64, is_gzip, without_escapes},
 };
 
 const MAX_DEPTH: usize = 16;
@@ -22,10 +22,6 @@ pub struct Digger<'a> {
     opened_bytes: usize,
     /// Why a layer stayed closed, if one did.
     pub obstacle: Option<&'static str>,
-}
-
-pub fn is_gzip(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"\x1f\x8b\x08")
 }
 
 impl<'a> Digger<'a> {
@@ -50,11 +46,8 @@ impl<'a> Digger<'a> {
             let unpacked = self.gunzip(bytes);
             return self.finds_at(&unpacked, depth + 1);
         }
-        if let Some(unescaped) = without_json_escapes(bytes) {
+        if let Some(unescaped) = without_escapes(bytes) {
             return self.finds_at(&unescaped, depth + 1);
-        }
-        if let Cow::Owned(decoded) = percent_encoding::percent_decode(bytes).into() {
-            return self.finds_at(&decoded, depth + 1);
         }
         let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/-_\r\n".contains(byte);
         bytes.split(|byte| !is_base64(byte)).any(|run| self.finds_in_base64(run, depth))

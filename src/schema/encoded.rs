@@ -26,8 +26,16 @@ pub fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
     if is_for_urls { BASE64_URL_SAFE_NO_PAD } else { BASE64_STANDARD_NO_PAD }.decode(digits).ok()
 }
 
+/// Without one layer of JSON escapes or, if there is none, of percent-encoding. None if there is neither.
+pub fn without_escapes(bytes: &[u8]) -> Option<Vec<u8>> {
+    without_json_escapes(bytes).or_else(|| match percent_encoding::percent_decode(bytes).into() {
+        Cow::Owned(decoded) => Some(decoded),
+        Cow::Borrowed(_) => None,
+    })
+}
+
 /// None if there is no escape. The bytes need not be JSON: a dead letter's are often cut off, and a cause quotes parts.
-pub fn without_json_escapes(bytes: &[u8]) -> Option<Vec<u8>> {
+fn without_json_escapes(bytes: &[u8]) -> Option<Vec<u8>> {
     let (mut plain, mut rest) = (Vec::new(), bytes);
     while let Some(at) = memchr::memchr(b'\\', rest) {
         plain.extend_from_slice(&rest[..at]);
@@ -53,7 +61,7 @@ fn escape_at(bytes: &[u8]) -> Option<(char, usize)> {
     Some((b"\"\\/\x08\x0c\n\r\t"[place].into(), 2))
 }
 
-pub(super) fn is_gzip(bytes: &[u8]) -> bool {
+pub fn is_gzip(bytes: &[u8]) -> bool {
     bytes.starts_with(GZIP_MAGIC)
 }
 

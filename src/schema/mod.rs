@@ -37,7 +37,7 @@ pub use allowed::{Allowed, AllowedSchema, Entry, Schemas, Validation};
 pub use carrier::Carrier;
 pub use compiled::{Identity, MAX_SCHEMA_BYTES, Reference, Schema};
 pub use element::{NAME_NOTE, SUBJECT_NOTE};
-pub use encoded::{from_base64, layers_in, without_json_escapes};
+pub use encoded::{from_base64, is_gzip, layers_in, without_escapes};
 pub use files::SchemaFiles;
 pub use framing::{Frame, Framing, names_schema, read_frame};
 pub use items::{Item, items_of, value_at};

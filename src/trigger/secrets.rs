@@ -5,7 +5,7 @@ use url::Url;
 use crate::{
     config::{Config, Headers, Secret, TriggerConfig},
     ids::printable,
-    schema::without_json_escapes,
+    schema::without_escapes,
 };
 
 /// Shorter texts are no secrets, and would blot out common words.
@@ -49,8 +49,8 @@ impl Secrets {
                 if masked != text {
                     *message = printable(&masked).into_owned();
                 }
-                let Some(inner) = decoded(&masked) else { break };
-                text = inner;
+                let Some(inner) = without_escapes(masked.as_bytes()) else { break };
+                text = String::from_utf8_lossy(&inner).into_owned();
             }
         }
     }
@@ -62,13 +62,6 @@ fn without(secret: &str, text: &str) -> String {
     let Some(cut) = masked.strip_suffix('…') else { return masked };
     let kept = |cut| (3..secret.len()).rev().find_map(|length| str::strip_suffix(cut, secret.get(..length)?));
     kept(cut).or_else(|| kept(without_half_an_escape(cut))).map_or_else(|| masked.clone(), |kept| format!("{kept}***…"))
-}
-
-/// None if the text has no escape.
-fn decoded(text: &str) -> Option<String> {
-    let bytes =
-        without_json_escapes(text.as_bytes()).unwrap_or_else(|| percent_encoding::percent_decode_str(text).collect());
-    (bytes != text.as_bytes()).then(|| String::from_utf8_lossy(&bytes).into_owned())
 }
 
 /// Without what a cut has left of its last letter, as in `\u00`, `\ud83d\u` or `%C`.
