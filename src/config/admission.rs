@@ -9,6 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use super::{
     Bounds, Config, Include, LastGood, LastGoodFiles, Problem, TeamFile, TriggerConfig,
     file::diagnose,
+    problem::fits_a_name,
     team_files::Found,
     team_version::{Item, List, Version},
     trigger,
@@ -69,8 +70,7 @@ impl Applicant<'_> {
 
     /// All that may be a name in the present text, which need not parse.
     fn words(&self) -> HashSet<&str> {
-        let is_separator = |c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c);
-        self.text.unwrap_or_default().split(is_separator).collect()
+        self.text.unwrap_or_default().split(|c| !fits_a_name(c)).collect()
     }
 
     fn holds(&self, list: List, name: &str) -> bool {
@@ -137,10 +137,6 @@ impl Config {
     pub fn idle_triggers(&self) -> impl Iterator<Item = &TriggerConfig> {
         let is_idle = |idle: &&TriggerConfig| self.triggers.iter().all(|trigger| trigger.name != idle.name);
         self.teams.unbounded_triggers.iter().filter(is_idle)
-    }
-
-    pub fn has_teams(&self) -> bool {
-        self.include.iter().any(|entry| entry.bounds().is_some())
     }
 }
 
@@ -253,7 +249,7 @@ impl Admission<'_> {
                 version.reject(item, key, message);
             }
             for (list, name) in newcomers {
-                let Some(place) = unbounded_names(self.config).position_of(list, &name) else { continue };
+                let Some(place) = unbounded_names(self.config).get(&(list, &*name)).copied() else { continue };
                 let message =
                     format!("{} has a {} named `{name}` already: rename this one", applicant.shown, list.noun());
                 self.problems.push(Problem { at: format!("/{}/{place}/name", list.key()), message });
@@ -287,7 +283,7 @@ impl Admission<'_> {
         for ((list, name), mut claims) in claims {
             claims.sort();
             let (least, first, _) = claims[0];
-            let is_unbounded = unbounded.position_of(list, name).is_some();
+            let is_unbounded = unbounded.contains_key(&(list, name));
             let holder = if is_unbounded { "a file without bounds" } else { &self.applicants[first].path };
             let loses = |(weakness, index, _): &(_, usize, _)| {
                 is_unbounded || *weakness > least || among_equals && *index != first
@@ -419,15 +415,7 @@ impl Admission<'_> {
 }
 
 /// The places of the routes and triggers that have no bounds.
-struct UnboundedNames<'a>(HashMap<(List, &'a str), usize>);
-
-impl UnboundedNames<'_> {
-    fn position_of(&self, list: List, name: &str) -> Option<usize> {
-        self.0.get(&(list, name)).copied()
-    }
-}
-
-fn unbounded_names(config: &Config) -> UnboundedNames<'_> {
+fn unbounded_names(config: &Config) -> HashMap<(List, &str), usize> {
     let routes = config.routes.iter().map(|route| (List::Routes, &*route.name)).zip(0..);
-    UnboundedNames(routes.chain(config.triggers.iter().map(|one| (List::Triggers, &*one.name)).zip(0..)).collect())
+    routes.chain(config.triggers.iter().map(|one| (List::Triggers, &*one.name)).zip(0..)).collect()
 }

@@ -17,7 +17,7 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
     problems.extend(ingress::check(&config.ingress, &own_topics));
     problems.extend(provider::check(&config.providers));
     // A trigger's route may be a team's, so with teams this waits for their files.
-    if config.include.iter().all(|entry| entry.bounds().is_none()) {
+    if !config.has_teams() {
         for (index, trigger) in config.triggers.iter().enumerate() {
             let fault = trigger::route_fault(trigger, config.routes.iter());
             problems.extend(fault.map(|message| Problem { at: format!("/triggers/{index}/route"), message }));

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, de};
 use url::Url;
 
-use super::{Problem, ProviderConfig, problem::Problems};
+use super::{Problem, ProviderConfig, listed_host::parse_host, problem::Problems};
 use crate::{
     catalog::{OneOrMany, expand_pattern},
     ids::{Invalid, Pattern, Prefixes, invalid},
@@ -126,11 +126,8 @@ impl TryFrom<String> for TargetHost {
             return Err("a host takes no wildcard: list each host".into());
         }
         let has_scheme = text.contains("://");
-        let url = Url::parse(&if has_scheme { text.clone() } else { format!("https://{text}") }).ok();
-        let is_bare = |url: &Url| {
-            matches!(url.scheme(), "http" | "https") && !text.contains('@') && &url[url::Position::BeforePath..] == "/"
-        };
-        let url = url.filter(is_bare).ok_or("write a host as `NAME`, `NAME:PORT` or `https://NAME`, with no path")?;
+        let url = parse_host(&text).filter(|_| !text.contains('@'));
+        let url = url.ok_or("write a host as `NAME`, `NAME:PORT` or `https://NAME`, with no path")?;
         // An IPv6 address has colons of its own.
         let has_port = text.rsplit(']').next().is_some_and(|end| end.contains(':'));
         Ok(Self {

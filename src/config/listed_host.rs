@@ -24,6 +24,12 @@ fn is_plain_http(url: &Url) -> bool {
     matches!(url.scheme(), "https" | "http") && url.username().is_empty() && url.password().is_none()
 }
 
+/// A host's name, taken as HTTPS, or an HTTP origin. None if it has a user or a path.
+pub(super) fn parse_host(text: &str) -> Option<Url> {
+    let origin = if text.contains("://") { text.to_owned() } else { format!("https://{text}") };
+    Url::parse(&origin).ok().filter(|url| is_plain_http(url) && &url[url::Position::BeforePath..] == "/")
+}
+
 impl TryFrom<String> for ListedHost {
     type Error = Invalid;
 
@@ -31,10 +37,9 @@ impl TryFrom<String> for ListedHost {
         if text.contains('*') {
             return Err("a host takes no wildcard, which could match a stranger's bucket; list each host".into());
         }
-        let origin = if text.contains("://") { text } else { format!("https://{text}") };
-        match Url::parse(&origin) {
-            Ok(url) if is_plain_http(&url) && &url[url::Position::BeforePath..] == "/" => Ok(Self(url.origin())),
-            _ => Err("a host is a name such as `api.paypal.com` or an origin such as `http://127.0.0.1:4566`, \
+        match parse_host(&text) {
+            Some(url) => Ok(Self(url.origin())),
+            None => Err("a host is a name such as `api.paypal.com` or an origin such as `http://127.0.0.1:4566`, \
                       with no user and no path"
                 .into()),
         }

@@ -29,8 +29,7 @@ impl Problems<'_> {
     }
 
     pub fn check_name_at(&mut self, key: &str, name: &str, taken: &mut BTreeSet<String>) {
-        let fits = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        if name.is_empty() || name.len() > 100 || !name.chars().all(fits) {
+        if name.is_empty() || name.len() > 100 || !name.chars().all(fits_a_name) {
             self.add(key, "a name has 1 to 100 letters, digits, dots, hyphens or underscores");
         } else if !taken.insert(name.to_owned()) {
             self.add(key, format!("the name `{name}` is used twice"));
@@ -58,6 +57,10 @@ impl Problems<'_> {
     }
 }
 
+pub(super) fn fits_a_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-".contains(c)
+}
+
 pub(super) fn unknown<'k>(kind: &str, name: &str, known: impl IntoIterator<Item = &'k str>) -> String {
     let hint = closest(name, known).map(|near| format!(": did you mean `{near}`?")).unwrap_or_default();
     format!("there is no {kind} named `{name}`{hint}")
@@ -71,5 +74,5 @@ pub(super) fn topic_fault(name: &str) -> Option<String> {
 }
 
 pub(super) fn is_name(name: &str) -> bool {
-    (1..=249).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+    (1..=249).contains(&name.len()) && name.chars().all(fits_a_name)
 }

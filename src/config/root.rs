@@ -108,6 +108,10 @@ impl Default for Config {
 }
 
 impl Config {
+    pub fn has_teams(&self) -> bool {
+        self.include.iter().any(|entry| entry.bounds().is_some())
+    }
+
     /// The folder that the config's paths are relative to.
     pub fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))

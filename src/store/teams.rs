@@ -46,8 +46,6 @@ pub trait TeamBackend: Send + Sync {
     fn keep(&self, _path: &str, _: Option<&LastGood>) {}
 }
 
-impl TeamBackend for () {}
-
 pub(super) struct Judge<'a> {
     /// None for a command that reads no snapshot.
     pub candidate: Option<&'a Candidate>,
