@@ -166,9 +166,15 @@ pub struct BoundPart<'c> {
     pub field: Field,
     /// The whole property's.
     pub name: &'c str,
-    /// As in `lines.note`.
-    pub path: String,
+    whole: &'c Property,
     pub part: &'c Property,
+}
+
+impl BoundPart<'_> {
+    /// As in `lines.note`.
+    pub fn path(&self) -> String {
+        format!("{}{}", self.name, self.whole.path_to(self.part).unwrap_or_default())
+    }
 }
 
 impl Content {
@@ -198,8 +204,8 @@ fn fields_laid_open(versions: [(&Mapping, &Content); 2]) -> Vec<String> {
         sources.map(|one| &one.field).any(|source| source.lies_in(field) || field.lies_in(source))
             && !before.iter().any(|one| !one.part.is_personal() && field.lies_in(&one.field))
     };
-    let open = after.iter().filter(|one| !one.part.is_personal() && !declassified.contains(&one.path));
-    let fields: BTreeSet<_> = open.map(|one| &one.field).filter(|field| was_personal(field)).collect();
+    let open = after.iter().filter(|one| !one.part.is_personal() && was_personal(&one.field));
+    let fields: BTreeSet<_> = open.filter(|one| !declassified.contains(&one.path())).map(|one| &one.field).collect();
     fields.into_iter().map(Field::to_string).collect()
 }
 
@@ -210,7 +216,7 @@ impl Concept {
             fields_of_parts(property, binding).into_iter().map(move |(field, part)| BoundPart {
                 field,
                 name,
-                path: format!("{name}{}", property.path_to(part).unwrap_or_default()),
+                whole: property,
                 part,
             })
         });

@@ -39,19 +39,22 @@ impl Lint<'_> {
         let (personal, open): (Vec<_>, Vec<_>) =
             concept.bound_parts(bind).into_iter().partition(|one| one.part.is_personal());
         let stated = personal.iter().filter(|one| one.part.personal.is_some());
-        let personal: BTreeMap<&Field, &String> = stated.map(|one| (&one.field, &one.path)).collect();
-        for BoundPart { field, name, path, part } in &open {
+        let personal: BTreeMap<&Field, String> = stated.map(|one| (&one.field, one.path())).collect();
+        for bound @ BoundPart { field, name, part, .. } in &open {
             // Fields are sorted by their paths, so the next one lies inside this field if any does.
             let Some((source, owner)) = personal.range::<&Field, _>(field..).next() else { continue };
             let (message, help) = match *source == field {
                 true if part.personal.is_none() => (
-                    format!("`{}` is not personal, and reads `{field}`, as the personal `{owner}` does", excerpt(path)),
+                    format!(
+                        "`{}` is not personal, and reads `{field}`, as the personal `{owner}` does",
+                        excerpt(&bound.path())
+                    ),
                     "say `personal: true` of that property, or `personal: false` if what it takes is not",
                 ),
                 false if source.lies_in(field) => (
                     format!(
                         "`{}` is not personal, and has `{source}` in it, which is the personal `{owner}`",
-                        excerpt(path)
+                        excerpt(&bound.path())
                     ),
                     "say `personal: true` of that property, or bind only what is not personal",
                 ),
