@@ -1,13 +1,7 @@
 //! Teams' files with several instances, and with a second cluster.
 
 use super::*;
-
-fn ids(kafka: &Kafka, workspace: &Workspace, topic: &str) -> Vec<String> {
-    let mut ids: Vec<_> =
-        kafka.read(&workspace.topic(topic)).iter().map(|copy| copy.attribute("id").unwrap()).collect();
-    ids.sort();
-    ids
-}
+use crate::release::ids_on;
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
@@ -34,8 +28,8 @@ fn an_instance_that_joins_during_a_typo_routes_as_the_others_do_exactly_once() {
     send("c");
     second.stop();
 
-    assert_eq!(ids(&kafka, &workspace, "a"), ["a0", "a1", "b0", "b1", "c0", "c1"]);
-    assert_eq!(ids(&kafka, &workspace, "b.x"), ["b0", "b1", "c0", "c1"]);
+    assert_eq!(ids_on(&kafka, &workspace, "a"), ["a0", "a1", "b0", "b1", "c0", "c1"]);
+    assert_eq!(ids_on(&kafka, &workspace, "b.x"), ["b0", "b1", "c0", "c1"]);
     assert!(!format!("{:?}", kafka.read(&workspace.topic("a"))).contains(EMAIL));
 }
 
@@ -49,6 +43,6 @@ pub fn a_bridge_keeps_last_good_files_on_its_destination(far: &Kafka) {
         near.produce(&[order(&workspace, id)]);
         workspace.run(&["run", "--until-end"]);
     }
-    assert_eq!(ids(far, &workspace, "a"), ["1", "2"]);
+    assert_eq!(ids_on(far, &workspace, "a"), ["1", "2"]);
     assert_eq!(["a", "state"].map(|topic| near.partitions(&workspace.topic(topic))), [0, 0]);
 }

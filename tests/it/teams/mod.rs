@@ -156,19 +156,22 @@ fn start(command: &mut Command) -> Service {
     service
 }
 
+fn sorted(all: impl Iterator<Item = String>) -> String {
+    let mut all: Vec<_> = all.collect();
+    all.sort();
+    all.join(" ")
+}
+
 /// Waits until these are the teams' routes, each as `TEAM/NAME`, and these the refused files, both sorted.
 #[track_caller]
 fn expect_state(service: &Service, routes: &str, refused: &str) {
     eventually_equals("the routes, and the refused files", &format!("{routes} | {refused}"), || {
         let flow = service.get("/v1/flow").json_body();
-        let sorted = |list: &Value, text: fn(&Value) -> Option<String>| {
-            let mut all: Vec<_> = list.as_array().unwrap().iter().filter_map(text).collect();
-            all.sort();
-            all.join(" ")
-        };
+        let listed =
+            |list: &Value, text: fn(&Value) -> Option<String>| sorted(list.as_array().unwrap().iter().filter_map(text));
         let routes =
-            sorted(&flow["routes"], |one| Some(format!("{}/{}", one["team"].as_str()?, one["name"].as_str()?)));
-        let refused = sorted(&flow["refusedFiles"], |one| Some(one["file"].as_str()?.replace("teams/", "")));
+            listed(&flow["routes"], |one| Some(format!("{}/{}", one["team"].as_str()?, one["name"].as_str()?)));
+        let refused = listed(&flow["refusedFiles"], |one| Some(one["file"].as_str()?.replace("teams/", "")));
         format!("{routes} | {refused}")
     });
 }

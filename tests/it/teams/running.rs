@@ -3,12 +3,6 @@
 use super::*;
 use crate::support::{Browser, Response, StandIn};
 
-fn sorted(all: impl Iterator<Item = String>) -> String {
-    let mut all: Vec<_> = all.collect();
-    all.sort();
-    all.join(" ")
-}
-
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
 fn each_breach_keeps_its_teams_last_good_routes_while_another_teams_change_takes_effect() {
