@@ -7,7 +7,7 @@ use serde_json::json;
 use super::DEDUPE;
 use crate::operational::GUARANTEES;
 use crate::order::scene::{AT_LEAST_ONCE, EXACTLY_ONCE, PLACED, Scene};
-use crate::support::{Record, eventually};
+use crate::support::{Record, Service, eventually};
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
@@ -98,9 +98,8 @@ fn route_through_a_kill(guarantee: &str) -> usize {
     scene.kafka.produce(&twice);
     let written = || scene.kafka.end_offsets(&scene.topic("out")).iter().sum::<i64>() as usize;
 
-    let mut first = scene.start();
-    eventually("the routing to begin", || written() > 0);
-    first.kill();
+    // One worker may route it all while `start` still waits for the other to be ready.
+    Service::spawn(&mut scene.command(&["run"])).kill_when(|| written() > COUNT / 4);
     assert!(written() < COUNT, "the kill came too late to test anything");
     scene.empty_the_state_folder();
     let mut services = [scene.start(), scene.start()];

@@ -1,27 +1,17 @@
 //! Carrying dead letters forward loses none and repeats none, wherever it is killed, and a release does not undo an erasure.
 
-use std::{collections::BTreeSet, io::Write as _, time::Instant};
+use std::{collections::BTreeSet, io::Write as _};
 
 use serde_json::json;
 
 use super::{MARKER, allow_dead, dead, erase, event, held, list, mend, workspace_on};
 use crate::{
     release::ids_on,
-    support::{Kafka, PATIENCE, Process, Record, eventually},
+    support::{Kafka, Process, Record, eventually},
 };
 
 /// More than is copied at once.
 const COUNT: usize = 6000;
-
-/// `eventually` looks too seldom to catch a moment.
-fn kill_when(process: &mut Process, is_time: impl Fn() -> bool) {
-    let started = Instant::now();
-    while !is_time() {
-        assert!(process.is_running() && started.elapsed() < PATIENCE, "the moment has not come");
-        std::thread::sleep(std::time::Duration::from_millis(2));
-    }
-    process.kill();
-}
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
@@ -41,9 +31,9 @@ fn an_erase_that_is_killed_while_it_rolls_or_carries_keeps_ids_order_and_marks()
 
     let start = || Process::spawn(&mut workspace.command(&["erase", "--key", "erased", "--yes"]));
     let segment_ms = || kafka.topic_config(&topic, "segment.ms").unwrap();
-    kill_when(&mut start(), || segment_ms() != "3600000");
+    start().kill_when(|| segment_ms() != "3600000");
     assert_eq!(segment_ms(), "499");
-    kill_when(&mut start(), || kafka.end_offsets(&topic)[0] > COUNT as i64 + 10);
+    start().kill_when(|| kafka.end_offsets(&topic)[0] > COUNT as i64 + 10);
     assert_eq!(kafka.read(&topic)[0], stored[0], "it was killed before the deletion");
     assert_eq!(list(&workspace, "dead-letter"), listed);
 

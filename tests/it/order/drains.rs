@@ -94,8 +94,7 @@ fn drain_through_a_rebalance_and_a_crash(guarantee: &str) -> usize {
     assert_eq!(written(), 0);
 
     scene.map(&[("new", PLACED)]);
-    eventually("the drain to begin", || written() > 0);
-    crashing.kill();
+    crashing.kill_when(|| written() > 0);
     leaving.signal("TERM");
     assert!(written() < BACKLOG, "the kill came too late to test anything");
     send_more(0);

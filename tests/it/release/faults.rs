@@ -13,13 +13,12 @@ fn release_through_kills(guarantee: &str) -> usize {
     let written = || kafka.end_offsets(&workspace.topic("out")).iter().sum::<i64>();
     sign_mapping(&workspace, "exactMatch");
 
-    eventually("the release to begin", || written() > 0);
-    services.iter_mut().for_each(|service| service.kill());
+    services[0].kill_when(|| written() > 0);
+    services[1].kill();
     let before = written();
     assert!(before < COUNT as i64, "the kill came too late to test anything");
     services = [workspace.start(), workspace.start()];
-    eventually("the release to go on", || written() > before + 10);
-    services[0].kill();
+    services[0].kill_when(|| written() > before + 10);
 
     kafka.wait_for(&workspace.topic("out"), COUNT);
     wait_until_empty(&kafka, &workspace);

@@ -2,11 +2,12 @@
 
 use std::io::{Seek, Write};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::eventually;
+use super::{PATIENCE, eventually};
 
 /// A running program, killed on drop. What it printed is shown if the test fails.
 pub struct Process {
@@ -93,6 +94,17 @@ impl Process {
         assert!(self.is_running(), "`{}` ended before SIGKILL", self.name);
         self.child.kill().unwrap();
         self.child.wait().unwrap();
+    }
+
+    /// `eventually` looks too seldom to catch a moment.
+    #[track_caller]
+    pub fn kill_when(&mut self, is_time: impl Fn() -> bool) {
+        let started = Instant::now();
+        while !is_time() {
+            assert!(self.is_running() && started.elapsed() < PATIENCE, "the moment has not come");
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        self.kill();
     }
 
     #[track_caller]
