@@ -110,6 +110,9 @@ pub struct Route {
     /// One concept or a list. A final `*` matches any rest.
     pub concept: OneOrMany<Pattern>,
     pub topic: String,
+    /// Where `semroute repair` writes the retractions of this route's wrong copies. Default: `TOPIC.retractions`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retractions: Option<String>,
     #[serde(default)]
     pub risk: Risk,
     /// Weaker matches that a read-only route takes too.
@@ -168,6 +171,10 @@ pub struct Route {
 }
 
 impl Route {
+    pub fn retractions_topic(&self) -> String {
+        self.retractions.clone().unwrap_or_else(|| format!("{}.retractions", self.topic))
+    }
+
     /// What its `where` and its `key` read.
     pub fn fields(&self) -> impl Iterator<Item = Field> {
         self.filter.fields().cloned().chain(self.key.iter().flat_map(Binding::fields))

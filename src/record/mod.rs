@@ -14,6 +14,8 @@ pub use origin::Origin;
 pub const OWN_PREFIX: &str = "semroute.";
 pub const ROUTE_HEADER: &str = "semroute.route";
 pub const ORIGIN_HEADER: &str = "semroute.origin";
+/// On a retraction: `TOPIC/PARTITION/OFFSET` of the copy that it takes back.
+pub const RETRACTS_HEADER: &str = "semroute.retracts";
 /// The name of the registry whose id frames a typed route's copy.
 pub const REGISTRY_HEADER: &str = "semroute.registry";
 /// The original timestamp in milliseconds, on a record that was written with a fresh one.
