@@ -4,11 +4,13 @@ use super::{
     Global, Reported,
     discarding::{DiscardArgs, confirm, print_reasons, report_discarded},
     held::{self, Show, Which},
+    rate::RateFlag,
     run::stop_on_signal,
 };
 use crate::{
     erasure::DeadLetterDiscard,
     holding::{Filter, HoldingTopic, Tally},
+    pacing::Rate,
     redrive,
     topics::{Topics, time_to_leave_disk},
     trigger::redeliver,
@@ -35,7 +37,12 @@ enum Action {
     /// One that is served is marked, so no later redrive sends it again. One that still fails stays. It exits 1 if any
     /// could not be tried, as when a trigger's target is down.
     #[command(after_help = "Example:\n  semroute dead-letter redrive --reason delivery_refused")]
-    Redrive(Which),
+    Redrive {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        pace: RateFlag,
+    },
     /// Delete dead letters for good, with an audit event
     ///
     /// The other entries of their partitions are copied forward, and keep their ids, their order and their redrive
@@ -48,7 +55,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     match args.action {
         Action::List(which) => held::list(HoldingTopic::DeadLetter, which, global),
         Action::Show(show) => held::show(HoldingTopic::DeadLetter, show, global),
-        Action::Redrive(which) => redrive(&which.filter(), global),
+        Action::Redrive { which, pace } => redrive(&which.filter(), pace.rate, global),
         Action::Discard(DiscardArgs { which, yes }) => discard(&which.filter(), yes, global),
     }
 }
@@ -68,13 +75,14 @@ fn discard(filter: &Filter, is_confirmed: bool, global: &Global) -> anyhow::Resu
     report_discarded(count, || time_to_leave_disk(&topics, side, &topic), global)
 }
 
-fn redrive(filter: &Filter, global: &Global) -> anyhow::Result<()> {
+fn redrive(filter: &Filter, rate: Option<Rate>, global: &Global) -> anyhow::Result<()> {
     let context = held::interruptible(global)?;
     let (topics, mut tally) = (Topics::connect(&context.config)?, Tally::default());
     let redriven = redrive::redrive(
         &context,
         &topics,
         filter,
+        rate,
         &|trigger, routed| redeliver(&context, trigger, routed),
         &mut tally,
     );

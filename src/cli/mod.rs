@@ -22,6 +22,7 @@ mod offsets;
 mod preview;
 mod quarantine;
 mod queues;
+mod rate;
 mod replay;
 mod resolve;
 mod revoke;

@@ -5,11 +5,13 @@ use super::{
     discarding::{DiscardArgs, confirm, print_reasons, report_discarded},
     held::{self, Show, Which},
     queues::{KeyReader, followers_text},
+    rate::RateFlag,
     run::stop_on_signal,
 };
 use crate::{
     config::Release,
     holding::{Filter, Holding, HoldingTopic, INTERRUPTED, Roll},
+    pacing::Rate,
     quarantine::{Discard, release_now},
     topics::Topics,
 };
@@ -34,7 +36,12 @@ enum Action {
     ///
     /// A running router does this by itself, unless the config says `release: manual`. No event is forced through.
     #[command(after_help = "Example:\n  semroute quarantine release --type 'com.partner.*'")]
-    Release(Which),
+    Release {
+        #[command(flatten)]
+        which: Which,
+        #[command(flatten)]
+        pace: RateFlag,
+    },
     /// Delete held events for good, with an audit event
     ///
     /// It states the time within which their bytes leave the brokers.
@@ -46,14 +53,14 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     match args.action {
         Action::List(which) => held::list(HoldingTopic::Quarantine, which, global),
         Action::Show(show) => held::show(HoldingTopic::Quarantine, show, global),
-        Action::Release(which) => release(&which.filter(), global),
+        Action::Release { which, pace } => release(&which.filter(), pace.rate, global),
         Action::Discard(DiscardArgs { which, yes }) => discard(&which.filter(), yes, global),
     }
 }
 
-fn release(filter: &Filter, global: &Global) -> anyhow::Result<()> {
+fn release(filter: &Filter, rate: Option<Rate>, global: &Global) -> anyhow::Result<()> {
     let context = held::interruptible(global)?;
-    let released = release_now(&context, &Topics::connect(&context.config)?, filter, held::user())?;
+    let released = release_now(&context, &Topics::connect(&context.config)?, filter, rate, held::user())?;
     held::report(&released.tally, global)?;
     ensure!(!context.stop.is_raised(), INTERRUPTED);
     let others = released.left_to_others;

@@ -2,17 +2,23 @@ use anyhow::ensure;
 use jiff::Timestamp;
 use serde_json::json;
 
-use super::{Global, held};
+use super::{Global, held, rate::RateFlag};
 use crate::{
     ids::Reason,
     past::{Replay, Stretch},
     topics::Topics,
 };
 
+const REPEATS: &str = "These copies have the origin, id and idempotency keys of the first ones, so they count as repeats \
+                       wherever those have arrived. To correct what a wrong mapping has sent, use `semroute repair`.";
+
 /// Send past input to one route again, under today's policy
 ///
 /// The copies are marked `semanticreleased`. What the route does not take is counted, and nothing is quarantined.
 /// What an input's `dedupe` took for a resend is left out, and so is what was erased.
+///
+/// A copy has the origin, the id and the idempotency keys of the event's first copy, so a consumer that has had the event
+/// takes it for a repeat. To correct what a wrong mapping has sent, use `semroute repair`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   semroute replay --route placed --since 2d --dry-run
@@ -33,14 +39,17 @@ pub struct Args {
     /// Count what would be sent, and write nothing
     #[arg(long)]
     dry_run: bool,
+    #[command(flatten)]
+    pace: RateFlag,
 }
 
-pub fn run(Args { route, since, until, event_type, dry_run }: Args, global: &Global) -> anyhow::Result<()> {
+pub fn run(Args { route, since, until, event_type, dry_run, pace }: Args, global: &Global) -> anyhow::Result<()> {
     ensure!(until.is_none_or(|until| until > since), "--until has to be later than --since");
     let context = held::interruptible(global)?;
     let (topics, types) = (Topics::connect(&context.config)?, held::patterns(&event_type));
     let stretch = Stretch { since: Some(since), until, last: None };
-    let mut replay = Replay { route: &route, stretch, types: &types, dry_run, counts: Default::default() };
+    let mut replay =
+        Replay { route: &route, stretch, types: &types, dry_run, rate: pace.rate, counts: Default::default() };
     let (replayed, counts) = (replay.run(&context, &topics), replay.counts);
     if replayed.is_err() && counts.sent + counts.refused == 0 {
         return replayed;
@@ -60,6 +69,10 @@ pub fn run(Args { route, since, until, event_type, dry_run }: Args, global: &Glo
         // Only this route was asked, so that says nothing of the others.
         let why = if reason == Reason::RouteMissing.code() { "of a concept that it does not name" } else { reason };
         text += &format!("\n{count:>9}  not taken: {why}");
+    }
+    if counts.sent > 0 {
+        report["note"] = json!(REPEATS);
+        text += &format!("\n{REPEATS}");
     }
     global.print(&report, text)?;
     replayed.and(audited)

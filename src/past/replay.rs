@@ -1,6 +1,6 @@
 //! Sending past input to one route again.
 
-use std::collections::BTreeMap;
+use std::{cell::RefCell, collections::BTreeMap};
 
 use anyhow::{Context as _, bail, ensure};
 use foldhash::HashMap;
@@ -18,8 +18,10 @@ use crate::{
     holding::{ErasedOrigins, Redecider, add},
     ids::{Outcome, Pattern, closest, excerpt},
     kafka::{At, Range},
+    pacing::Rate,
     policy::{Order, Policy},
     record::{OwnedRecord, Record},
+    stop::Stop,
     topics::Topics,
     writer::{Visit, Writer},
 };
@@ -36,6 +38,7 @@ pub struct Replay<'a> {
     pub stretch: Stretch,
     pub types: &'a [Pattern],
     pub dry_run: bool,
+    pub rate: Option<Rate>,
     pub counts: Replayed,
 }
 
@@ -66,14 +69,14 @@ impl Replay<'_> {
         let mut writer = None;
         if !self.dry_run {
             topics.ensure(Side::Destination, &route.topic)?;
-            writer = Some(Writer::new(topics, "replay")?);
+            writer = Some(Writer::new(topics, "replay")?.paced(self.rate, &context.stop));
         }
         let (mut ranges, _) = self.stretch.ranges(topics.admin(Side::Source), &topics.inputs()?.found)?;
         let routed = self.reach_back(topics, policy, &mut ranges)?;
         let erased = ErasedOrigins::load(&topics.state())?;
         let (mut batch, mut bytes, mut hindsight) = (Vec::new(), 0, Hindsight::new(policy, &routed));
         let read = scan(topics.admin(Side::Source), &ranges, &mut |record| {
-            ensure!(!context.stop.is_raised(), "the replay was interrupted at {}", record.origin());
+            go_on(&context.stop, record)?;
             let is_within = self.stretch.has_time_of(record);
             let may_be_unknown_first_copy = || {
                 policy.compiled_input(record.topic).dedupe.is_some()
@@ -93,12 +96,12 @@ impl Replay<'_> {
             batch.push((record.to_owned_record(), AsTold::of(&decisions)));
             if batch.len() >= BATCH.0 || bytes >= BATCH.1 {
                 bytes = 0;
-                self.send(policy, &redecider, &erased, writer, &std::mem::take(&mut batch))?;
+                self.send(policy, &redecider, &erased, &context.stop, writer, &std::mem::take(&mut batch))?;
             }
             Ok(())
         });
         if let Some(writer) = &mut writer {
-            self.send(policy, &redecider, &erased, writer, &batch)?;
+            self.send(policy, &redecider, &erased, &context.stop, writer, &batch)?;
         }
         read
     }
@@ -139,11 +142,10 @@ impl Replay<'_> {
                 _ if !self.is_wanted(decision) => {}
                 _ if erased.has(&decision.record()) => add(&mut self.counts.not_taken, ERASED, 1),
                 None => taken += 1,
-                // To go on would leave a gap that nobody has decided on.
-                Some(finding) if finding.reason.outcome() == Outcome::Waiting || is_held_by_its_registry(decision) => {
-                    bail!("the replay stops at {} with {}: {finding}", record.origin(), finding.reason)
+                Some(finding) => {
+                    ensure_settled(record, decision)?;
+                    add(&mut self.counts.not_taken, finding.reason.code(), 1)
                 }
-                Some(finding) => add(&mut self.counts.not_taken, finding.reason.code(), 1),
             }
         }
         Ok(taken)
@@ -154,20 +156,37 @@ impl Replay<'_> {
         policy: &Policy,
         redecider: &Redecider,
         erased: &ErasedOrigins,
+        stop: &Stop,
         writer: &mut Writer,
         mut batch: &[(OwnedRecord, AsTold)],
     ) -> anyhow::Result<()> {
-        while !batch.is_empty() {
+        while let Some((next, _)) = batch.first() {
+            // At a rate, what has been gathered can take hours.
+            if self.rate.is_some() {
+                go_on(stop, &next.view())?;
+            }
+            let unsettled = RefCell::new(None);
             let read = |visit: &mut Visit<'_>| {
-                let last =
-                    batch.iter().enumerate().position(|(place, (record, _))| visit(place, &record.view()).is_break());
+                unsettled.take();
+                let mut records = batch.iter().map(|(record, _)| record.view()).enumerate();
+                let last = records
+                    .position(|(place, record)| visit(place, &record).is_break() || unsettled.borrow().is_some());
                 Ok(last.map_or(batch.len(), |last| last + 1))
             };
             // One record at a time, as its decisions can be far larger than the whole batch.
             let (done, (outputs, refused)) =
                 writer.write_window(None, read, |place, record, writer, tally: &mut (u64, u64)| {
                     let decisions = redecider.decide_for(policy, record, self.route, &batch[place].1);
-                    for decision in decisions.iter().filter(|one| self.is_wanted(one) && !erased.has(&one.record())) {
+                    let wanted = || decisions.iter().filter(|one| self.is_wanted(one) && !erased.has(&one.record()));
+                    // Trust can have run out since the record was gathered.
+                    if let Err(cause) = wanted().try_for_each(|decision| ensure_settled(record, decision)) {
+                        unsettled.replace(Some(cause));
+                        return Ok(());
+                    }
+                    if !writer.take_turn(wanted().filter(|decision| !decision.outputs.is_empty()).count()) {
+                        return Ok(());
+                    }
+                    for decision in wanted() {
                         tally.0 += decision.outputs.len() as u64;
                         tally.1 += writer.write_outputs(std::slice::from_ref(decision))?.len() as u64;
                     }
@@ -175,9 +194,25 @@ impl Replay<'_> {
                 })?;
             self.counts.sent += outputs - refused;
             self.counts.refused += refused;
+            unsettled.into_inner().map_or(Ok(()), Err)?;
             batch = &batch[done..];
         }
         Ok(())
+    }
+}
+
+fn go_on(stop: &Stop, next: &Record<'_>) -> anyhow::Result<()> {
+    ensure!(!stop.is_raised(), "the replay was interrupted at {}", next.origin());
+    Ok(())
+}
+
+/// Fails at an event whose fate is still open. To go on would leave a gap that nobody has decided on.
+fn ensure_settled(record: &Record<'_>, decision: &Decision<'_>) -> anyhow::Result<()> {
+    match &decision.finding {
+        Some(finding) if finding.reason.outcome() == Outcome::Waiting || is_held_by_its_registry(decision) => {
+            bail!("the replay stops at {} with {}: {finding}", record.origin(), finding.reason)
+        }
+        _ => Ok(()),
     }
 }
 

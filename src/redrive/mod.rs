@@ -15,6 +15,7 @@ use crate::{
     ids::{Finding, Outcome},
     kafka,
     kafka::{Kind, State},
+    pacing::Rate,
     record::{
         Record,
         held::{Entry, Owes},
@@ -49,6 +50,7 @@ pub fn redrive(
     context: &Context,
     topics: &Topics,
     filter: &Filter,
+    rate: Option<Rate>,
     redeliver: Redeliver<'_>,
     tally: &mut Tally,
 ) -> anyhow::Result<()> {
@@ -58,7 +60,7 @@ pub fn redrive(
     let (in_force, stop) = (context.live.load(), &context.stop);
     // The writer sizes its batches for the topics that it knows. What is wrong with one shows when it is written.
     topics.prepare(&in_force.config.routes);
-    let mut writer = Writer::new(topics, "redrive")?;
+    let mut writer = Writer::new(topics, "redrive")?.paced(rate, stop);
     let mut lock = Lock::acquire(topics, stop)?;
     // Only now, since the lock's last holder may have carried the entries forward.
     let mut holding = Holding::open(topics, HoldingTopic::DeadLetter)?;
@@ -112,7 +114,7 @@ impl Redrive<'_> {
 
     fn serve(&mut self, held: &Held<'_>, writer: &mut Writer, tally: &mut Tally) -> kafka::Result<()> {
         let is_served = match held.entry.owes {
-            Owes::Trigger(trigger) => self.call(trigger, &held.entry, tally),
+            Owes::Trigger(trigger) => self.call(trigger, &held.entry, writer, tally),
             _ => self.route(held, writer, tally)?,
         };
         if is_served {
@@ -121,8 +123,11 @@ impl Redrive<'_> {
         Ok(())
     }
 
-    fn call(&mut self, trigger: &str, entry: &Entry<'_>, tally: &mut Tally) -> bool {
+    fn call(&mut self, trigger: &str, entry: &Entry<'_>, writer: &mut Writer, tally: &mut Tally) -> bool {
         if !self.stalled.contains_key(trigger) {
+            if !writer.take_turn(1) {
+                return false;
+            }
             match (self.redeliver)(trigger, &entry.record) {
                 Ok(Ok(())) => {
                     tally.routed += 1;
@@ -162,6 +167,9 @@ impl Redrive<'_> {
     ) -> kafka::Result<bool> {
         if is_unchanged(entry, decisions) {
             tally.unchanged += 1;
+            return Ok(false);
+        }
+        if !writer.take_turn(decisions.len()) {
             return Ok(false);
         }
         match decisions {

@@ -10,6 +10,7 @@ mod ledger;
 mod machine;
 mod output_topic;
 mod outputs;
+mod pace;
 mod probe;
 mod producers;
 mod sending;
@@ -33,7 +34,7 @@ pub use self::{
     transport::Transport,
     window::Visit,
 };
-use self::{machine::Event, output_topic::OutputTopic};
+use self::{machine::Event, output_topic::OutputTopic, pace::Pace};
 use crate::{
     config::{Config, Guarantee, Side},
     decision::Decision,
@@ -83,6 +84,7 @@ pub struct Writer<T: Transport = Producers> {
     may_wait: bool,
     /// Whether any record has been probed, or has had to wait for room.
     probed_or_waited: bool,
+    pace: Option<Pace>,
     /// Ends every wait, and lets nothing more be written.
     pub interrupt: Stop,
 }
@@ -165,6 +167,7 @@ impl<T: Transport> Writer<T> {
             afterwards: Vec::new(),
             may_wait: true,
             probed_or_waited: false,
+            pace: None,
             interrupt: Stop::default(),
         };
         writer.identities = config.identities_topic().map(|topic| writer.index_of(Side::Destination, &topic));

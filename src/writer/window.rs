@@ -2,10 +2,12 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use super::{Fence, Transport, Writer};
+use super::{Fence, Transport, Writer, pace::Pace};
 use crate::{
     kafka::{Kind, Result},
+    pacing::Rate,
     record::Record,
+    stop::Stop,
 };
 
 /// A window ends after this time, so that its transaction stays short and rebalances are answered.
@@ -17,10 +19,25 @@ const MAX_REFUSED_BATCHES: usize = 4;
 pub type Visit<'v> = dyn FnMut(usize, &Record<'_>) -> ControlFlow<()> + 'v;
 
 impl<T: Transport> Writer<T> {
+    /// Has `take_turn` keep to this rate, if there is one. `stop` ends its waits.
+    ///
+    /// `write_window` may then be done with no record at all, so the loop around it has to look at `stop`.
+    pub fn paced(mut self, rate: Option<Rate>, stop: &Stop) -> Self {
+        self.pace = rate.map(|rate| Pace::new(rate, stop));
+        self
+    }
+
+    /// For the `serve` of `write_window`, once it knows that it will act on so many events, and before it does.
+    /// If this says no, `serve` writes and counts nothing: the window ends before that record, and a later one has it again.
+    pub fn take_turn(&mut self, events: usize) -> bool {
+        self.pace.as_mut().is_none_or(|pace| events == 0 || pace.take_turn(events, self.transport.now()))
+    }
+
     /// Has `serve` decide and write each record that `read` gives, and commits. `read` says how many it is done with.
     ///
     /// If a topic refuses a batch, the window starts over with a new tally and finds the record at fault, so both have
     /// to be fit to repeat. After an error the writer has been recovered if it could be, and the window may count or not.
+    /// A `paced` writer may be done with none.
     pub fn write_window<Tally: Default>(
         &mut self,
         fence: Option<Fence<'_, T>>,
@@ -32,11 +49,18 @@ impl<T: Transport> Writer<T> {
         }
         let mut refused_batches = 0;
         loop {
+            if self.pace.as_mut().is_some_and(|pace| !pace.opens_window(self.transport.now())) {
+                return Ok((0, Tally::default()));
+            }
             let (deadline, mut tally, mut served) = (self.now() + MAX_TIME, Tally::default(), Ok(()));
+            let mut denied = None;
             let done = read(&mut |place, record| {
                 served = serve(place, record, self, &mut tally);
-                if served.is_ok() && self.now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                denied = self.pace.as_ref().is_some_and(Pace::has_denied).then_some(place);
+                let goes_on = served.is_ok() && denied.is_none() && self.now() < deadline;
+                if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
             });
+            let done = done.map(|done| denied.unwrap_or(done));
             let error = match done.and_then(|done| served.and_then(|()| self.commit(fence)).map(|()| done)) {
                 Ok(done) => return Ok((done, tally)),
                 Err(error) if error.kind == Kind::Purged => self.root_failure(),

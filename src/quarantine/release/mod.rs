@@ -26,6 +26,7 @@ use crate::{
     context::{Context, STACK_BYTES},
     holding::{Filter, Holding, HoldingTopic, Tally},
     ids::Reason,
+    pacing::Rate,
     stop::Stop,
     telemetry::{AuditEvent, Auditor},
     topics::{Topics, write_audit},
@@ -115,6 +116,7 @@ pub fn release_now(
     context: &Context,
     topics: &Topics,
     filter: &Filter,
+    rate: Option<Rate>,
     user: Option<String>,
 ) -> anyhow::Result<Released> {
     let (side, topic) = HoldingTopic::Quarantine.place(topics.config());
@@ -125,8 +127,8 @@ pub fn release_now(
     let approved = approve_conflicts(topics, filter, user.as_deref())?;
     let ((auditor, events), at_once) = (Auditor::channel(), Stop::default());
     at_once.raise();
-    let served =
-        owner::serve(&Context { auditor, ..context.clone() }, topics, &Duty::Command(filter.clone()), &at_once);
+    let duty = Duty::Command(filter.clone(), rate);
+    let served = owner::serve(&Context { auditor, ..context.clone() }, topics, &duty, &at_once);
     let with_user = |mut event: AuditEvent| {
         (event.data["filter"], event.data["user"]) = (json!(filter), json!(user));
         event

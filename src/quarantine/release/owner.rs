@@ -24,6 +24,7 @@ use crate::{
     context::Context,
     holding::{Filter, HoldingTopic, Redecider, Tally, UnreadableRecords, add, follow},
     kafka::{self, At, BEGINNING, Consumer, Error, GroupMember, Kind, Membership, Polled, Reader, Rejoin, TopicId},
+    pacing::Rate,
     stop::Stop,
     telemetry::{Part, Throttle, progress, quarantine::METRICS},
     topics::Topics,
@@ -51,7 +52,7 @@ pub enum Duty<'a> {
     /// Release the followers that have their turn, until there are none.
     Followers,
     Release,
-    Command(Filter),
+    Command(Filter, Option<Rate>),
 }
 
 /// Serves until `stop`, the duty's end, or `finishing` and a last pass. Gives all that it did, and its number of partitions.
@@ -59,7 +60,7 @@ pub fn serve(context: &Context, topics: &Topics, duty: &Duty<'_>, finishing: &St
     let (side, topic) = HoldingTopic::Quarantine.place(topics.config());
     // A watcher has a group of its own, so that the command can own every partition.
     let purpose = if matches!(duty, Duty::Watch(_)) { "watch" } else { "release" };
-    let name = if matches!(duty, Duty::Command(_)) { "release-command" } else { purpose };
+    let name = if matches!(duty, Duty::Command(..)) { "release-command" } else { purpose };
     let group = format!("{}.{purpose}.{}", topics.owner().group, topics.owner().cluster);
     let mut cluster = topics.admin(side).cluster().clone();
     if context.config.has_order() {
@@ -88,7 +89,7 @@ pub fn serve(context: &Context, topics: &Topics, duty: &Duty<'_>, finishing: &St
         unreadable: UnreadableRecords::default(),
         throttle: Throttle::default(),
         report: Report::default(),
-        bar: if matches!(duty, Duty::Command(_)) { progress("releasing", None) } else { ProgressBar::hidden() },
+        bar: if matches!(duty, Duty::Command(..)) { progress("releasing", None) } else { ProgressBar::hidden() },
         last_progress: Instant::now(),
         last_error: None,
     };
@@ -173,13 +174,13 @@ impl Owner<'_> {
                 let is_idle = self.is_assigned && partitions.iter().all(HeldPartition::is_settled);
                 is_idle && !self.is_finishing && self.last_progress.elapsed() > LINGER
             }
-            Duty::Release | Duty::Command(_) => false,
+            Duty::Release | Duty::Command(..) => false,
         }
     }
 
     fn report_deferred(&mut self) {
         let deferred = self.partitions.iter().map(|held| held.deferred.len() as u64).sum();
-        if deferred > 0 && matches!(self.duty, Duty::Command(_)) {
+        if deferred > 0 && matches!(self.duty, Duty::Command(..)) {
             let cause = "its input has an `order`, and no router has committed an offset past it";
             add(&mut self.report.total.skipped, cause, deferred);
         }
@@ -238,7 +239,7 @@ impl Owner<'_> {
             return Ok(!self.awaits_routers()?);
         }
         let timeout = match self.duty {
-            Duty::Command(_) => Some(SHORTEST_TIMEOUT),
+            Duty::Command(..) => Some(SHORTEST_TIMEOUT),
             _ => self.context.config.wait_for.0.map(|wait_for| wait_for.max(SHORTEST_TIMEOUT)),
         };
         if timeout.is_some_and(|timeout| self.last_progress.elapsed() > timeout) {
@@ -251,7 +252,7 @@ impl Owner<'_> {
     /// Under manual release, a router is in the group only for as long as followers take.
     fn awaits_routers(&self) -> kafka::Result<bool> {
         let config = &self.context.config;
-        let may_wait = matches!(self.duty, Duty::Command(_))
+        let may_wait = matches!(self.duty, Duty::Command(..))
             && config.quarantine.release == Release::Manual
             && config.has_order()
             && self.last_progress.elapsed() < WAIT_FOR_ROUTERS;
@@ -330,7 +331,7 @@ impl Owner<'_> {
         let (now, mut has_worked) = (Instant::now(), false);
         loop {
             let selection = match self.duty {
-                Duty::Command(_) => Selection::All,
+                Duty::Command(..) => Selection::All,
                 Duty::Release => Selection::NotHeldBy(&self.current.held_by),
                 Duty::Followers | Duty::Watch(_) => Selection::Followers,
             };
@@ -385,7 +386,8 @@ impl Owner<'_> {
             // The writer sizes its batches for the topics that it knows. What is wrong with one shows when it is written.
             self.topics.prepare(&self.current.in_force.config.routes);
             let reader = Reader::new(self.context.config.cluster(self.context.config.quarantine.cluster))?;
-            self.clients = Some((reader, Writer::new(self.topics, "release")?));
+            let rate = if let Duty::Command(_, rate) = self.duty { *rate } else { None };
+            self.clients = Some((reader, Writer::new(self.topics, "release")?.paced(rate, &self.context.stop)));
         }
         Ok(())
     }
@@ -401,7 +403,7 @@ impl Owner<'_> {
         let pass = PassContext {
             current: &self.current,
             redecider: &self.redecider,
-            filter: if let Duty::Command(filter) = self.duty { filter } else { &everything },
+            filter: if let Duty::Command(filter, _) = self.duty { filter } else { &everything },
             reader,
             writer,
             unreadable: &mut self.unreadable,

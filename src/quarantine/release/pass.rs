@@ -6,7 +6,7 @@ use super::{current::Current, held_partition::HeldPartition, outcome::write};
 use crate::{
     backlog::Queued,
     decision::Decision,
-    holding::{Filter, Held, Redecider, Tally, UnreadableRecords, window},
+    holding::{Filter, Held, Redecider, Tally, UnreadableRecords, is_unchanged, window},
     ids::Reason,
     kafka::{Partition, Position, Result, Scan},
     record::held::EntryKey,
@@ -73,6 +73,10 @@ pub fn release_window<T: Transport>(partition: &mut HeldPartition, pass: PassCon
             let (known, tally) = (backlog.borrow(), &mut served.tally);
             let redecided =
                 redecider.redecide(policy, &held, Some(&known.before(&held.entry, held.partition)), |decisions| {
+                    if !is_unchanged(&held.entry, decisions) && !writer.take_turn(decisions.len()) {
+                        served.deferrals.pop_if(|(last, _)| *last == key);
+                        return Ok(None);
+                    }
                     let is_written = write(&held, decisions, current, writer, tally)?;
                     Ok(is_written.then(|| entries_left(&held, decisions)))
                 });

@@ -8,6 +8,7 @@ mod onboarding;
 mod owed;
 mod past;
 mod preview;
+mod rate;
 mod redrive;
 mod routes;
 mod trust;

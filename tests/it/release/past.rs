@@ -105,7 +105,7 @@ fn replay_sends_a_stretch_of_time_to_one_route_and_holds_nothing() {
             .expect_text("3 would be sent to crm")
             .expect_text("1  not taken: semantic_mapping_missing");
         assert_eq!(kafka.partitions(&workspace.topic("crm")), 0);
-        replay(&["--type", "com.example.*"]).expect_text("2 sent to crm");
+        replay(&["--type", "com.example.*"]).expect_text("2 sent to crm").expect_text("count as repeats");
         assert_eq!(ids_on(&kafka, &workspace, "crm"), ["1", "4"]);
         assert_eq!(replay(&["--json"]).json()[0]["sent"], 3);
 

@@ -13,7 +13,7 @@ fn sign_with_schema(workspace: &Workspace, schema: Value) {
 }
 
 /// `count` events, all dead-lettered for a schema that is too strict.
-fn with_violations(guarantee: &str, count: usize) -> (Kafka, Workspace) {
+pub fn with_violations(guarantee: &str, count: usize) -> (Kafka, Workspace) {
     let (kafka, workspace) = with_unmapped(2, 0);
     let naming_schema = |number| {
         let record = unmapped(&workspace.topic("in"), number);
