@@ -7,10 +7,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::{
-    Bounds, Config, Include, LastGood, LastGoodFiles, Problem, TeamFile, TriggerConfig,
+    Bounds, Config, Include, LastGood, LastGoodFiles, Problem, TeamFile, TriggerConfig, TriggerOn,
     file::diagnose,
     problem::fits_a_name,
     team_files::Found,
+    team_retractions::{Clash, Party, clashes},
     team_version::{Item, List, Version},
     trigger,
 };
@@ -106,6 +107,7 @@ impl Config {
         admission.refuse_leaks(around);
         admission.settle(around);
         admission.check_unbounded_triggers();
+        admission.check_unbounded_retractions();
         let Admission { applicants, problems, .. } = admission;
         let chosen: Vec<_> = applicants.iter().map(|one| one.chosen().clone()).collect();
         self.teams.files = applicants.into_iter().filter_map(outcome).collect();
@@ -115,6 +117,7 @@ impl Config {
         }
         let routes: HashSet<_> = self.routes.iter().map(|route| &route.name).collect();
         self.triggers.retain(|trigger| routes.contains(&trigger.route));
+        self.note_read_retractions();
         let found: Vec<_> = problems.iter().map(|problem| self.diagnose(problem)).collect();
         if found.is_empty() { Ok(()) } else { Err(Diagnostics::sorted(found)) }
     }
@@ -230,7 +233,13 @@ impl Admission<'_> {
         let mut writable = HashSet::new();
         loop {
             // The surest conflicts come first, so that no file is refused for the sake of one that is then refused too.
-            let rules = [Self::taken_names, Self::unserved_triggers, Self::unfinished_moves, Self::contested_names];
+            let rules = [
+                Self::taken_names,
+                Self::unserved_triggers,
+                Self::unfinished_moves,
+                Self::contested_names,
+                Self::clashing_retractions,
+            ];
             let conflicts = rules.iter().map(|rule| rule(self)).find(|found| !found.is_empty());
             let may_pass = conflicts.is_none();
             let conflicts = conflicts.unwrap_or_else(|| self.unwritable_topics(around, &mut writable));
@@ -310,6 +319,8 @@ impl Admission<'_> {
                 let Some(fault) = trigger::route_fault(trigger, own_routes()) else {
                     let route = own_routes().find(|route| route.name == trigger.route);
                     let judge = self.policy.as_ref().zip(route).filter(|_| one.is_edit());
+                    // A retraction has nothing of the payload.
+                    let judge = judge.filter(|_| trigger.on == TriggerOn::Event);
                     let faults = trigger.bindings().flat_map(|(key, binding)| {
                         let each = binding.fields().into_iter();
                         each.filter_map(move |field| Some((key, judge?.0.read_fault(judge?.1, &field)?)))
@@ -378,6 +389,35 @@ impl Admission<'_> {
         conflicts
     }
 
+    /// Each fault of a retractions topic, with the part that has to give way: an edit before what has been in force,
+    /// and then a file without bounds.
+    fn retractions_faults(&self) -> Vec<(Party, String)> {
+        let is_new = |party: &&Party| {
+            let applicant = party.version.map(|index| &self.applicants[index]);
+            applicant.is_some_and(|one| one.is_edit() && party.is_new(&one.present, &one.last))
+        };
+        let blame = |Clash { parties, message }| {
+            let unbounded = || parties.iter().find(|party| party.version.is_none());
+            (*parties.iter().find(is_new).or_else(unbounded).unwrap_or(&parties[0]), message)
+        };
+        let versions: Vec<_> = self.applicants.iter().map(Applicant::chosen).collect();
+        clashes(self.config, &versions).into_iter().map(blame).collect()
+    }
+
+    fn clashing_retractions(&self) -> Vec<Conflict> {
+        let conflict = |(Party { version, item, key }, message)| {
+            Some(Conflict { applicant: version?, item: Some((item, key)), message })
+        };
+        self.retractions_faults().into_iter().filter_map(conflict).collect()
+    }
+
+    /// Once all is settled, the faults that are left are those of the files without bounds.
+    fn check_unbounded_retractions(&mut self) {
+        for (Party { item: (list, place), key, .. }, message) in self.retractions_faults() {
+            self.problems.push(Problem { at: format!("/{}/{place}/{key}", list.key()), message });
+        }
+    }
+
     /// Last, since asking for a topic may create it.
     fn unwritable_topics(&self, around: &dyn Surroundings, writable: &mut HashSet<String>) -> Vec<Conflict> {
         for (applicant, one) in self.applicants.iter().enumerate().filter(|(_, one)| one.is_edit()) {
@@ -389,6 +429,22 @@ impl Admission<'_> {
                     return vec![Conflict { applicant, item: Some(((List::Routes, *place), "topic")), message }];
                 }
                 writable.insert(topic.clone());
+            }
+            for (place, trigger) in one.present.triggers.iter().filter(|(_, one)| one.on == TriggerOn::Retraction) {
+                let topic_in = |version: &Version| {
+                    version.routes.values().find(|route| route.name == trigger.route).map(Route::retractions_topic)
+                };
+                let Some(topic) = self.applicants.iter().find_map(|any| topic_in(any.chosen())) else { continue };
+                let was_read =
+                    one.last.triggers.values().any(|last| (last.on, &last.route) == (trigger.on, &trigger.route))
+                        && self.applicants.iter().any(|any| topic_in(&any.last).as_ref() == Some(&topic));
+                if was_read || writable.contains(&topic) {
+                    continue;
+                }
+                if let Some(message) = around.topic_fault(&topic) {
+                    return vec![Conflict { applicant, item: Some(((List::Triggers, *place), "on")), message }];
+                }
+                writable.insert(topic);
             }
         }
         Vec::new()

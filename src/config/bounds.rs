@@ -20,6 +20,11 @@ impl Bounds {
         }
         let check_topic = |topic: &str| self.check_within("topics", self.topics.as_deref(), topic);
         check_topic(&route.topic).inspect(|message| problems.add("topic", message));
+        // The default name follows from the route's topic, as a subject's does.
+        let is_default = |topic: &&String| topic.strip_suffix(".retractions") == Some(&route.topic);
+        if let Some(topic) = route.retractions.as_ref().filter(|topic| !is_default(topic)) {
+            check_topic(topic).inspect(|message| problems.add("retractions", message));
+        }
         if let Some(subject) = &route.subject
             && subject.rsplit_once('-').is_none_or(|(topic, _)| check_topic(topic).is_some())
         {

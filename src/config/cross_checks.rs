@@ -1,13 +1,14 @@
 //! The checks that run once all files are read: each section's own, and those that span sections.
 
 use super::{
-    Cluster, Config, Guarantee, Problem, Side, authority, http, include, ingress, provider, routes, schema_registry,
-    trigger,
+    Cluster, Config, Guarantee, Problem, Side, authority, http, include, ingress, provider, retractions, routes,
+    schema_registry, trigger,
 };
 
 /// Runs once while loading. Some checks also expand prefixes and make paths absolute.
 pub(super) fn check(config: &mut Config) -> Vec<Problem> {
     let mut problems = check_routes_and_triggers(config);
+    config.note_read_retractions();
     problems.extend(include::check(&mut config.include, &config.prefixes, &config.providers));
     problems.extend(authority::check(&mut config.authorities, &config.prefixes));
     problems.extend(schema_registry::check(&mut config.schema_registries));
@@ -30,6 +31,7 @@ pub(super) fn check(config: &mut Config) -> Vec<Problem> {
 pub(super) fn check_routes_and_triggers(config: &mut Config) -> Vec<Problem> {
     let mut problems = routes::check(config);
     problems.extend(topic_clashes(config));
+    problems.extend(retractions::check(config));
     problems.extend(trigger::check(&mut config.triggers, &config.providers, &config.prefixes));
     problems
 }

@@ -8,7 +8,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{
     AnswerPattern, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls,
@@ -28,7 +28,10 @@ pub struct TriggerConfig {
     /// Part of its consumer group and of its idempotency keys, so a renamed trigger is a new one.
     pub name: String,
     pub route: String,
-    /// Where a new trigger starts on the route's topic. Default: `latest`.
+    /// What it is called with. Default: `event`.
+    #[serde(default)]
+    pub on: TriggerOn,
+    /// Where a new trigger starts on the topic that it reads. Default: `latest`.
     #[serde(default = "latest")]
     pub start: Start,
     /// Events for which this binding has the same value count as one. Default: the event's origin, `source` and `id`.
@@ -67,6 +70,16 @@ pub struct TriggerConfig {
     /// That of the bounded file which it comes from.
     #[serde(skip)]
     pub team: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum TriggerOn {
+    /// Each copy that the route writes.
+    #[default]
+    Event,
+    /// Each retraction of such a copy, once the route's other triggers have passed that copy.
+    Retraction,
 }
 
 impl TriggerConfig {
@@ -151,7 +164,7 @@ fn default_namespace() -> String {
     "default".into()
 }
 
-/// Calls the one tool that does what is required. The route needs `payload: normalized`.
+/// Calls the one tool that does what is required. For events, the route needs `payload: normalized`.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct CapabilityConfig {
@@ -262,6 +275,13 @@ fn check_capability(
 }
 
 fn check_bindings(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
+    if trigger.on == TriggerOn::Retraction {
+        let fields = trigger.bindings().flat_map(|(key, one)| one.fields().into_iter().map(move |field| (key, field)));
+        for (key, field) in fields.filter(|(_, field)| matches!(field, Field::Property(..) | Field::Parent(_))) {
+            problems.add(key, format!("a retraction has no `{field}`: read its `data.…`, such as `data.id`"));
+        }
+        return;
+    }
     let reads_parent = |binding: &Binding| binding.fields().iter().any(|one| matches!(one, Field::Parent(_)));
     for (key, _) in trigger.bindings().filter(|(_, binding)| reads_parent(binding)) {
         problems
@@ -278,6 +298,6 @@ pub(super) fn route_fault<'r>(
     let Some(route) = routes.clone().find(|route| route.name == *name) else {
         return Some(unknown("route", name, routes.map(|route| &*route.name)));
     };
-    (trigger.capability.is_some() && route.payload != OutputPayload::Normalized)
+    (trigger.capability.is_some() && trigger.on == TriggerOn::Event && route.payload != OutputPayload::Normalized)
         .then(|| format!("arguments are filled from properties: give `{name}` `payload: normalized`"))
 }

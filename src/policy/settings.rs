@@ -168,6 +168,9 @@ pub struct Route {
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
     #[schemars(skip)]
     pub team: Option<Arc<Team>>,
+    /// Whether a trigger has `on: retraction` for it, so that its retractions' topic has to exist.
+    #[serde(skip)]
+    pub are_retractions_read: bool,
 }
 
 impl Route {

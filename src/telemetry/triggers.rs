@@ -1,6 +1,9 @@
 //! The metrics of triggers, and how each is doing.
 
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
 
 use arc_swap::ArcSwap;
 use jiff::Timestamp;
@@ -36,7 +39,7 @@ fn register() -> prometheus::Result<Families> {
         )?,
         waiting: register_int_gauge_vec!(
             "semroute_trigger_waiting",
-            "Events whose last attempt failed and that will be tried again.",
+            "Events whose last attempt failed and that will be tried again, and retractions that wait for another trigger.",
             &["trigger", "reason"]
         )?,
         attempts: register_int_counter_vec!(
@@ -110,8 +113,24 @@ pub struct TriggerStatus {
     pub dead_lettered: u64,
     /// The last failure, and since when there have been events that wait for another attempt.
     pub failing: Option<(String, Timestamp)>,
+    pub held_back: Vec<HeldBack>,
     /// Why it cannot read each partition that needs an operator.
     pub stoppages: Vec<String>,
+}
+
+/// Retractions that are not yet delivered, lest they overtake the calls that they undo.
+#[derive(Clone, Debug)]
+pub struct HeldBack {
+    /// The trigger that has yet to pass their copies, or why that cannot be told.
+    pub by: Result<String, String>,
+    pub retractions: usize,
+    pub since: Timestamp,
+}
+
+impl HeldBack {
+    fn label(&self) -> String {
+        self.by.as_ref().map_or("offsets_unknown".to_owned(), |trigger| format!("behind:{trigger}"))
+    }
 }
 
 static STATUSES: LazyLock<ArcSwap<Vec<TriggerStatus>>> = LazyLock::new(ArcSwap::default);
@@ -121,5 +140,15 @@ pub fn statuses() -> Arc<Vec<TriggerStatus>> {
 }
 
 pub fn set_statuses(statuses: Vec<TriggerStatus>) {
-    STATUSES.store(Arc::new(statuses));
+    let mut series = BTreeSet::new();
+    for (name, held) in statuses.iter().flat_map(|status| status.held_back.iter().map(|held| (&status.name, held))) {
+        FAMILIES.waiting.with_label_values(&[name, &held.label()]).set(held.retractions as i64);
+        series.insert((name.clone(), held.label()));
+    }
+    for status in STATUSES.swap(Arc::new(statuses)).iter() {
+        let labels = status.held_back.iter().map(HeldBack::label);
+        for label in labels.filter(|label| !series.contains(&(status.name.clone(), label.clone()))) {
+            FAMILIES.waiting.with_label_values(&[&status.name, &label]).set(0);
+        }
+    }
 }

@@ -116,9 +116,12 @@ impl Topics {
         self.config.inputs.iter().any(|input| input.reads(topic))
     }
 
-    /// The topics that are written under these routes: semroute's own, and theirs.
+    /// The topics that are written under these routes: semroute's own, theirs, and those of the retractions that
+    /// triggers read.
     pub fn written(&self, routes: &[Route]) -> Vec<(Side, String)> {
         let mut topics: Vec<_> = routes.iter().map(|route| (Side::Destination, route.topic.clone())).collect();
+        let with_readers = routes.iter().filter(|route| route.are_retractions_read);
+        topics.extend(with_readers.map(|route| (Side::Destination, route.retractions_topic())));
         topics.sort_by(|a, b| a.1.cmp(&b.1));
         topics.dedup();
         topics.extend(self.config.own_topics().into_iter().map(|(_, side, topic)| (side, topic)));

@@ -132,7 +132,7 @@ impl RunningTrigger {
 
     /// Unless another instance has changed the history meanwhile.
     fn store_history(&mut self, history: History, store: &StateStore) -> Result<()> {
-        let key = History::key(self.name());
+        let key = self.history_key();
         if store.read()?.get::<History>(&key)?.as_ref() == Some(&self.itinerary.history) {
             store.write(&StateRecords::from([(key, state_value(&history))]))?;
             self.set_itinerary(super::history::Itinerary { history, own: self.itinerary.own });

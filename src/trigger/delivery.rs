@@ -12,10 +12,13 @@ use super::{
     call_limits::CallLimits,
     dead_letter::DeadLetters,
     job::Job,
+    retraction::retracted_by,
     retry::{Retry, Setback},
+    shared_gate::SharedGate,
     target::{Attempts, Target},
 };
 use crate::{
+    config::TriggerOn,
     context::Context,
     ids::{Finding, Reason},
     stop::Stop,
@@ -33,6 +36,8 @@ pub struct Deliverer {
     pub target: Target,
     pub metrics: TriggerMetrics,
     pub throttle: Throttle,
+    /// Only retractions wait at it.
+    pub gate: SharedGate,
     dead_letters: DeadLetters,
     limits: CallLimits,
     trouble: Mutex<Trouble>,
@@ -69,6 +74,7 @@ impl Deliverer {
             context: context.clone(),
             metrics: TriggerMetrics::of(&target.config.name),
             throttle: Throttle::default(),
+            gate: SharedGate::default(),
             limits: CallLimits::new(&target.config),
             trouble: Mutex::default(),
             target,
@@ -108,6 +114,13 @@ impl Deliverer {
     /// None if `closing` is raised first. The error is why the event is to be dead-lettered.
     async fn call_until_settled(&self, job: &Job, closing: &Stop) -> Option<Result<(), Finding>> {
         let (config, mut attempts, mut _waiting) = (&self.target.config, Attempts::default(), None);
+        if config.on == TriggerOn::Retraction {
+            match retracted_by(&job.record.view()) {
+                // Boxed, since every queued event would otherwise have room for it.
+                Ok(retracted) => unless(closing, Box::pin(self.gate.pass(retracted, job.read_at))).await?,
+                Err(finding) => return Some(Err(finding)),
+            }
+        }
         let mut slot = unless(closing, self.limits.admit()).await?;
         loop {
             let started = Instant::now();

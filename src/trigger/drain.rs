@@ -5,11 +5,22 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{offsets::TriggerOffsets, running::RunningTrigger};
+use super::{gate::Awaited, offsets::TriggerOffsets, running::RunningTrigger};
 use crate::kafka::{At, Partition, Position, Result};
 
 /// Joining a group can take this long after a crash, however short `waitFor` is.
 const SHORTEST_TIMEOUT: Duration = Duration::from_secs(60);
+/// By then the gate has seen the last offsets of a trigger that has failed.
+const STRANDED_AFTER: Duration = Duration::from_secs(3);
+
+/// What has become, on this instance, of a trigger for which retractions wait.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Fate {
+    Running,
+    Failed,
+    /// It has finished its part here, or only other instances have it.
+    Elsewhere,
+}
 
 /// What is left of one trigger's drain.
 pub struct Drain {
@@ -75,9 +86,21 @@ impl Drain {
     }
 
     /// How the drain ends, once it does.
-    pub fn outcome(&mut self, running: &RunningTrigger) -> Option<anyhow::Result<()>> {
+    pub fn outcome(&mut self, running: &RunningTrigger, fate_of: &dyn Fn(&str) -> Fate) -> Option<anyhow::Result<()>> {
         let is_past_wait_for = |waited| running.deliverer.context.config.wait_for.0.is_some_and(|limit| waited > limit);
-        if running.shares().any(|share| share.state().machine.is_busy()) {
+        let calls: usize = running.shares().map(|share| share.state().machine.calls()).sum();
+        let (at_the_gate, awaited) = {
+            let gate = running.deliverer.gate.machine();
+            (gate.waiting(), gate.awaited())
+        };
+        let awaited_that = |fate| {
+            awaited.keys().find_map(|one| match one {
+                Awaited::Trigger(name) if fate_of(name) == fate => Some(name),
+                _ => None,
+            })
+        };
+        // A trigger that is still running here either gets on, or fails by itself.
+        if calls > at_the_gate || awaited_that(Fate::Running).is_some() {
             self.busy_at = Instant::now();
         }
         if let Some(ends) = &mut self.ends {
@@ -98,14 +121,23 @@ impl Drain {
             let (_, cause) = running.deliverer.stuck().filter(|(waited, _)| is_past_wait_for(*waited))?;
             Some(format!("events have waited for longer than `waitFor`: {cause}"))
         };
+        let stranded = || {
+            let name = awaited_that(Fate::Failed).filter(|_| idle > STRANDED_AFTER)?;
+            Some(format!("retractions wait for the trigger `{name}`, which has not finished"))
+        };
         let late = || {
             let shut = running.shut.values().next().map(|shut| shut.error.message.clone());
-            let cause = shut.or(self.last_error.clone()).map(|cause| format!(": {cause}")).unwrap_or_default();
+            let held_back = awaited.keys().next().map(|one| match one {
+                Awaited::Trigger(name) => format!("retractions wait for the trigger `{name}`"),
+                Awaited::Offsets(cause) => cause.clone(),
+            });
+            let cause =
+                shut.or(held_back).or(self.last_error.clone()).map(|cause| format!(": {cause}")).unwrap_or_default();
             let what =
                 self.ends.iter().flatten().next().map_or("its topic".to_owned(), |end| end.partition.to_string());
             (idle > SHORTEST_TIMEOUT && is_past_wait_for(idle))
                 .then(|| format!("{what} was not read to its end within `waitFor`{cause}"))
         };
-        stopped().or_else(stuck).or_else(late).map(|cause| Err(anyhow::Error::msg(cause)))
+        stopped().or_else(stuck).or_else(stranded).or_else(late).map(|cause| Err(anyhow::Error::msg(cause)))
     }
 }

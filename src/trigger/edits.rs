@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use super::history::{Edit, History, Itinerary, Offsets};
 use crate::{
-    config::{Config, Side, Start, TriggerConfig},
+    config::{Config, Side, Start, TriggerConfig, TriggerOn},
     kafka::{Admin, At, GroupOffsets, Result, Starts, StateView},
     offsets::{OffsetOwner, Reading},
     topics::{StateRecords, StateStore, Topics, state_value},
@@ -41,8 +41,9 @@ pub struct Change<'a> {
     pub before: Option<&'a Config>,
 }
 
-fn has_route(config: &Config, name: &str, topic: &str) -> bool {
-    config.routes.iter().any(|route| route.name == name && route.topic == topic)
+/// Whether a route of this name has this topic for the triggers with this `on`.
+fn has_route(config: &Config, on: TriggerOn, name: &str, topic: &str) -> bool {
+    config.routes.iter().any(|route| route.name == name && on.topic_of(route) == topic)
 }
 
 impl Change<'_> {
@@ -52,7 +53,7 @@ impl Change<'_> {
             (Ends::new(topics.admin(Side::Destination)), StateRecords::new(), Vec::new());
         let state = store.read()?;
         for trigger in &self.config.triggers {
-            let (key, topic) = (History::key(&trigger.name), self.config.topic_of(trigger));
+            let (key, topic) = (History::key_of(&trigger.name, trigger.on), &*self.config.topic_read_by(trigger));
             let stored = state.get::<History>(&key)?;
             let history = match stored.clone() {
                 Some(history) => {
@@ -71,11 +72,13 @@ impl Change<'_> {
             }
             itineraries.extend(history.seen_from(&trigger.route, topic));
         }
-        let is_gone = |name: &&str| self.config.triggers.iter().all(|trigger| trigger.name != *name);
+        let is_gone =
+            |gone: &(&str, _)| self.config.triggers.iter().all(|trigger| (&*trigger.name, trigger.on) != *gone);
         let mut removed = Vec::new();
-        for name in state.names_under("trigger/").filter(is_gone) {
-            if let Ok(Some(history @ History { is_removed: false, .. })) = state.get(&History::key(name)) {
-                records.insert(History::key(name), state_value(&history.clone().removed()));
+        for (name, on) in History::all_in(&state).filter(is_gone) {
+            let key = History::key_of(name, on);
+            if let Ok(Some(history @ History { is_removed: false, .. })) = state.get(&key) {
+                records.insert(key, state_value(&history.clone().removed()));
                 removed.push((name.to_owned(), history));
             }
         }
@@ -90,30 +93,41 @@ impl Change<'_> {
 
     /// A route that comes with a reload has been writing since a moment ago, and all of that is new.
     fn brings_route_of(&self, trigger: &TriggerConfig) -> bool {
-        self.before.is_some_and(|before| !has_route(before, &trigger.route, self.config.topic_of(trigger)))
+        let topic = self.config.topic_read_by(trigger);
+        self.before.is_some_and(|before| !has_route(before, trigger.on, &trigger.route, &topic))
     }
 
     fn first_start(&self, trigger: &TriggerConfig, state: &StateView, ends: &Ends<'_>) -> Result<Offsets> {
-        let topic = self.config.topic_of(trigger);
+        let topic = &*self.config.topic_read_by(trigger);
         if trigger.start == Start::Earliest {
             return Ok(Offsets::default());
         }
         // Where a release without histories had it start. An empty one is of a trigger that came with its route.
         let recorded = state.get::<Starts>(&format!("start/trigger/{}", trigger.name))?;
+        let recorded = recorded.filter(|_| trigger.on == TriggerOn::Event);
         match recorded.filter(|starts| starts.is_empty() || starts.of_topic(topic).is_some()) {
             Some(starts) => {
                 Ok(Offsets { topic_id: None, offsets: starts.of_topic(topic).unwrap_or_default().to_vec() })
             }
             None if self.brings_route_of(trigger) => Ok(Offsets::default()),
-            None => ends.of(topic),
+            None => ends.of(topic).inspect(|ends| {
+                if trigger.on == TriggerOn::Retraction && ends.offsets.iter().any(|end| *end > 0) {
+                    tracing::warn!(
+                        trigger = trigger.name,
+                        "the new trigger starts after the retractions that {topic} has already. To be called with \
+                         those, it needs another name and `start: earliest`"
+                    );
+                }
+            }),
         }
     }
 
     fn follow(&self, mut history: History, trigger: &TriggerConfig, ends: &Ends<'_>) -> Result<History> {
-        let (route, topic) = (trigger.route.as_str(), self.config.topic_of(trigger));
+        let (route, topic) = (trigger.route.as_str(), &*self.config.topic_read_by(trigger));
+        let has_route = |name: &str, topic: &str| has_route(self.config, trigger.on, name, topic);
         // An instance with an older config may have taken the trigger for removed.
-        history.is_removed &=
-            !self.before.is_some_and(|before| before.triggers.iter().any(|old| old.name == trigger.name));
+        let is_it = |old: &TriggerConfig| old.name == trigger.name && old.on == trigger.on;
+        history.is_removed &= !self.before.is_some_and(|before| before.triggers.iter().any(is_it));
         // A team that takes up a name is not given the backlog of whoever had it before.
         if trigger.team.is_some() && trigger.team != history.team {
             history.is_removed = true;
@@ -128,7 +142,7 @@ impl Change<'_> {
         let is_same_route = self.before.is_none()
             && !history.is_removed
             && history.sources.last().is_some_and(|last| {
-                (last.route == route || last.topic == topic) && !has_route(self.config, &last.route, &last.topic)
+                (last.route == route || last.topic == topic) && !has_route(&last.route, &last.topic)
             });
         let is_return = history.sources.last().is_some_and(|last| last.topic != topic);
         let open = history.sources.iter().filter(|source| is_return && source.topic == topic && !source.is_done());
@@ -141,7 +155,7 @@ impl Change<'_> {
             route,
             topic,
             takes_all: trigger.start == Start::Earliest || is_same_route || self.brings_route_of(trigger),
-            has_route: &|name, topic| has_route(self.config, name, topic),
+            has_route: &has_route,
             ends_of: &|topic| ends.of(topic),
             now: Timestamp::now(),
         })?;
@@ -153,10 +167,10 @@ impl Change<'_> {
 pub fn readings(topics: &Topics, store: &StateStore) -> Result<Vec<Reading>> {
     let (state, mut readings) = (store.read()?, Vec::new());
     for trigger in &topics.config().triggers {
-        let topic = topics.config().topic_of(trigger);
-        let history = state.get::<History>(&History::key(&trigger.name))?;
+        let topic = &topics.config().topic_read_by(trigger);
+        let history = state.get::<History>(&History::key_of(&trigger.name, trigger.on))?;
         let history = history.unwrap_or_else(|| History::begin(&trigger.route, topic, Offsets::default()));
-        let itinerary = Itinerary { own: history.sources.len().saturating_sub(1), history };
+        let itinerary = history.seen_from_the_last();
         let topics: std::collections::BTreeSet<_> = itinerary.topics().map(str::to_owned).collect();
         readings.push(Reading {
             trigger: Some(trigger.name.clone()),

@@ -3,13 +3,19 @@
 //! A routed copy names its route and lies on a topic, and an edit can change either while events wait. So the config
 //! says what a trigger reads from now on, and its history what it has yet to finish.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::Range};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::cursor::Filter;
-use crate::kafka::{BEGINNING, TopicId};
+use crate::{
+    config::TriggerOn,
+    kafka::{BEGINNING, StateView, TopicId},
+};
+
+/// No trigger's name has a slash.
+const OF_RETRACTIONS: &str = "/retractions";
 
 /// An offset in each partition of a topic.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -97,8 +103,22 @@ pub struct Edit<'a, E> {
 }
 
 impl History {
+    /// For a trigger with `on: event`.
     pub fn key(trigger: &str) -> String {
         format!("trigger/{trigger}")
+    }
+
+    /// A name has a history for each `on`, so that an edit of that key hands no event to a target that undoes things.
+    pub fn key_of(trigger: &str, on: TriggerOn) -> String {
+        Self::key(trigger) + if on == TriggerOn::Retraction { OF_RETRACTIONS } else { "" }
+    }
+
+    /// The triggers that have one.
+    pub fn all_in(state: &StateView) -> impl Iterator<Item = (&str, TriggerOn)> {
+        state.names_under("trigger/").map(|rest| match rest.strip_suffix(OF_RETRACTIONS) {
+            Some(name) => (name, TriggerOn::Retraction),
+            None => (rest, TriggerOn::Event),
+        })
     }
 
     pub fn begin(route: &str, topic: &str, start: Offsets) -> Self {
@@ -159,6 +179,10 @@ impl History {
         Ok(())
     }
 
+    pub fn seen_from_the_last(self) -> Itinerary {
+        Itinerary { own: self.sources.len().saturating_sub(1), history: self }
+    }
+
     /// None if the history does not know this route and topic.
     pub fn seen_from(self, route: &str, topic: &str) -> Option<Itinerary> {
         let own = self.sources.iter().rposition(|source| source.is(route, topic))?;
@@ -199,12 +223,22 @@ impl Itinerary {
 
     /// Which of a partition's records are the trigger's.
     pub fn filter(&self, topic: &str, partition: i32, topic_id: Option<&TopicId>) -> Filter {
-        let stretch = |(place, source): (usize, &Source)| {
+        let stretches = self.stretches(topic, partition, topic_id);
+        Filter(stretches.map(|(source, offsets)| (source.route.clone(), offsets)).collect())
+    }
+
+    /// Each open source on a topic, with the offsets of a partition at which its records are the trigger's.
+    pub fn stretches(
+        &self,
+        topic: &str,
+        partition: i32,
+        topic_id: Option<&TopicId>,
+    ) -> impl Iterator<Item = (&Source, Range<i64>)> {
+        self.open_sources().filter(move |(_, source)| source.topic == topic).map(move |(place, source)| {
             let from = source.start.get(partition, topic_id).filter(|_| !source.is_first).unwrap_or(0);
             let last = source.left.as_ref().filter(|left| left.route_lives_on && place != self.own);
-            (source.route.clone(), from..last.map_or(i64::MAX, |left| left.ends.get(partition, topic_id).unwrap_or(0)))
-        };
-        Filter(self.open_sources().filter(|(_, source)| source.topic == topic).map(stretch).collect())
+            (source, from..last.map_or(i64::MAX, |left| left.ends.get(partition, topic_id).unwrap_or(0)))
+        })
     }
 
     /// Where a partition is read from if it never has been, and whether that outranks an offset that lies before it.

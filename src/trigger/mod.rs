@@ -2,7 +2,9 @@
 //!
 //! All triggers share two threads. The `supervisor` follows the config, the group and the offsets, and the `pump` fetches.
 //! Each trigger has a `share` of each partition: a state machine (`partition`), and a task for each key that has events under way.
+//! A retraction first waits at its trigger's `gate`, until the other triggers' `backlogs` no longer have its copy.
 
+mod backlogs;
 mod budget;
 mod call_limits;
 mod changeover;
@@ -12,6 +14,7 @@ mod delivery;
 mod drain;
 mod edits;
 mod fields;
+mod gate;
 mod group;
 pub mod history;
 mod job;
@@ -20,10 +23,12 @@ pub mod partition;
 mod personal;
 mod pump;
 mod redeliver;
+mod retraction;
 mod retry;
 mod running;
 mod secrets;
 mod share;
+mod shared_gate;
 mod supervisor;
 mod target;
 mod temporal;

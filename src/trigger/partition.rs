@@ -272,6 +272,11 @@ impl<J> TriggerPartition<J> {
         self.calls > 0
     }
 
+    /// How many keys have an event under way.
+    pub fn calls(&self) -> usize {
+        self.calls
+    }
+
     /// Whether a record that it has passed over may yet prove to be the trigger's.
     pub fn has_doubts(&self) -> bool {
         self.cursor.has_doubts()

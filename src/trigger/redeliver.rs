@@ -13,11 +13,12 @@ use super::{
     delivery::unless,
     history::History,
     job::Job,
+    retraction::{RetractedCopies, retracted_by},
     retry::{Retry, Setback},
     target::{Attempts, Spec, Target},
 };
 use crate::{
-    config::{Config, TriggerConfig},
+    config::{Config, TriggerConfig, TriggerOn},
     context::Context,
     ids::{Finding, Reason},
     record::{ROUTE_HEADER, Record},
@@ -33,6 +34,7 @@ struct Ready {
     target: Target,
     limits: CallLimits,
     foreign_routes: BTreeSet<String>,
+    retracted: RetractedCopies,
 }
 
 /// Kept from one record to the next, so that connections and started programs are too.
@@ -40,13 +42,25 @@ static READY: Mutex<BTreeMap<String, Arc<Ready>>> = Mutex::new(BTreeMap::new());
 
 /// Calls one trigger with one routed record, for a redrive. It blocks. The inner error is the target's final refusal.
 pub fn redeliver(context: &Context, trigger: &str, routed: &Record<'_>) -> anyhow::Result<Result<(), Finding>> {
-    let Ready { target, limits, foreign_routes, .. } = &*ready(trigger, &context.live.load().config)?;
+    let Ready { target, limits, foreign_routes, retracted, .. } = &*ready(trigger, &context.live.load().config)?;
     let route = routed.header(ROUTE_HEADER).and_then(|header| header.value_text());
     if let Some(route) = route.filter(|route| foreign_routes.contains(*route)) {
         let cause = format!("the trigger has come to another team since it was given this copy of the route `{route}`");
         return Ok(Err(Reason::DeliveryRefused.because(cause)));
     }
     let (job, mut attempts, deadline) = (Job::new(routed), Attempts::default(), Instant::now() + RETRY_FOR);
+    let refusal = |cause, remedy| Ok(Err(Reason::DeliveryRefused.because(cause).mended_by(remedy)));
+    match (target.config.on, retracted_by(routed)) {
+        (TriggerOn::Retraction, Err(finding)) => return Ok(Err(finding)),
+        (TriggerOn::Event, Ok(_)) => {
+            let remedy = "Discard it, or redrive it to a trigger with `on: retraction`.";
+            return refusal("this is a retraction, and the trigger has `on: event` now", remedy);
+        }
+        (TriggerOn::Event, Err(_)) if retracted.has(&job) => {
+            return refusal("the copy has been retracted since, so this call would follow its undo", "Discard it.");
+        }
+        _ => {}
+    }
     let deliver = async {
         loop {
             let _slot = limits.admit().await;
@@ -79,14 +93,23 @@ fn ready(name: &str, config: &Config) -> anyhow::Result<Arc<Ready>> {
         return Ok(ready.clone());
     }
     let (target, foreign_routes) = (Target::new(trigger, config)?, foreign_routes(trigger, config)?);
-    let ready = Arc::new(Ready { spec, target, limits: CallLimits::new(trigger), foreign_routes });
+    let (limits, retracted) = (CallLimits::new(trigger), retracted(trigger, config)?);
+    let ready = Arc::new(Ready { spec, target, limits, foreign_routes, retracted });
     all.insert(name.to_owned(), ready.clone());
     Ok(ready)
 }
 
+/// None are looked for unless another trigger undoes this one's calls.
+fn retracted(trigger: &TriggerConfig, config: &Config) -> anyhow::Result<RetractedCopies> {
+    let route = config.routes.iter().find(|route| route.name == trigger.route && route.are_retractions_read);
+    let Some(route) = route.filter(|_| trigger.on == TriggerOn::Event) else { return Ok(RetractedCopies::default()) };
+    Ok(RetractedCopies::read(&Topics::connect(&Arc::new(config.clone()))?, trigger, &route.retractions_topic())?)
+}
+
 fn foreign_routes(trigger: &TriggerConfig, config: &Config) -> anyhow::Result<BTreeSet<String>> {
     let Some(team) = &trigger.team else { return Ok(BTreeSet::new()) };
-    let stored = Topics::connect(&Arc::new(config.clone()))?.state().get(&History::key(&trigger.name))?;
+    let stored =
+        Topics::connect(&Arc::new(config.clone()))?.state().get(&History::key_of(&trigger.name, trigger.on))?;
     let history = stored.map(|value| serde_json::from_slice::<History>(&value)).transpose()?;
     Ok(history.map(|history| history.of_team(Some(team), &trigger.route).foreign_routes).unwrap_or_default())
 }

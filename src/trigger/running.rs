@@ -9,12 +9,13 @@ use std::{
 use super::{
     changeover::Horizon,
     delivery::Deliverer,
-    history::{Itinerary, Offsets},
+    history::{History, Itinerary, Offsets},
     partition::{Event, Load},
     share::Share,
     target::Spec,
 };
 use crate::{
+    config::TriggerOn,
     kafka::{Error, Kind, Partition},
     offsets::{BookmarkSchedule, OffsetOwner},
     telemetry::triggers::TriggerStatus,
@@ -72,6 +73,14 @@ impl RunningTrigger {
 
     pub fn name(&self) -> &str {
         self.deliverer.name()
+    }
+
+    pub fn on(&self) -> TriggerOn {
+        self.deliverer.target.config.on
+    }
+
+    pub fn history_key(&self) -> String {
+        History::key_of(self.name(), self.on())
     }
 
     pub fn offset_owner(&self) -> OffsetOwner<'_> {
@@ -148,6 +157,7 @@ impl RunningTrigger {
             delivered: metrics.delivered.get(),
             dead_lettered: metrics.dead_lettered.get(),
             failing: self.deliverer.failing(),
+            held_back: self.deliverer.gate.held_back(),
             stoppages: self.stoppages().into_iter().chain(denied).map(|error| error.message).collect(),
         }
     }

@@ -81,7 +81,9 @@ impl Share {
 
     /// Takes the hand-over a step on, and says whether the share may be given up.
     pub fn leave(&self) -> bool {
-        let is_target_stuck = self.state().deliverer.stuck().is_some();
+        let deliverer = self.state().deliverer.clone();
+        // The supervisor, which has to tell the gate of any news, is busy with this.
+        let is_target_stuck = deliverer.stuck().is_some() || deliverer.gate.machine().waiting() > 0;
         matches!(self.tell(Event::Leave { is_target_stuck }), Some(Command::LetGo))
     }
 

@@ -12,10 +12,11 @@ use anyhow::ensure;
 use arc_swap::ArcSwap;
 
 use super::{
+    backlogs::EventTriggers,
     budget,
     dead_letter::DeadLetters,
     delivery::Deliverer,
-    drain::Drain,
+    drain::{Drain, Fate},
     edits::{Change, Ends, warn_if_behind},
     group::TriggerGroup,
     history::History,
@@ -106,7 +107,7 @@ impl Supervisor {
     }
 
     pub fn run(mut self) -> anyhow::Result<()> {
-        let (mut drains, mut failures, mut next_survey) = (BTreeMap::new(), Vec::new(), Instant::now());
+        let (mut drains, mut failures, mut next_survey) = (BTreeMap::new(), BTreeMap::new(), Instant::now());
         while !(self.context.stop.is_raised() || self.finishing.is_raised() && self.running.is_empty()) {
             if !self.finishing.is_raised() {
                 self.follow_config();
@@ -120,15 +121,19 @@ impl Supervisor {
             let is_survey = Instant::now() >= next_survey;
             if is_survey {
                 self.survey();
+            }
+            self.look_for_gates();
+            if is_survey {
                 set_statuses(self.running.values().map(RunningTrigger::status).collect());
                 next_survey = Instant::now() + SURVEY;
             }
             if self.finishing.is_raised() {
-                failures.extend(self.approach_ends(&mut drains, is_survey));
+                self.approach_ends(&mut drains, &mut failures, is_survey);
             }
             self.running.values().for_each(|running| running.deliverer.metrics.lag.set(running.lag()));
         }
         self.remove(&self.running.keys().cloned().collect());
+        let failures: Vec<_> = failures.iter().map(|(name, cause)| format!("trigger `{name}`: {cause}")).collect();
         ensure!(failures.is_empty(), failures.join("\n"));
         Ok(())
     }
@@ -167,8 +172,12 @@ impl Supervisor {
         }
         // First, since other instances have to learn of a new name before they commit past its copies.
         let itineraries = change.record(&self.topics, &self.offsets.store)?;
-        let is_gone = |name: &&String| config.triggers.iter().all(|trigger| trigger.name != **name);
-        let gone: BTreeSet<_> = self.running.keys().filter(is_gone).cloned().collect();
+        self.running.values().for_each(|running| running.deliverer.gate.machine().forget());
+        // With another `on`, it is another trigger.
+        let is_gone = |running: &&RunningTrigger| {
+            config.triggers.iter().all(|trigger| trigger.name != running.name() || trigger.on != running.on())
+        };
+        let gone: BTreeSet<_> = self.running.values().filter(is_gone).map(|one| one.name().to_owned()).collect();
         for (trigger, lag) in self.remove(&gone) {
             tracing::info!(trigger, "trigger stopped");
             warn_if_behind(&trigger, lag);
@@ -203,7 +212,7 @@ impl Supervisor {
             tracing::info!(
                 trigger = trigger.name,
                 route = trigger.route,
-                topic = config.topic_of(trigger),
+                topic = config.topic_read_by(trigger),
                 "trigger started"
             );
         }
@@ -351,16 +360,38 @@ impl Supervisor {
         self.survey_paused();
     }
 
+    /// Tells the retractions that wait how far the other triggers have come.
+    fn look_for_gates(&mut self) {
+        let (began, applied) = (Instant::now(), self.applied.clone());
+        let wanted = |running: &RunningTrigger| {
+            Some((running.deliverer.clone(), running.deliverer.gate.machine().wanted(began)?))
+        };
+        let gates: Vec<_> = self.running.values().filter_map(wanted).collect();
+        if gates.is_empty() {
+            return;
+        }
+        let triggers =
+            self.read_histories().and_then(|()| EventTriggers::find(&applied.config, &self.running, &self.offsets));
+        for (deliverer, topics) in gates {
+            let triggers = triggers.as_ref().map_err(kafka::Error::clone);
+            let found = triggers.and_then(|triggers| triggers.backlogs(topics, &mut self.offsets));
+            if let Err(error) = &found {
+                self.running[deliverer.name()].report("gate", &format!("retractions wait: {error}"));
+            }
+            deliverer.gate.tell(began, found.map_err(|error| error.message));
+        }
+    }
+
     /// Takes in what other instances have written of the triggers.
     fn read_histories(&mut self) -> kafka::Result<()> {
         self.state_read_at = Instant::now();
         let state = self.offsets.store.read()?;
-        for (name, running) in &mut self.running {
+        for running in self.running.values_mut() {
             let own = &running.itinerary.history.sources[running.itinerary.own];
-            let stored = state.get::<History>(&History::key(name))?;
+            let stored = state.get::<History>(&running.history_key())?;
             let itinerary = stored.and_then(|history| history.seen_from(&own.route, &own.topic));
             if itinerary.is_none() {
-                self.offsets.store.write_later(History::key(name), state_value(&running.itinerary.history));
+                self.offsets.store.write_later(running.history_key(), state_value(&running.itinerary.history));
             }
             itinerary.into_iter().for_each(|itinerary| running.set_itinerary(itinerary));
         }
@@ -381,22 +412,31 @@ impl Supervisor {
         }
     }
 
-    /// Ends each trigger that has finished its topics or never will, and gives the failures.
-    fn approach_ends(&mut self, drains: &mut BTreeMap<String, Drain>, is_survey: bool) -> Vec<String> {
-        let (mut ends, mut over, mut failures) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    /// Ends each trigger that has finished its topics or never will. `failures` has the causes of the latter, by name.
+    fn approach_ends(
+        &mut self,
+        drains: &mut BTreeMap<String, Drain>,
+        failures: &mut BTreeMap<String, String>,
+        is_survey: bool,
+    ) {
+        let (mut ends, mut over) = (BTreeMap::new(), BTreeSet::new());
         for (name, running) in &self.running {
             let is_new = !drains.contains_key(name);
             let drain = drains.entry(name.clone()).or_insert_with(Drain::new);
             if is_survey || is_new {
                 drain.survey(running, &mut self.offsets, &mut ends);
             }
-            if let Some(outcome) = drain.outcome(running) {
-                failures.extend(outcome.err().map(|cause| format!("trigger `{name}`: {cause}")));
+            let fate_of = |other: &str| match self.running.contains_key(other) {
+                true => Fate::Running,
+                false if failures.contains_key(other) => Fate::Failed,
+                false => Fate::Elsewhere,
+            };
+            if let Some(outcome) = drain.outcome(running, &fate_of) {
+                failures.extend(outcome.err().map(|cause| (name.clone(), cause.to_string())));
                 over.insert(name.clone());
             }
         }
         self.remove(&over);
-        failures
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
     webhook::Webhook,
 };
 use crate::{
-    config::{Config, ProviderConfig, TriggerConfig},
+    config::{Config, ProviderConfig, TriggerConfig, TriggerOn},
     context::Context,
     ids::{Reason, excerpt},
     pacing::Backoff,
@@ -38,7 +38,7 @@ pub struct Spec {
 impl Spec {
     pub fn of(trigger: &TriggerConfig, config: &Config) -> Self {
         let providers = if trigger.capability.is_some() { config.providers.clone() } else { Vec::new() };
-        Self { trigger: trigger.clone(), topic: config.topic_of(trigger).to_owned(), providers }
+        Self { trigger: trigger.clone(), topic: config.topic_read_by(trigger), providers }
     }
 }
 
@@ -87,7 +87,10 @@ impl Target {
     }
 
     async fn call(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Failure> {
-        check_mapping(context, job)?;
+        // To undo is right whatever has become of the mapping, and of trust in its authority.
+        if self.config.on == TriggerOn::Event {
+            check_mapping(context, job)?;
+        }
         let decoded = job.as_json(context).await?;
         let job = decoded.as_ref().unwrap_or(job);
         self.call_with_json(context, job, attempts).await.map_err(|mut failure| {

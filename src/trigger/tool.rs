@@ -14,8 +14,9 @@ use serde_json::{Map, Value};
 use super::job::Job;
 use crate::{
     capability::{Need, Signature, Suitability, Tool, exact_json, fill_arguments, match_records, match_tools},
-    config::{CapabilityConfig, Config, TriggerConfig},
+    config::{CapabilityConfig, Config, TriggerConfig, TriggerOn},
     context::Context,
+    event::Event,
     expr::failing_discreetly,
     ids::{Digest, Reason, excerpt},
     policy::Policy,
@@ -24,6 +25,7 @@ use crate::{
 
 pub struct ToolTarget {
     route: String,
+    on: TriggerOn,
     config: CapabilityConfig,
     providers: Vec<Arc<Provider>>,
     /// Other triggers use the same providers. Empty once this one is closed.
@@ -44,6 +46,7 @@ impl ToolTarget {
         let leases = Lease::all(all, config.providers.as_deref(), trigger.concurrency)?;
         Ok(Self {
             route: trigger.route.clone(),
+            on: trigger.on,
             config: config.clone(),
             providers: leases.iter().map(Lease::provider).collect(),
             leases: Mutex::new(leases),
@@ -133,6 +136,25 @@ impl ToolTarget {
 
     fn arguments(&self, policy: &Policy, tool: (&Tool, &Signature), job: &Job) -> Result<Map<String, Value>, Failure> {
         let event = job.event()?;
+        let arguments = Value::Object(match self.on {
+            TriggerOn::Event => self.filled_from_properties(policy, tool, &event)?,
+            TriggerOn::Retraction => by_parameter(tool, self.given(&event)?),
+        });
+        if let Err(error) = self.validator(tool.0)?.validate(&arguments) {
+            let place = format!("arguments{}", error.instance_path());
+            let (place, error) = (excerpt(&place), error.to_string());
+            return Err(Failure::unfit(format!("{place} do not fit its input schema: {}", excerpt(&error))));
+        }
+        let Value::Object(arguments) = arguments else { unreachable!() };
+        Ok(arguments)
+    }
+
+    fn filled_from_properties(
+        &self,
+        policy: &Policy,
+        tool: (&Tool, &Signature),
+        event: &Event<'_>,
+    ) -> Result<Map<String, Value>, Failure> {
         let id = event.attribute("semantictype").or(event.attribute("semanticcandidate")).unwrap_or_default();
         let Some((_, concept)) = policy.concept(id) else {
             let cause = format!("the event's concept {} is not in force", excerpt(id));
@@ -141,32 +163,30 @@ impl ToolTarget {
                 false => Failure::Waiting(Reason::ConceptUnknown.because(cause)),
             });
         };
-        if !super::fields::is_normalized(&event) {
+        if !super::fields::is_normalized(event) {
             return Err(Failure::unfit("the event was routed before its route had `payload: normalized`"));
         }
         let data = event.data_bytes().map_err(Failure::Final)?.unwrap_or_default();
-        let mut given = BTreeMap::new();
-        for (name, binding) in &self.config.arguments {
-            let unbound = |why: String| Failure::unfit(format!("the argument `{name}` cannot be bound: {why}"));
-            let json =
-                binding.json(&super::fields::Normalized::new(&event)).map_err(|error| unbound(error.to_string()))?;
-            if let Some(json) = json {
-                given.insert(name.as_str(), exact_json(&json).map_err(|why| unbound(format!("it {why}")))?);
-            }
-        }
+        let given = self.given(event)?;
         // A hash is not what its property means, so it fills no parameter by that meaning.
         let route = policy.route_named(&self.route).map(|place| &policy.settings().routes[place]);
         let written = route.map(|route| route.as_written(concept));
         let concept = written.as_deref().unwrap_or(concept);
-        let filled = fill_arguments(policy, tool, (concept, &String::from_utf8_lossy(&data)), &given);
-        let arguments = Value::Object(filled.map_err(Failure::unfit)?);
-        if let Err(error) = self.validator(tool.0)?.validate(&arguments) {
-            let place = format!("arguments{}", error.instance_path());
-            let (place, error) = (excerpt(&place), error.to_string());
-            return Err(Failure::unfit(format!("{place} do not fit its input schema: {}", excerpt(&error))));
+        fill_arguments(policy, tool, (concept, &String::from_utf8_lossy(&data)), &given).map_err(Failure::unfit)
+    }
+
+    /// The values of the trigger's `arguments`.
+    fn given(&self, event: &Event<'_>) -> Result<BTreeMap<&str, Value>, Failure> {
+        let mut given = BTreeMap::new();
+        for (name, binding) in &self.config.arguments {
+            let unbound = |why: String| Failure::unfit(format!("the argument `{name}` cannot be bound: {why}"));
+            let json =
+                binding.json(&super::fields::Normalized::new(event)).map_err(|error| unbound(error.to_string()))?;
+            if let Some(json) = json {
+                given.insert(name.as_str(), exact_json(&json).map_err(|why| unbound(format!("it {why}")))?);
+            }
         }
-        let Value::Object(arguments) = arguments else { unreachable!() };
-        Ok(arguments)
+        Ok(given)
     }
 
     fn validator(&self, tool: &Tool) -> Result<Arc<Validator>, Failure> {
@@ -185,6 +205,15 @@ impl ToolTarget {
         let leases = std::mem::take(&mut *self.leases.lock().unwrap());
         join_all(leases.into_iter().map(Lease::end)).await;
     }
+}
+
+/// A retraction has no properties, so a tool gets only what is `given`, by a parameter's name or else by its concept.
+fn by_parameter((tool, signature): (&Tool, &Signature), given: BTreeMap<&str, Value>) -> Map<String, Value> {
+    let mut parameters = tool.parameter_concepts();
+    parameters.extend(signature.parameters.clone());
+    let by_concept = parameters.into_iter().filter_map(|(name, id)| Some((name, given.get(id.as_str())?.clone())));
+    let by_name = given.iter().filter(|(name, _)| !name.contains(':'));
+    by_concept.chain(by_name.map(|(name, value)| ((*name).to_owned(), value.clone()))).collect()
 }
 
 /// Such a provider holds up only the triggers that it serves.

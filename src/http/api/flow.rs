@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     catalog::{EventRelation, Relation},
-    config::Side,
+    config::{Side, TriggerOn},
     ids::{ConceptId, Pattern},
     policy::{MappingInfo, OutputFormat, Policy, Risk},
     resolver,
@@ -117,6 +117,9 @@ struct RouteFlow {
 struct TriggerFlow {
     name: String,
     route: String,
+    on: TriggerOn,
+    /// The triggers for which its retractions wait, on this instance's partitions.
+    waits_for: Vec<String>,
     /// Null unless it comes from a file with bounds.
     team: Option<String>,
     /// Records from its oldest unfinished event to the topic's end, on this instance's partitions. Null if unknown.
@@ -273,6 +276,8 @@ fn triggers(call: &Call) -> Vec<TriggerFlow> {
         TriggerFlow {
             name: trigger.name.clone(),
             route: trigger.route.clone(),
+            on: trigger.on,
+            waits_for: status.iter().flat_map(|one| &one.held_back).filter_map(|held| held.by.clone().ok()).collect(),
             team: trigger.team.clone(),
             lag: status.filter(|status| is_in_reach && status.stoppages.is_empty()).map(|status| status.lag),
             delivered: status.map_or(0, |status| status.delivered),

@@ -27,7 +27,7 @@ import { address } from "./place.js";
  * @property {number} otherMappings
  * @property {number} otherEvents
  * @property {{name: string, topic: string, risk: string, format: string, team: string | null, events: number, found: boolean}[]} routes
- * @property {{name: string, route: string, lag: number | null, delivered: number, deadLettered: number}[]} triggers
+ * @property {{name: string, route: string, on: string, waitsFor: string[], lag: number | null, delivered: number, deadLettered: number}[]} triggers
  * @property {{team: string}[]} refusedFiles
  */
 /**
@@ -105,7 +105,7 @@ export function routed(flow, { totals, paths }, { prefixes, problems, routing },
       graph.trails.push({ ids: [from, through], tone: "accent", loose, ...given });
       for (const route of Object.keys(routes)) {
         const trail = { ids: [from, through, `route ${route}`], tone: "good", loose, ...paths.amount(`${from} ${concept} ${route}`, from) };
-        const triggers = flow.triggers.filter((trigger) => trigger.route === route);
+        const triggers = flow.triggers.filter((trigger) => trigger.route === route && trigger.on === "event");
         graph.trails.push(trail, ...triggers.map(({ name }) => ({ ...trail, ids: [...trail.ids, `trigger ${name}`], isEcho: true })));
         reached.add(route);
       }
@@ -117,10 +117,11 @@ export function routed(flow, { totals, paths }, { prefixes, problems, routing },
     const isRefused = flow.refusedFiles.some((file) => file.team === team);
     const note = [team && `team ${team}${isRefused ? " has a refused file" : ""}`, risk !== "state-changing" && risk, format !== "json" && format, topic].filter(Boolean).join(" · ");
     graph.node(2, { id: from, title: name, note, tone: isRefused ? "warn" : "good", ...totals.amount(from, from) });
-    for (const { name: trigger, lag } of flow.triggers.filter(({ route }) => route === name)) {
+    for (const { name: trigger, on, waitsFor, lag } of flow.triggers.filter(({ route }) => route === name)) {
       const [id, problem] = [`trigger ${trigger}`, problems.find(({ code, subject }) => code.startsWith("trigger_") && subject === trigger)];
       const [tone, delivered] = [problem ? SEVERITY_TONES[problem.severity] : "good", totals.amount(id, id)];
-      const note = [routing && `lag ${count(lag ?? NaN)}`, problem?.code.replace("trigger_", "")].filter(Boolean).join(" · ");
+      const trouble = problem?.code === "trigger_waiting" && waitsFor.length ? `waits for ${waitsFor.join(", ")}` : problem?.code.replace("trigger_", "");
+      const note = [on === "retraction" && "on retraction", routing && `lag ${count(lag ?? NaN)}`, trouble].filter(Boolean).join(" · ");
       graph.node(3, { id, title: trigger, note, tone, href: address("dead-letters", { trigger }), ...delivered });
       graph.trails.push({ ids: [from, id], tone, ...delivered });
     }

@@ -4,6 +4,7 @@ mod answers;
 mod choosing;
 mod faults;
 mod page;
+mod retractions;
 mod sharing;
 
 use serde_json::{Value, json};

@@ -3,6 +3,7 @@
 mod check;
 mod commands;
 pub mod fleet;
+mod retractions;
 mod running;
 
 use std::process::Command;
@@ -19,6 +20,7 @@ const ROOT_SECRET: &str = "the-operators-own";
 const BREACHES: &[(&str, &str, &str, &str)] = &[
     ("concepts", "concepts: ['shop:event/*']", "routes: [{name: NAME, concept: 'shop:*', topic: TOPIC}]", "`concepts`"),
     ("topics", "", "routes: [{name: NAME, concept: shop:event/order-placed, topic: $PREFIX.ledger}]", "`topics`"),
+    ("retractions", "", "routes: [{ROUTE, retractions: $PREFIX.ledger}]", "`topics`"),
     ("subject", "", "routes: [{ROUTE, payload: normalized, format: avro, subject: ledger-value}]", "the subject"),
     ("raw", "personal: omit", "routes: [{ROUTE}]", "may not keep personal data"),
     ("kept", "personal: hash", "routes: [{ROUTE, payload: normalized}]", "may not keep personal data"),

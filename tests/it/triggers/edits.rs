@@ -50,7 +50,7 @@ fn config(routes: &[(&str, &str)], url: &str) -> String {
     format!("routes: [{}]\ntriggers: [{trigger}]", routes.iter().map(route).collect::<Vec<_>>().join(", "))
 }
 
-fn reload(ws: &Workspace, service: &Service, config: &str) {
+pub fn reload(ws: &Workspace, service: &Service, config: &str) {
     let reloads = || service.log().matches("config reloaded").count();
     let before = reloads();
     ws.configure(config);

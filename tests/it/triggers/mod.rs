@@ -5,6 +5,7 @@ mod edits;
 mod lifecycle;
 mod offsets;
 mod refusals;
+pub mod retractions;
 
 use std::{collections::BTreeMap, ops::Range};
 
