@@ -34,7 +34,8 @@ impl<'a> EventTriggers<'a> {
         let is_configured = |name| config.triggers.iter().any(|one| one.name == name && one.on == TriggerOn::Event);
         let state = offsets.store.read()?;
         for (name, _) in History::all_in(&state).filter(|(_, on)| *on == TriggerOn::Event) {
-            let history = state.get::<History>(&History::key(name))?;
+            // One that cannot be read would be waited for without end. The config's own triggers do not start on such.
+            let history = state.get::<History>(&History::key(name)).ok().flatten();
             if let Some(history) = history.filter(|history| !history.is_removed || is_configured(name)) {
                 itineraries.entry(name.to_owned()).or_insert_with(|| history.seen_from_the_last());
             }

@@ -28,7 +28,7 @@ use super::{
     target::{Spec, Target},
 };
 use crate::{
-    config::{Side, TriggerConfig},
+    config::{Side, TriggerConfig, TriggerOn},
     context::{Context, STACK_BYTES},
     kafka,
     kafka::{At, GroupOffsets, Partition, Sender},
@@ -426,7 +426,7 @@ impl Supervisor {
             if is_survey || is_new {
                 drain.survey(running, &mut self.offsets, &mut ends);
             }
-            let fate_of = |other: &str| match self.running.contains_key(other) {
+            let fate_of = |other: &str| match self.running.get(other).is_some_and(|one| one.on() == TriggerOn::Event) {
                 true => Fate::Running,
                 false if failures.contains_key(other) => Fate::Failed,
                 false => Fate::Elsewhere,

@@ -237,7 +237,7 @@ fn a_drain_ends_when_an_undo_is_stranded_and_a_redrive_never_calls_after_an_undo
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
-fn a_workflow_is_started_with_a_retraction_whatever_has_become_of_trust() {
+fn a_workflow_is_started_with_a_retraction_although_its_mapping_is_revoked() {
     let (receiver, (ws, kafka)) = (StandIn::start(|_| Response::new(200, r#"{"runId": "r"}"#)), orders_with(&[]));
     let temporal = format!("temporal: {{url: '{}', taskQueue: q, workflowType: Undo}}", receiver.url("/"));
     place(&ws, &kafka, 0..2);
