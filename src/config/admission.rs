@@ -421,33 +421,36 @@ impl Admission<'_> {
     /// Last, since asking for a topic may create it.
     fn unwritable_topics(&self, around: &dyn Surroundings, writable: &mut HashSet<String>) -> Vec<Conflict> {
         for (applicant, one) in self.applicants.iter().enumerate().filter(|(_, one)| one.is_edit()) {
-            for (place, Route { topic, .. }) in &one.present.routes {
-                if writable.contains(topic) || one.last.routes.values().any(|last| last.topic == *topic) {
-                    continue;
-                }
-                if let Some(message) = around.topic_fault(topic) {
-                    return vec![Conflict { applicant, item: Some(((List::Routes, *place), "topic")), message }];
-                }
-                writable.insert(topic.clone());
-            }
-            for (place, trigger) in one.present.triggers.iter().filter(|(_, one)| one.on == TriggerOn::Retraction) {
-                let topic_in = |version: &Version| {
-                    version.routes.values().find(|route| route.name == trigger.route).map(Route::retractions_topic)
-                };
-                let Some(topic) = self.applicants.iter().find_map(|any| topic_in(any.chosen())) else { continue };
-                let was_read =
-                    one.last.triggers.values().any(|last| (last.on, &last.route) == (trigger.on, &trigger.route))
-                        && self.applicants.iter().any(|any| topic_in(&any.last).as_ref() == Some(&topic));
-                if was_read || writable.contains(&topic) {
+            for (item, topic) in self.new_topics(one) {
+                if writable.contains(&topic) {
                     continue;
                 }
                 if let Some(message) = around.topic_fault(&topic) {
-                    return vec![Conflict { applicant, item: Some(((List::Triggers, *place), "on")), message }];
+                    return vec![Conflict { applicant, item: Some(item), message }];
                 }
                 writable.insert(topic);
             }
         }
         Vec::new()
+    }
+
+    /// The topics that an edit needs and its last good text did not, each with the key that asks for it.
+    fn new_topics(&self, Applicant { present, last, .. }: &Applicant<'_>) -> Vec<((Item, &'static str), String)> {
+        let read_by = |trigger: &TriggerConfig, version: &Version| {
+            version.routes.values().find(|route| trigger.reads_retractions_of(route)).map(Route::retractions_topic)
+        };
+        let was_needed = |topic: &String| {
+            let was_read = |old| self.applicants.iter().any(|any| read_by(old, &any.last).as_ref() == Some(topic));
+            last.routes.values().any(|old| old.topic == *topic) || last.triggers.values().any(was_read)
+        };
+        let written = present.routes.iter().map(|(at, route)| (((List::Routes, *at), "topic"), route.topic.clone()));
+        let read = present.triggers.iter().filter_map(|(at, trigger)| {
+            Some((
+                ((List::Triggers, *at), "on"),
+                self.applicants.iter().find_map(|any| read_by(trigger, any.chosen()))?,
+            ))
+        });
+        written.chain(read).filter(|(_, topic)| !was_needed(topic)).collect()
     }
 
     /// A trigger whose route may be in a refused file is left out, and refuses nothing.
