@@ -199,6 +199,19 @@ tests:
 
   - interval: 1m
     input_series:
+      - {series: 'semroute_trust_heartbeat_stale{job="semroute",instance="a",authority="board"}', values: '1 0 0 1x5'}
+    alert_rule_test:
+      - {alertname: SemrouteHeartbeatStale, eval_time: 4m}
+      - alertname: SemrouteHeartbeatStale
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: semroute, authority: board}
+            exp_annotations:
+              summary: "No heartbeat vouches for the files of board"
+              description: Its writer is down, or a cache keeps files back. Only read-only routes are served. Run semroute status.
+
+  - interval: 1m
+    input_series:
       - {series: 'semroute_config_refused{job="semroute",instance="a"}', values: '0x18 1x7'}
       - {series: 'semroute_config_refused{job="semroute",instance="b"}', values: '0x18 1 0x6'}
     alert_rule_test:

@@ -110,6 +110,14 @@ groups:
           summary: "{{ $labels.authority }} has no fresh {{ $labels.file }} file"
           description: It has expired, or none verifies. Events that need it wait or are quarantined until one is published.
 
+      - alert: SemrouteHeartbeatStale
+        expr: max by (job, authority) (semroute_trust_heartbeat_stale) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No heartbeat vouches for the files of {{ $labels.authority }}"
+          description: Its writer is down, or a cache keeps files back. Only read-only routes are served. Run semroute status.
+
       - alert: SemrouteTrustRefused
         expr: max by (job, authority, file) (semroute_trust_refusing{file!="delta"}) == 1
         for: 10m

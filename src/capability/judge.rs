@@ -99,6 +99,9 @@ pub(super) fn staleness(policy: &Policy, need: &Need<'_>, authority: &Authority)
     if need.now.duration_since(expires_at) >= grace {
         return Some(format!("the snapshot with its record expired at {expires_at}"));
     }
+    if let Some(staleness) = authority.heartbeat_staleness(need.now).filter(|_| risk != Risk::ReadOnly) {
+        return Some(staleness);
+    }
     let listed = authority.revocations.as_ref().is_some_and(|list| need.now < list.expires_at);
     (risk == Risk::Destructive && !listed).then(|| format!("{} has no unexpired revocation list", authority.id))
 }

@@ -14,6 +14,7 @@ mod explain;
 mod export;
 mod export_schemas;
 mod global;
+mod heartbeat;
 mod held;
 mod import;
 mod init;
@@ -66,6 +67,7 @@ enum Command {
     Sign(sign::Args),
     Revoke(revoke::Args),
     Cosign(cosign::Args),
+    Heartbeat(heartbeat::Args),
     Diff(diff::Args),
     Run(run::Args),
     Serve(serve::Args),
@@ -106,6 +108,7 @@ pub fn main() -> ExitCode {
         Command::Sign(args) => sign::run(args, &global),
         Command::Revoke(args) => revoke::run(args, &global),
         Command::Cosign(args) => cosign::run(args, &global),
+        Command::Heartbeat(args) => heartbeat::run(args, &global),
         Command::Diff(args) => diff::run(args, &global),
         Command::Run(args) => run::run(args, &global),
         Command::Serve(args) => serve::run(args, &global),

@@ -12,6 +12,7 @@ use crate::{
 };
 
 const MIN_REFRESH: Duration = Duration::from_millis(10);
+const MIN_HEARTBEAT_AGE: Duration = Duration::from_secs(1);
 
 /// An authority whose signed snapshots the router obeys.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -25,6 +26,8 @@ pub struct AuthorityConfig {
     pub revocations: Option<Location>,
     /// A delta to try before `snapshot`, which saves downloading a large one after each change.
     pub delta: Option<Location>,
+    /// A file that `semroute heartbeat` keeps fresh. Without it, only read-only routes are served.
+    pub heartbeat: Option<HeartbeatConfig>,
     /// How often to look for new files. Default: 2s for a path, 30s for a URL.
     pub refresh: Option<Span>,
     /// The longest that one download may take. Default: 60s.
@@ -53,6 +56,21 @@ pub struct AuthorityConfig {
     pub headers: Headers,
     #[serde(default)]
     pub tls: Tls,
+}
+
+/// What shows that no newer snapshot or revocation list is being kept from the router.
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HeartbeatConfig {
+    /// A path, or an http or https URL.
+    pub file: Location,
+    /// How old the heartbeat may be. Default: 5m.
+    #[serde(default = "five_minutes")]
+    pub within: Span,
+}
+
+fn five_minutes() -> Span {
+    Span(Duration::from_mins(5))
 }
 
 fn one() -> usize {
@@ -151,6 +169,9 @@ fn check_limits(authority: &AuthorityConfig, report: &mut dyn FnMut(&str, String
         report("keys", "name at least one public key: nothing unsigned routes".into());
     } else if !(1..=keys).contains(&authority.threshold) {
         report("threshold", format!("`threshold` is from 1 to the number of `keys`, which is {keys}"));
+    }
+    if authority.heartbeat.as_ref().is_some_and(|heartbeat| heartbeat.within.0 < MIN_HEARTBEAT_AGE) {
+        report("heartbeat/within", format!("no heartbeat arrives so soon: `within` is at least {MIN_HEARTBEAT_AGE:?}"));
     }
     for (key, span) in [("refresh", authority.refresh), ("timeout", authority.timeout)] {
         if span.is_some_and(|span| span.0 < MIN_REFRESH) {

@@ -13,7 +13,7 @@ use crate::{
     event::CLAIM,
     expr::{AtFaceValue, ConditionResult, Field},
     ids::{Finding, Pattern, Reason, excerpt},
-    policy::{ConceptNode, Rule, RuleKind},
+    policy::{ConceptNode, Risk, Rule, RuleKind},
     schema::{Allowed, Trouble},
 };
 
@@ -200,6 +200,12 @@ impl<'a> Decider<'_, '_, 'a> {
         let trust = self.policy.trust(ignoring.authority);
         if trust.has_expired(self.options.now) {
             return Ok(Some(format!("{} would ignore it, but its snapshot has expired", ignoring.name)));
+        }
+        if let Some(staleness) = self.policy.authorities()[ignoring.authority].heartbeat_staleness(self.options.now)
+            && self.policy.settings().routes.iter().any(|route| route.risk != Risk::ReadOnly)
+        {
+            let cause = format!("Mapping {} would ignore it, and {staleness}", ignoring.name);
+            return Err(Trouble::Found(Reason::RegistryStale.because(cause)));
         }
         let mut obstacle = None;
         let fields = self.reading(&ignoring.allowed);

@@ -35,7 +35,7 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
         let (routes, concept) = (&self.policy.settings().routes, found.concept.id.as_str());
         let reached = || self.reaches(found).map(|reach| reach.route).collect::<Vec<_>>();
         let owed = self.options.progress.map(|earlier| Owed::new(self.policy, earlier, concept, &reached()));
-        let (mut skipped, mut held, mut waits, mut refused) = (None, None, None, None);
+        let (mut skipped, mut held, mut waits, mut refused, mut stale) = (None, None, None, None, None);
         let (mut follows, mut polled, mut holding, mut is_taken) = (None, None, Vec::new(), false);
         for reach in self.reaches(found) {
             let route = &routes[reach.route];
@@ -65,6 +65,8 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
                         Outcome::Waiting => &mut waits,
                         Outcome::DeadLettered => &mut refused,
                         _ if finding.reason == Reason::EarlierEventHeld => &mut follows,
+                        // Under another reason, the next heartbeat would not release it.
+                        _ if finding.reason == Reason::RegistryStale => &mut stale,
                         _ => &mut held,
                     };
                     first.get_or_insert(finding);
@@ -80,7 +82,7 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
             held = if self.input.order.is_none() { unasked.or(held) } else { held.or(unasked) };
         }
         // Only a follower is decided again when the events before it leave.
-        let held = follows.or(held);
+        let held = follows.or(stale).or(held);
         let (outcome, finding) = match (waits, held.or(refused), skipped) {
             (Some(finding), ..) => (Outcome::Waiting, finding),
             // Under another reason, nothing would ask the registry again. Asking again decides the other routes too.

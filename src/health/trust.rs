@@ -24,6 +24,7 @@ pub fn problems(policy: &Policy, now: Timestamp) -> Vec<Problem> {
         let mut problems: Vec<_> = refused.map(|refused| refusal(authority, &refused)).collect();
         problems.extend(snapshot_in_force(authority, now));
         problems.extend(list_in_force(authority, has_destructive_route, now));
+        problems.extend(heartbeat(authority, now));
         problems.into_iter().map(|problem| problem.about(&authority.id)).collect::<Vec<_>>()
     };
     policy.authorities().iter().flat_map(of_one).collect()
@@ -32,6 +33,11 @@ pub fn problems(policy: &Policy, now: Timestamp) -> Vec<Problem> {
 /// What a router goes by while it refuses this file, as a sentence.
 pub fn stays_in_force(authority: &Authority, refused: &RefusedFile) -> String {
     let (noun, kept) = match refused.file {
+        "heartbeat" => {
+            let newest = authority.heartbeat.as_ref().and_then(|rule| rule.newest.get());
+            return newest
+                .map_or("None is verified.".into(), |one| format!("The newest is from {:.0}.", one.created_at));
+        }
         "revocations" => {
             ("Revocation list", authority.revocations.as_ref().map(|list| (list.sequence, list.expires_at)))
         }
@@ -45,8 +51,11 @@ pub fn stays_in_force(authority: &Authority, refused: &RefusedFile) -> String {
 
 fn refusal(authority: &Authority, refused: &RefusedFile) -> Problem {
     let RefusedFile { file, source, reason, detail, since } = refused;
-    let (code, noun) =
-        if *file == "snapshot" { ("snapshot_refused", "snapshot") } else { ("revocations_refused", "revocation list") };
+    let (code, noun) = match *file {
+        "snapshot" => ("snapshot_refused", "snapshot"),
+        "heartbeat" => ("heartbeat_refused", "heartbeat"),
+        _ => ("revocations_refused", "revocation list"),
+    };
     let (id, kept) = (&authority.id, stays_in_force(authority, refused));
     let cause = format!("the {noun} of {id} at {source} is refused as `{reason}`: {detail}. {kept}");
     let remedy = match *reason {
@@ -96,6 +105,12 @@ fn list_in_force(authority: &Authority, has_destructive_route: bool, now: Timest
     let cause = format!("the revocation list of {id} expires at {:.0}", list.expires_at);
     is_expiring(list.created_at, list.expires_at, now)
         .then(|| Problem::new(Warning, "revocations_expiring", cause, remedy))
+}
+
+fn heartbeat(authority: &Authority, now: Timestamp) -> Option<Problem> {
+    let cause = format!("{}, so events for routes that change state wait", authority.heartbeat_staleness(now)?);
+    let remedy = "See that `semroute heartbeat` runs, and that no cache keeps its file, the snapshot or the list back.";
+    Some(Problem::new(Critical, "heartbeat_stale", cause, remedy))
 }
 
 fn is_expiring(created_at: Timestamp, expires_at: Timestamp, now: Timestamp) -> bool {

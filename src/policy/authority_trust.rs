@@ -7,7 +7,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::Risk;
 use crate::{
     ids::Pattern,
-    trust::{Authority, Revocations},
+    trust::{Authority, HeartbeatRule, Revocations},
 };
 
 pub struct AuthorityTrust {
@@ -19,6 +19,7 @@ pub struct AuthorityTrust {
     expires_at: Timestamp,
     stale_at: Timestamp,
     revocations: Option<Arc<Revocations>>,
+    heartbeat: Option<HeartbeatRule>,
 }
 
 impl AuthorityTrust {
@@ -33,6 +34,7 @@ impl AuthorityTrust {
             expires_at,
             stale_at: expires_at.checked_add(stale_for).unwrap_or(Timestamp::MAX),
             revocations: authority.revocations.clone(),
+            heartbeat: authority.heartbeat.clone(),
         }
     }
 
@@ -73,7 +75,7 @@ impl AuthorityTrust {
             (Risk::Destructive, Some(list)) if now >= list.expires_at => {
                 Some(format!("the revocation list of {id} expired at {}", list.expires_at))
             }
-            _ => None,
+            _ => self.heartbeat.as_ref()?.staleness(id, now),
         }
     }
 

@@ -55,7 +55,7 @@ impl Policy {
         warnings
     }
 
-    /// The snapshots and revocation lists that have expired, each as a clause.
+    /// The snapshots and revocation lists that have expired, and the heartbeats that are stale, each as a clause.
     pub fn expired_files(&self, now: Timestamp) -> impl Iterator<Item = String> {
         self.authorities.iter().zip(&self.trusts).filter_map(move |(authority, trust)| {
             trust.staleness(if authority.revocations.is_some() { Risk::Destructive } else { Risk::StateChanging }, now)

@@ -12,10 +12,10 @@ use super::{
 };
 use crate::{
     config::AuthorityConfig,
-    trust::{Accepted, Cause, MAX_DELTA_BYTES, MAX_LIST_BYTES, MAX_SNAPSHOT_BYTES, Refusal},
+    trust::{Accepted, Cause, MAX_DELTA_BYTES, MAX_HEARTBEAT_BYTES, MAX_LIST_BYTES, MAX_SNAPSHOT_BYTES, Refusal},
 };
 
-/// Polls an authority's snapshot, or its revocation list. Each has its own poller, so neither waits for the other.
+/// Polls an authority's snapshot, revocation list or heartbeat. Each has its own poller, so none waits for another.
 pub struct FilePoller {
     /// The authority's place in the config.
     pub authority: usize,
@@ -51,6 +51,16 @@ impl FilePoller {
             pollers.push(poller(FileKind::Snapshot, source(&authority.snapshot, MAX_SNAPSHOT_BYTES)?, delta));
             if let Some(list) = &authority.revocations {
                 pollers.push(poller(FileKind::Revocations, source(list, MAX_LIST_BYTES)?, None));
+            }
+            if let Some(heartbeat) = &authority.heartbeat {
+                let poller = poller(FileKind::Heartbeat, source(&heartbeat.file, MAX_HEARTBEAT_BYTES)?, None);
+                // Whatever suits the snapshot, one slow answer must not use up the heartbeat's life.
+                let (refresh, timeout) = (heartbeat.within.0 / 4, heartbeat.within.0 / 2);
+                pollers.push(Self {
+                    refresh: poller.refresh.min(refresh),
+                    timeout: poller.timeout.min(timeout),
+                    ..poller
+                });
             }
         }
         Ok(pollers)
@@ -113,6 +123,8 @@ async fn offer(
             FileKind::Snapshot => trial.offer_snapshot(file, now),
             FileKind::Delta => trial.offer_delta(&file, now),
             FileKind::Revocations => trial.offer_revocations(&file, now),
+            // The policy in force sees it, and need not be replaced.
+            FileKind::Heartbeat => trial.offer_heartbeat(&file, now).map(|()| false),
         });
         (result, trial)
     })

@@ -10,7 +10,7 @@ use super::{
     load::{Candidate, read_keyrings},
     policy_publisher::PolicyPublisher,
     reload::Reloader,
-    report::FileOutcome,
+    report::{FileKind, FileOutcome},
     state::StateFolder,
     teams::{Judge, TeamBackend, TeamKeeper},
 };
@@ -54,7 +54,7 @@ pub async fn load_once(config: Config) -> anyhow::Result<InForce> {
 
 /// As `load_once`, with the last good text of each team's file that is refused.
 pub async fn load_once_with(config: Config, backend: Arc<dyn TeamBackend>) -> anyhow::Result<InForce> {
-    let (candidate, policy, ..) = load(config, move |candidate| {
+    let (candidate, policy, pollers, ()) = load(config, move |candidate| {
         let mut config = candidate.config.clone();
         Judge { candidate: Some(candidate), backend: &*backend, running: &[] }.admit_for_command(&mut config)?;
         candidate.config = config;
@@ -63,6 +63,16 @@ pub async fn load_once_with(config: Config, backend: Arc<dyn TeamBackend>) -> an
     .await?;
     for refused in candidate.outcomes.iter().filter(|outcome| outcome.result.is_err()) {
         refused.report(&Auditor::default());
+    }
+    // A replay or a repair may last longer than a heartbeat does.
+    for mut poller in pollers.into_iter().filter(|poller| poller.kind == FileKind::Heartbeat) {
+        let mut accepted = candidate.after[poller.authority].clone();
+        tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(poller.refresh).await;
+                poller.poll(&mut accepted, poller.timeout).await;
+            }
+        });
     }
     Ok(InForce { config: candidate.config, policy, generation: 0 })
 }

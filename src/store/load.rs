@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::ensure;
 use futures_util::future::join_all;
+use jiff::SignedDuration;
 
 use super::{
     blocking,
@@ -56,7 +57,8 @@ impl Candidate {
         let polls = pollers.iter_mut().map(|poller| {
             let mut accepted = before[poller.authority].clone();
             async move {
-                let can_go_on = is_running || edition(&accepted, poller.kind).is_some();
+                let can_go_on =
+                    is_running || poller.kind == FileKind::Heartbeat || edition(&accepted, poller.kind).is_some();
                 let timeout = if can_go_on { poller.timeout.min(SHORT_DOWNLOAD_TIMEOUT) } else { poller.timeout };
                 let mut outcomes = poller.poll(&mut accepted, timeout).await;
                 if outcomes.first().is_some_and(|first| first.kind == FileKind::Delta && first.is_change()) {
@@ -84,7 +86,7 @@ impl Candidate {
         if kind == FileKind::Revocations {
             accepted.snapshot = slot.snapshot.take();
             *slot = accepted;
-        } else {
+        } else if kind != FileKind::Heartbeat {
             slot.snapshot = accepted.snapshot;
         }
         self.outcomes.extend(outcomes);
@@ -146,8 +148,10 @@ impl Candidate {
 
     pub fn policy_with(&self, accepted: &[Accepted], settings: Settings) -> Result<Policy, CompileError> {
         let each = self.config.authorities.iter().zip(accepted);
-        let authorities =
-            each.map(|(config, accepted)| accepted.authority(config.scope(), config.revocations.is_some()));
+        let authorities = each.map(|(config, accepted)| {
+            let within = config.heartbeat.as_ref().map(|one| SignedDuration::from_millis(one.within.millis()));
+            accepted.with_heartbeat(accepted.authority(config.scope(), config.revocations.is_some()), within)
+        });
         Policy::compile(authorities.collect(), settings)
     }
 }

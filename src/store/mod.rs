@@ -4,6 +4,7 @@ mod catalog;
 mod config_watch;
 mod file_poller;
 mod files;
+mod heartbeat;
 mod keys;
 mod live;
 mod load;
@@ -20,6 +21,7 @@ mod test_registries;
 
 pub use catalog::*;
 pub use files::{read_limited, write_atomically, write_new};
+pub use heartbeat::sign_heartbeat;
 pub use keys::{make_key, read_private_keys};
 pub use live::*;
 pub use pack::{STARTER_PACK, lay_out_pack, pack_names};

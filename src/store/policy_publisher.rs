@@ -8,7 +8,7 @@ use arc_swap::ArcSwap;
 use super::{
     InForce, Live,
     load::Candidate,
-    report::{ExpiryWatch, FileKind, FileOutcome, forget_removed_files, needed},
+    report::{ExpiryWatch, FileKind, FileOutcome, forget_removed_files, needed, watch_heartbeat},
     state::StateFolder,
 };
 use crate::{
@@ -112,6 +112,7 @@ impl PolicyPublisher {
         for (authority, accepted) in self.live.load().config.authorities.iter().zip(&self.accepted) {
             needed(authority).for_each(|kind| self.expiry.look(accepted, kind));
         }
+        self.live.load().policy.authorities().iter().for_each(watch_heartbeat);
         self.retired.retain(|policy| Arc::strong_count(policy) > 1);
     }
 

@@ -81,7 +81,7 @@ impl Reloader {
             self.pollers.spawn(async move {
                 loop {
                     let next = tokio::time::Instant::now() + poller.refresh;
-                    if kind == FileKind::Revocations {
+                    if kind != FileKind::Snapshot {
                         // Or this poller would keep a replaced snapshot in memory.
                         accepted.snapshot = None;
                     }

@@ -15,7 +15,7 @@ use crate::{
         AuditEvent, Auditor,
         trust::{RefusedFile, TRUST, forget_file, set_refusal},
     },
-    trust::{Accepted, Cause, Edition, Refusal},
+    trust::{Accepted, Authority, Cause, Edition, Refusal},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +23,7 @@ pub enum FileKind {
     Snapshot,
     Delta,
     Revocations,
+    Heartbeat,
 }
 
 impl FileKind {
@@ -31,6 +32,7 @@ impl FileKind {
             Self::Snapshot => "snapshot",
             Self::Delta => "delta",
             Self::Revocations => "revocations",
+            Self::Heartbeat => "heartbeat",
         }
     }
 
@@ -98,6 +100,7 @@ impl FileOutcome {
         let kind = match (kind, result.is_ok()) {
             (FileKind::Revocations, true) => "revocations.accepted",
             (FileKind::Revocations, false) => "revocations.refused",
+            (FileKind::Heartbeat, _) => "heartbeat.refused",
             (_, true) => "snapshot.accepted",
             (_, false) => "snapshot.refused",
         };
@@ -144,10 +147,10 @@ pub fn forget_removed_files(before: &AuthorityConfig, now: Option<&AuthorityConf
         FileKind::Snapshot => now.is_some(),
         FileKind::Delta => now.is_some_and(|now| now.delta.is_some()),
         FileKind::Revocations => now.is_some_and(|now| now.revocations.is_some()),
+        FileKind::Heartbeat => now.is_some_and(|now| now.heartbeat.is_some()),
     };
-    let removed =
-        [FileKind::Snapshot, FileKind::Delta, FileKind::Revocations].into_iter().filter(|kind| !is_named(*kind));
-    removed.for_each(|kind| forget_file(&before.id, kind.code()));
+    let kinds = [FileKind::Snapshot, FileKind::Delta, FileKind::Revocations, FileKind::Heartbeat];
+    kinds.into_iter().filter(|kind| !is_named(*kind)).for_each(|kind| forget_file(&before.id, kind.code()));
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -168,6 +171,21 @@ impl Age {
             _ => Self::Fresh,
         }
     }
+}
+
+/// Sets the gauge, and tells the log when a heartbeat fails and when it is back.
+pub fn watch_heartbeat(authority: &Authority) {
+    if authority.heartbeat.is_none() {
+        return;
+    }
+    let (id, staleness) = (&authority.id, authority.heartbeat_staleness(Timestamp::now()));
+    let gauge = TRUST.heartbeat_stale.with_label_values(&[id]);
+    match (gauge.get() == 1, &staleness) {
+        (false, Some(why)) => tracing::warn!(authority = id, "{why}, so only read-only routes are served"),
+        (true, None) => tracing::info!(authority = id, "the heartbeat vouches for the files in force again"),
+        _ => {}
+    }
+    gauge.set(staleness.is_some().into());
 }
 
 /// Sets the gauges, and warns when a file's age changes and every hour after.

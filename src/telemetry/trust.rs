@@ -1,5 +1,5 @@
 //! Metrics of snapshots, revocation lists and reloads, and the files that stand refused.
-//! `file` is `snapshot`, `revocations` or `delta`.
+//! `file` is `snapshot`, `revocations`, `delta` or `heartbeat`.
 
 use std::{
     collections::BTreeMap,
@@ -16,6 +16,7 @@ pub struct TrustMetrics {
     pub expiry: IntGaugeVec,
     pub sequence: IntGaugeVec,
     refusing: IntGaugeVec,
+    pub heartbeat_stale: IntGaugeVec,
     pub refusals: IntCounterVec,
     pub reloads: IntCounterVec,
     pub config_refused: IntGauge,
@@ -40,6 +41,11 @@ fn register() -> prometheus::Result<TrustMetrics> {
             "semroute_trust_refusing",
             "1 while the published file is refused or cannot be read.",
             &["authority", "file"]
+        )?,
+        heartbeat_stale: register_int_gauge_vec!(
+            "semroute_trust_heartbeat_stale",
+            "1 while the heartbeat is missing or too old, or asks for newer files than those in force.",
+            &["authority"]
         )?,
         refusals: register_int_counter_vec!(
             "semroute_trust_refusals_total",
@@ -96,5 +102,8 @@ pub fn forget_file(authority: &str, file: &'static str) {
     refused().remove(&(authority.to_owned(), file));
     for gauge in [&TRUST.expiry, &TRUST.sequence, &TRUST.refusing] {
         let _ = gauge.remove_label_values(&[authority, file]);
+    }
+    if file == "heartbeat" {
+        let _ = TRUST.heartbeat_stale.remove_label_values(&[authority]);
     }
 }

@@ -2,12 +2,12 @@
 
 use std::{cmp::Ordering, collections::BTreeMap, sync::Arc};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Authority, Cause, Edition, FORMAT, Keyring, Refusal, Revocations, Scope, Snapshot, delta::Delta,
-    revocation::VerifiedList, snapshot::verify_manifest,
+    Authority, Cause, Edition, FORMAT, HeartbeatRule, Keyring, Refusal, Revocations, Scope, Snapshot, delta::Delta,
+    heartbeat::NewestHeartbeat, revocation::VerifiedList, snapshot::verify_manifest,
 };
 
 /// Cheap to clone, so that a change can be tried and dropped.
@@ -21,6 +21,7 @@ pub struct Accepted {
     quorum_list: Option<Arc<VerifiedList>>,
     /// Every entry accepted since, with its reason.
     binding: Arc<BTreeMap<String, String>>,
+    heartbeat: NewestHeartbeat,
 }
 
 /// What has to outlast a restart of an authority's revocations.
@@ -35,7 +36,8 @@ pub struct KeptRevocations {
 
 impl Accepted {
     pub fn nothing(id: &str, keyring: Keyring) -> Self {
-        Self { id: id.to_owned(), keyring, snapshot: None, list: None, quorum_list: None, binding: Arc::default() }
+        let (snapshot, list, quorum_list, binding, heartbeat) = Default::default();
+        Self { id: id.to_owned(), keyring, snapshot, list, quorum_list, binding, heartbeat }
     }
 
     /// Takes a snapshot file if it may replace the one in force. False if it is that one.
@@ -92,6 +94,11 @@ impl Accepted {
         Ok(true)
     }
 
+    /// Takes a heartbeat, for every clone of this and every policy that was made of one.
+    pub fn offer_heartbeat(&self, file: &[u8], now: Timestamp) -> Result<(), Refusal> {
+        self.heartbeat.offer(file, &self.id, &self.keyring, now)
+    }
+
     pub fn list_edition(&self) -> Option<Edition> {
         self.list.as_ref().map(|list| list.edition())
     }
@@ -146,7 +153,18 @@ impl Accepted {
     pub fn authority(&self, scope: Scope, needs_list: bool) -> Authority {
         let revocations = self.revocations().filter(|_| needs_list).map(Arc::new);
         let snapshot = self.snapshot.clone().filter(|_| !needs_list || revocations.is_some());
-        Authority { id: self.id.clone(), scope, keyring: self.keyring.clone(), snapshot, revocations }
+        Authority { id: self.id.clone(), scope, keyring: self.keyring.clone(), snapshot, revocations, heartbeat: None }
+    }
+
+    /// Adds to what `authority` gave, where the config asks for a heartbeat that is no older than `within`.
+    pub fn with_heartbeat(&self, authority: Authority, within: Option<SignedDuration>) -> Authority {
+        let heartbeat = within.zip(authority.snapshot.as_ref()).map(|(within, snapshot)| HeartbeatRule {
+            newest: self.heartbeat.clone(),
+            within,
+            snapshot_sequence: snapshot.manifest.sequence,
+            list_sequence: authority.revocations.as_ref().map(|list| list.sequence),
+        });
+        Authority { heartbeat, ..authority }
     }
 }
 

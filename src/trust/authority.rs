@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::FieldNumber;
-use super::{Edition, Keyring};
+use super::{Edition, HeartbeatRule, Keyring};
 use crate::{
     catalog::Content,
     ids::{Digest, Pattern},
@@ -82,12 +82,19 @@ pub struct Authority {
     pub snapshot: Option<Arc<Snapshot>>,
     /// None where the config names no list.
     pub revocations: Option<Arc<Revocations>>,
+    /// None where the config asks for none, and without a snapshot.
+    pub heartbeat: Option<HeartbeatRule>,
 }
 
 impl Authority {
     /// False while no verified snapshot is in force. Nobody then knows what the authority says of an event.
     pub fn is_verified(&self) -> bool {
         self.snapshot.is_some()
+    }
+
+    /// Why its heartbeat does not vouch for the files in force, as a clause.
+    pub fn heartbeat_staleness(&self, now: Timestamp) -> Option<String> {
+        self.heartbeat.as_ref()?.staleness(&self.id, now)
     }
 
     /// The reason for which the snapshot in force is revoked as a whole, if it is.
@@ -105,6 +112,7 @@ impl Authority {
             keyring: Keyring::default(),
             snapshot: Some(Arc::new(snapshot)),
             revocations: Some(Arc::new(revocations)),
+            heartbeat: None,
         }
     }
 }

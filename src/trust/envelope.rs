@@ -1,4 +1,4 @@
-//! The DSSE envelope around a manifest or a revocation list.
+//! The DSSE envelope around a manifest, a revocation list or a heartbeat.
 
 use base64::{
     Engine,
@@ -14,6 +14,7 @@ use crate::{
 
 pub const MANIFEST: &str = "application/vnd.semroute.manifest+json";
 pub const REVOCATIONS: &str = "application/vnd.semroute.revocations+json";
+pub const HEARTBEAT: &str = "application/vnd.semroute.heartbeat+json";
 
 /// Every signature is tried with every key, so their number bounds the work that a stranger can cause.
 const MAX_SIGNATURES: usize = 32;

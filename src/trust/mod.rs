@@ -6,6 +6,7 @@ mod canonical;
 mod contract;
 mod delta;
 mod envelope;
+mod heartbeat;
 mod key;
 mod meaning;
 mod numbers;
@@ -18,6 +19,7 @@ pub use authority::{Authority, Manifest, Revocations, Scope, Snapshot};
 pub use contract::breaking_changes;
 pub use delta::{MAX_DELTA_BYTES, make_delta};
 pub use envelope::Envelope;
+pub use heartbeat::{Heartbeat, HeartbeatRule, MAX_HEARTBEAT_BYTES};
 pub use key::{Keyring, PrivateKey, PublicKey};
 pub use meaning::{broken_promises, tolerated_breaks};
 pub use numbers::{FieldNumber, retired_numbers};
@@ -25,7 +27,7 @@ pub use refusal::{Cause, Refusal};
 pub use revocation::{MAX_LIST_BYTES, RevocationList, Revoked};
 pub use snapshot::{Edition, MAX_SNAPSHOT_BYTES, SnapshotFile, digest_of, sign_snapshot};
 
-/// The one format of revocation lists so far.
+/// The one format of revocation lists and heartbeats so far.
 const FORMAT: u32 = 1;
 
 /// Reads bytes as each kind of signed file, as far as that goes without a key. For fuzzing: it must never panic.
@@ -33,6 +35,7 @@ const FORMAT: u32 = 1;
 pub fn read_signed(bytes: &[u8]) {
     let _ = Envelope::read(bytes);
     let _ = RevocationList::unverified(bytes);
+    let _ = Heartbeat::unverified(bytes);
     let _ = Snapshot::unverified(bytes.into());
     let _ = delta::Delta::read(bytes);
 }

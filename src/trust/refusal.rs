@@ -19,6 +19,7 @@ pub enum Cause {
     Rollback,
     SequenceConflict,
     Expired,
+    Premature,
     Unusable,
 }
 
@@ -38,6 +39,7 @@ impl Cause {
             Self::Rollback => "rollback",
             Self::SequenceConflict => "sequence_conflict",
             Self::Expired => "expired",
+            Self::Premature => "premature",
             Self::Unusable => "unusable",
         }
     }

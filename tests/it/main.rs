@@ -20,6 +20,7 @@ mod exactly_once;
 mod exchange;
 mod faults;
 mod federation;
+mod heartbeat;
 mod ingress;
 mod init;
 mod layers;

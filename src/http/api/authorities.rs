@@ -72,6 +72,8 @@ struct Described {
     revocations: Option<Revocations>,
     /// Whether the config names a revocation list.
     needs_revocations: bool,
+    /// Null if the config asks for none, and while no snapshot is in force.
+    heartbeat: Option<Heartbeat>,
     /// Why the snapshot is revoked as a whole, if it is.
     revoked_because: Option<String>,
     /// The published files that are refused or out of reach now.
@@ -93,7 +95,7 @@ enum State {
 #[serde(rename_all = "camelCase")]
 #[schemars(rename = "RefusedFile")]
 struct Refused {
-    /// `snapshot`, `revocations` or `delta`.
+    /// `snapshot`, `revocations`, `delta` or `heartbeat`.
     file: &'static str,
     source: String,
     reason: &'static str,
@@ -152,6 +154,16 @@ struct Revocations {
 struct Revoked {
     id: String,
     reason: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+struct Heartbeat {
+    /// Of the newest that is verified, if any is.
+    created_at: Option<String>,
+    within_seconds: i64,
+    /// Why only read-only routes are served, if that is so.
+    stale_because: Option<String>,
 }
 
 fn list(call: &Call, paging: Paging) -> Answer<Authorities> {
@@ -232,6 +244,11 @@ fn describe(call: &Call, authority: &Authority) -> Described {
         threshold: keyring.threshold,
         revocation_keys: keyring.revocation_keys.iter().map(PublicKey::id).collect(),
         needs_revocations: configured.iter().any(|one| one.id == authority.id && one.revocations.is_some()),
+        heartbeat: authority.heartbeat.as_ref().map(|rule| Heartbeat {
+            created_at: rule.newest.get().map(|newest| newest.created_at.to_string()),
+            within_seconds: rule.within.as_secs(),
+            stale_because: authority.heartbeat_staleness(call.now),
+        }),
         revoked_because: authority.snapshot_revocation().map(str::to_owned),
         refused: refused.collect(),
         scope: Scope { defines: scope.defines, maps_to: scope.maps_to, types: scope.types, topics: scope.topics },

@@ -22,6 +22,7 @@ import { badge, code, empty, facts, heading, notice, prose, table } from "./part
  * @property {boolean} needsRevocations
  * @property {string | null} revokedBecause
  * @property {Refused[]} refused
+ * @property {{createdAt: string | null, withinSeconds: number, staleBecause: string | null} | null} heartbeat
  * @property {{sequence: number, expiresAt: string, signers: string[], count: number, revoked: {id: string, reason: string}[]} | null} revocations
  */
 /** @typedef {import("./main.js").Visit} Visit */
@@ -85,7 +86,7 @@ function refusal({ file, source, reason, detail, inForce }) {
  * @param {() => unknown} draw
  */
 function card(authority, { status, place }, draw) {
-  const { id, state, scope, manifest, signers, records, revocations, signingKeys, revocationKeys } = authority;
+  const { id, state, scope, manifest, signers, records, revocations, signingKeys, revocationKeys, heartbeat } = authority;
   /** The states of a file: how long it lasts, in the tone of the instance's own account, and whether its successor is refused. */
   const states = (/** @type {string} */ file, /** @type {string} */ expiresAt) => {
     const hasExpired = Date.parse(expiresAt) <= Date.parse(status.now);
@@ -94,11 +95,11 @@ function card(authority, { status, place }, draw) {
     const tone = problem ? SEVERITY_TONES[problem.severity] : hasExpired ? "bad" : isRefused ? "plain" : "good";
     return [isRefused && badge("published file refused", "warn"), badge(`${hasExpired ? "expired" : "expires"} ${fromNow(expiresAt, status.now)}`, tone)];
   };
-  const refusals = (/** @type {boolean} */ ofList) => authority.refused.filter(({ file }) => (file === "revocations") === ofList).map(refusal);
+  const refusals = (/** @type {string[]} */ ...files) => authority.refused.filter(({ file }) => files.includes(file)).map(refusal);
   const isListUnverified = authority.needsRevocations && !revocations;
 
   const snapshot = manifest
-    ? part("Snapshot", state === "revoked" ? [badge("revoked", "bad")] : states("snapshot", manifest.expiresAt), refusals(false), facts([
+    ? part("Snapshot", state === "revoked" ? [badge("revoked", "bad")] : states("snapshot", manifest.expiresAt), refusals("snapshot", "delta"), facts([
         ["Revoked", state === "revoked" && `As a whole, so none of its records has force. ${authority.revokedBecause}`],
         ["Name", `${manifest.snapshot} (sequence ${manifest.sequence})`],
         ["Digest", code(manifest.digest)],
@@ -106,17 +107,22 @@ function card(authority, { status, place }, draw) {
         ["Signed at", moment(manifest.createdAt)],
         ["Expires at", moment(manifest.expiresAt)],
       ]))
-    : part("Snapshot", [badge("not in force", "bad")], refusals(false), h("p", {}, `Nothing of this authority routes until ${isListUnverified ? "its snapshot and its revocation list are" : "its snapshot is"} verified.`));
+    : part("Snapshot", [badge("not in force", "bad")], refusals("snapshot", "delta"), h("p", {}, `Nothing of this authority routes until ${isListUnverified ? "its snapshot and its revocation list are" : "its snapshot is"} verified.`));
   const list = revocations
-    ? part("Revocation list", states("revocations", revocations.expiresAt), refusals(true), facts([
+    ? part("Revocation list", states("revocations", revocations.expiresAt), refusals("revocations"), facts([
         ["Sequence", String(revocations.sequence)],
         ["Entries", count(revocations.count)],
         ["Signed by", codes(revocations.signers)],
         ["Expires at", moment(revocations.expiresAt)],
       ]))
     : isListUnverified
-      ? part("Revocation list", [badge("unverified", "bad")], refusals(true), h("p", {}, "The config names a list, and no copy of it is verified."))
+      ? part("Revocation list", [badge("unverified", "bad")], refusals("revocations"), h("p", {}, "The config names a list, and no copy of it is verified."))
       : part("Revocation list", [badge("none")], h("p", { class: "muted" }, "The config names no list. Destructive routes need one."));
+  const pulse = heartbeat && part("Heartbeat", [heartbeat.staleBecause ? badge("stale", "bad") : badge("fresh", "good")], refusals("heartbeat"), facts([
+    ["Stale", heartbeat.staleBecause !== null && prose(`Only read-only routes are served, as ${heartbeat.staleBecause}.`)],
+    ["Signed at", heartbeat.createdAt !== null && moment(heartbeat.createdAt)],
+    ["Lasts", counted(heartbeat.withinSeconds, "second")],
+  ]));
   const belief = part("Believed in", [], facts([
     ["Defines", codes(scope.defines)],
     ["Maps to", codes(scope.mapsTo)],
@@ -134,7 +140,7 @@ function card(authority, { status, place }, draw) {
     "article",
     { class: "card stack", "data-key": id },
     h("div", { class: "line spread" }, h("h2", {}, id), h("span", { class: "muted" }, inWords.join(" · "))),
-    h("div", { class: "thirds" }, snapshot, list, belief),
+    h("div", { class: "thirds" }, snapshot, list, belief, pulse),
     revoked.rows.length > 0 && table("Revoked", [caption, "Reason"], revoked.rows.map((entry) => [code(entry.id), entry.reason])),
     revoked.controls,
   );

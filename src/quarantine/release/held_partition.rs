@@ -70,6 +70,9 @@ pub enum Event<'a> {
     PolicyChanged,
     /// A typed route has got an id. The rest between tries grows with the entries, and can be hours after an outage.
     RegistryRecovered,
+    /// Whether an authority has a heartbeat, and no trust is stale. That changes with no new policy, and on each
+    /// instance at its own time, so what is held as stale is then tried like what a registry may explain.
+    HeartbeatsVouch(bool),
     /// A last pass is asked for.
     Finishing,
     /// The partition may take a step. `retries` is false once a last pass has been asked for.
@@ -120,6 +123,7 @@ pub struct HeldPartition {
     decided_to: i64,
     /// When to try the schema registries' reasons again.
     retry_at: Instant,
+    retries_stale: bool,
     failures: u32,
 }
 
@@ -139,6 +143,7 @@ impl HeldPartition {
             position: 0,
             decided_to: 0,
             retry_at: now,
+            retries_stale: false,
             failures: 0,
         }
     }
@@ -164,6 +169,11 @@ impl HeldPartition {
                     pass.with_retries = false;
                 }
             }
+            (Event::HeartbeatsVouch(vouch), _) => {
+                if !std::mem::replace(&mut self.retries_stale, vouch) && vouch {
+                    return self.handle(Event::RegistryRecovered, now);
+                }
+            }
             (Event::Finishing, state) => {
                 if !matches!(state, State::Due { .. }) {
                     *state = State::Due { at: now };
@@ -173,7 +183,9 @@ impl HeldPartition {
             }
             (Event::Turn { policy, selection, retries, .. }, State::Settled) => {
                 let retries = retries && !matches!(selection, Selection::Followers);
-                let wants_retry = retries && now >= self.retry_at && self.index.causes().any(rests_on_registry);
+                let wants_retry = retries
+                    && now >= self.retry_at
+                    && self.index.causes().any(|cause| is_polled(cause, self.retries_stale));
                 let looks = now >= self.look.0 && (!self.deferred.is_empty() || self.backlog.has_due(policy));
                 return (wants_retry || looks && !self.is_finishing).then_some(Command::FindWatermark);
             }
@@ -209,7 +221,8 @@ impl HeldPartition {
 
     fn plan(&mut self, policy: &Policy, selection: Selection<'_>, now: Instant) -> Pass {
         let with_retries = now >= self.retry_at && !matches!(selection, Selection::Followers);
-        let is_retried = |cause: &Cause| with_retries && rests_on_registry(cause);
+        let retries_stale = self.retries_stale;
+        let is_retried = |cause: &Cause| with_retries && is_polled(cause, retries_stale);
         let has_selection = match selection {
             Selection::All => self.has_news,
             Selection::NotHeldBy(policy) => {
@@ -256,7 +269,8 @@ impl HeldPartition {
             return;
         }
         if pass.with_retries {
-            let waiting = self.index.causes().filter(|cause| rests_on_registry(cause)).map(|cause| cause.entries);
+            let waiting =
+                self.index.causes().filter(|cause| is_polled(cause, self.retries_stale)).map(|cause| cause.entries);
             self.retry_at = now + RETRY_REST.0 + RETRY_REST.1 * waiting.sum::<usize>() as u32;
         }
         (self.decided_to, self.failures, self.has_news) = (pass.planned_at, 0, pass.is_outdated);
@@ -309,8 +323,9 @@ pub fn next_command(
     partitions.iter_mut().enumerate().find_map(|(place, held)| Some((place, held.handle(turn(), now)?)))
 }
 
-fn rests_on_registry(cause: &Cause) -> bool {
-    cause.reason.is_some_and(Reason::rests_on_registry)
+/// Whether such entries can be freed by something that brings no new policy.
+fn is_polled(cause: &Cause, retries_stale: bool) -> bool {
+    cause.reason.is_some_and(|reason| reason.rests_on_registry() || retries_stale && reason == Reason::RegistryStale)
 }
 
 #[cfg(test)]

@@ -140,6 +140,7 @@ impl Owner<'_> {
             member.subscribe(std::slice::from_ref(&self.topic))?;
             self.notice_policy();
             self.notice_recovery();
+            self.notice_heartbeats();
             self.notice_new_topic(member)?;
             if finishing.is_raised() && self.has_finished()? {
                 break;
@@ -200,6 +201,13 @@ impl Owner<'_> {
             self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::PolicyChanged, Instant::now()));
         }
         self.current = current;
+    }
+
+    fn notice_heartbeats(&mut self) {
+        let policy = &self.current.in_force.policy;
+        let vouch = policy.authorities().iter().any(|authority| authority.heartbeat.is_some())
+            && policy.expired_files(jiff::Timestamp::now()).next().is_none();
+        self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::HeartbeatsVouch(vouch), Instant::now()));
     }
 
     fn notice_recovery(&mut self) {

@@ -126,6 +126,9 @@ impl Case<'_> {
                     sign,
                 ]
             }
+            Some(RegistryStale) if self.config.authorities.iter().any(|one| one.heartbeat.is_some()) => {
+                vec![self.step("See which file or heartbeat is stale, and how to mend that.", "status")]
+            }
             Some(RegistryStale) if self.config.authorities.iter().all(|one| one.revocations.is_none()) => vec![sign],
             Some(RegistryStale) => vec![sign, revoke("Renew the revocation list.", "")],
             Some(RouteMissing | FilterFieldMissing | MappingUntrusted | MappingAmbiguous) => vec![
