@@ -21,6 +21,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
@@ -37,6 +38,8 @@ FIXTURE = Path(__file__).resolve().parent.parent / "tests/fixtures/orders"
 CONCEPT = "urn:example:shop:event/order-placed"
 HELD_TYPE = "com.partner.order.placed"
 LIVE_TYPE = "com.example.order.placed"
+
+Measured = TypeVar("Measured")
 
 
 @dataclass
@@ -189,13 +192,17 @@ def release(router: Router, count: int) -> tuple[Cost, float, float]:
     return Cost(seconds, cost.cpu_seconds, cost.mebibytes), began, max(delays)
 
 
-def measure(router: Router, count: int) -> Result:
+def fill_input(router: Router, count: int) -> None:
     # A child's peak memory starts at its parent's, so this process has to stay small.
     sender = multiprocessing.get_context("spawn").Process(
         target=send_unmapped, args=(router.brokers, f"{router.group}.in", count)
     )
     sender.start()
     sender.join()
+
+
+def measure(router: Router, count: int) -> Result:
+    fill_input(router, count)
     router.run("run", "--until-end")
     costs = {}
     costs["list"], _, table = router.run("quarantine", "list")
@@ -211,12 +218,12 @@ def measure(router: Router, count: int) -> Result:
     return Result(costs, began, slowest_live)
 
 
-def measure_on_new_topics(semroute: Path, brokers: str, count: int) -> Result:
+def on_new_topics(semroute: Path, brokers: str, count: int, trial: Callable[[Router, int], Measured]) -> Measured:
     group, admin = f"bench-{uuid.uuid4().hex[:8]}", AdminClient({"bootstrap.servers": brokers})
     admin.create_topics([NewTopic(f"{group}.in", PARTITIONS)])[f"{group}.in"].result()
     try:
         with tempfile.TemporaryDirectory() as folder:
-            return measure(Router(semroute, brokers, group, Path(folder)), count)
+            return trial(Router(semroute, brokers, group, Path(folder)), count)
     finally:
         own = [topic for topic in admin.list_topics(timeout=30).topics if topic.startswith(f"{group}.")]
         for deleted in admin.delete_topics(own).values():
@@ -228,7 +235,7 @@ def main() -> None:
         sys.exit(__doc__)
     smaller, results, misses = int(sys.argv[3]) if sys.argv[3:] else 100_000, [], []
     for count in smaller, 10 * smaller:
-        result = measure_on_new_topics(Path(sys.argv[1]).resolve(), sys.argv[2], count)
+        result = on_new_topics(Path(sys.argv[1]).resolve(), sys.argv[2], count, measure)
         results.append(result)
         print(f"{count:,} held events")
         for step, cost in result.costs.items():

@@ -76,6 +76,8 @@ mod past;
 
 mod trigger;
 
+mod repair;
+
 mod health;
 
 mod http;

@@ -45,6 +45,8 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let context = global.context_for_reading()?;
+    // A correction or a retraction is explained by its original.
+    let args = Args { at: args.at.map(|origin| origin.in_generation(0)), ..args };
     let records = match &args.at {
         Some(origin) => find(&context.config, origin)?,
         None => read(&args, &context.config)?,

@@ -24,6 +24,7 @@ mod preview;
 mod quarantine;
 mod queues;
 mod rate;
+mod repair;
 mod replay;
 mod resolve;
 mod revoke;
@@ -80,6 +81,7 @@ enum Command {
     DeadLetter(dead_letter::Args),
     Erase(erase::Args),
     Replay(replay::Args),
+    Repair(repair::Args),
     Offsets(offsets::Args),
     Schemas(schemas::Args),
     Resolve(resolve::Args),
@@ -121,6 +123,7 @@ pub fn main() -> ExitCode {
         Command::DeadLetter(args) => dead_letter::run(args, &global),
         Command::Erase(args) => erase::run(args, &global),
         Command::Replay(args) => replay::run(args, &global),
+        Command::Repair(args) => repair::run(args, &global),
         Command::Offsets(args) => offsets::run(args, &global),
         Command::Schemas(args) => schemas::run(args, &global),
         Command::Resolve(args) => resolve::run(args, &global),

@@ -44,7 +44,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     trace(&context, &Topics::connect(&context.config)?, &subject, stretch, &args.former_topic, &mut |sighting| {
         found += 1;
         // Inputs are read first.
-        let origin = sighting.origin.clone().unwrap_or_default();
+        let origin = sighting.corrects.clone().or(sighting.origin.clone()).unwrap_or_default();
         if sighting.place == Place::Input && sighting.reason.as_deref() != Some(Reason::Duplicate.code()) {
             unaccounted.insert(origin)
         } else {
@@ -79,7 +79,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 }
 
 /// A mistyped id would otherwise look like a mapping that did no harm.
-fn warn_of_a_slip(name: &str, policy: &Policy) {
+pub(super) fn warn_of_a_slip(name: &str, policy: &Policy) {
     let names = || policy.mappings().flat_map(|mapping| [&*mapping.record.id, mapping.name]);
     if name.parse::<Digest>().is_err() && !names().any(|known| known == name) {
         let hint = closest(name, names()).map(|near| format!(": did you mean `{}`?", excerpt(near)));
@@ -107,11 +107,21 @@ fn line(sighting: &Sighting) -> String {
         ),
         Place::Route => format!(
             "{} from {origin} to {} at {topic}/{partition}/{offset}, as {} by {}{}",
-            if sighting.released.is_some() { "released" } else { "routed" },
+            match (&sighting.corrects, &sighting.released) {
+                (Some(_), _) => "corrected",
+                (None, Some(_)) => "released",
+                (None, None) => "routed",
+            },
             text(&sighting.route),
             meaning(sighting),
             text(&sighting.mapping),
             text(&sighting.data.as_ref().map(|data| format!(", with {}", excerpt(data.get())))),
+        ),
+        Place::Retraction => format!(
+            "retracted from {} at {topic}/{partition}/{offset}, as {}: it was sent from {origin} as {}",
+            text(&sighting.route),
+            text(&sighting.reason),
+            meaning(sighting)
         ),
         Place::Quarantine => format!("quarantined from {origin} as {}{owes}", text(&sighting.reason)),
         Place::DeadLetter => format!("dead-lettered from {origin} as {}{owes}", text(&sighting.reason)),

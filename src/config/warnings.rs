@@ -35,6 +35,7 @@ impl Config {
             }
         }
         warnings.extend(key_warnings::warnings(self, policy));
+        warnings.extend(self.routes.iter().filter_map(|route| self.retractions_fault(route)));
         warnings.extend(self.triggers.iter().flat_map(|trigger| self.trigger_warnings(trigger, policy)));
         for (format, help) in self.bindings().flat_map(Binding::useless_time_formats) {
             warnings.push(format!("the `time` format `{format}` can read no time, as {help}"));

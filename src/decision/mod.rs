@@ -2,6 +2,7 @@
 
 mod bytes;
 mod copy;
+mod correction;
 mod decider;
 mod dedupe;
 mod discretion;
@@ -29,14 +30,8 @@ use std::borrow::Cow;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use self::{
-    decider::{Decider, Schemas},
-    each::Part,
-    earlier::WithSiblings,
-    limits::Budget,
-    order::Queue,
-};
 pub use self::{
+    correction::correction_id,
     discretion::fit_for_logs,
     earlier::{AsTold, Earlier, JustHeld},
     limits::MAX_BYTES_MADE,
@@ -44,6 +39,13 @@ pub use self::{
     renames::lacking_routes,
     samples::read_samples,
     typed_copy::{Foreseen, SchemaIds},
+};
+use self::{
+    decider::{Decider, Schemas},
+    each::Part,
+    earlier::WithSiblings,
+    limits::Budget,
+    order::Queue,
 };
 use crate::{
     catalog::EventRelation,
@@ -71,6 +73,8 @@ pub struct Options<'a> {
     pub earlier: Option<&'a dyn Earlier>,
     /// Mark the outputs with `semanticreleased`.
     pub released: bool,
+    /// No route heeds its `where` or `since`, so that a repair can compare a copy which those would now skip.
+    pub unfiltered: bool,
     /// The wait is over: what would wait is quarantined under its reason, and the other routes are served.
     pub impatient: bool,
     /// What is asked of the registries of typed routes.
@@ -81,8 +85,8 @@ pub struct Options<'a> {
 
 impl<'a> Options<'a> {
     pub fn at(now: Timestamp) -> Self {
-        let (only, progress, earlier, released, impatient, explain) = Default::default();
-        Self { now, only, progress, earlier, released, impatient, schema_ids: SchemaIds::Unasked, explain }
+        let (only, progress, earlier, released, unfiltered, impatient, explain) = Default::default();
+        Self { now, only, progress, earlier, released, unfiltered, impatient, schema_ids: SchemaIds::Unasked, explain }
     }
 
     /// For a decision whose outputs are to be written.
@@ -208,6 +212,15 @@ impl<'a> std::ops::Deref for Decisions<'a> {
     fn deref(&self) -> &[Decision<'a>] {
         match self {
             Self::One(decision) => std::slice::from_ref(decision),
+            Self::Each(decisions) => decisions,
+        }
+    }
+}
+
+impl<'a> Decisions<'a> {
+    pub fn as_mut_slice(&mut self) -> &mut [Decision<'a>] {
+        match self {
+            Self::One(decision) => std::slice::from_mut(decision),
             Self::Each(decisions) => decisions,
         }
     }

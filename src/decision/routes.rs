@@ -188,6 +188,7 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
 
         if let (Some(since), Some(timestamp)) = (route.since, self.event.record().timestamp)
             && timestamp < since.as_millisecond()
+            && !self.options.unfiltered
         {
             return Ok(Answer::Skips(
                 Reason::Filtered.because(format!("Route `{name}` takes no record from before {since}")),
@@ -200,7 +201,7 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
             return Ok(Answer::Holds(finding.mended_by("Mend the route, with the help of `semroute check`.")));
         }
         let mut unfiltered = None;
-        match route.filter.objection(&fields) {
+        match if self.options.unfiltered { Ok(None) } else { route.filter.objection(&fields) } {
             Ok(None) => {}
             Ok(Some((verdict, condition))) => {
                 let (wanted, field) = (condition.to_string(), &condition.field);

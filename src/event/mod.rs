@@ -7,6 +7,7 @@ mod header_text;
 mod json;
 mod narrow;
 mod read;
+mod reissue;
 mod skim;
 mod structured;
 mod write;

@@ -54,7 +54,8 @@ impl ErasedOrigins {
     fn note(&mut self, key: &str, value: Option<&[u8]>) {
         let Ok(mut origin) = key[PREFIX.len()..].parse::<crate::record::Origin<'_>>() else { return };
         let element = origin.element.take();
-        let marks = self.0.entry(origin.text()).or_default();
+        // A trigger's dead letter may hold a correction.
+        let marks = self.0.entry(origin.original().text()).or_default();
         match value.map(serde_json::from_slice::<Mark>) {
             Some(mark) => {
                 marks.insert(element, mark.ok().filter(|mark| mark.format == 1).unwrap_or(Mark::OF_ANY_RECORD))

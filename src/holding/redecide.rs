@@ -127,6 +127,11 @@ impl Redecider {
         self.decide_with(policy, record, Options { only, earlier, released: true, ..Options::at(Timestamp::now()) })
     }
 
+    /// For every route, with the outputs marked. The event has been let through before, so it waits for no other.
+    pub fn decide_for_repair<'a>(&self, policy: &'a Policy, record: &Record<'a>, unfiltered: bool) -> Decisions<'a> {
+        self.decide_with(policy, record, Options { released: true, unfiltered, ..Options::at(Timestamp::now()) })
+    }
+
     /// As the router decides, once any wait is over.
     pub fn decide_as_new<'a>(&self, policy: &'a Policy, record: &Record<'a>) -> Decisions<'a> {
         self.decide_with(policy, record, Options::at(Timestamp::now()))

@@ -13,6 +13,6 @@ pub mod trace;
 pub use self::{
     hindsight::Hindsight,
     replay::Replay,
-    routed::{Routed, looks_back},
-    stretch::Stretch,
+    routed::{Routed, Unread, looks_back},
+    stretch::{Stretch, scan},
 };

@@ -34,7 +34,7 @@ impl Stretch {
     }
 
     /// Where its records lie, among some of other times, and the number of offsets that `last` has left out.
-    pub(super) fn ranges(&self, admin: &Admin, topics: &[String]) -> anyhow::Result<(Vec<Range>, u64)> {
+    pub fn ranges(&self, admin: &Admin, topics: &[String]) -> anyhow::Result<(Vec<Range>, u64)> {
         let since = self.since.map(Timestamp::as_millisecond);
         let (mut ranges, mut left_out) = (Vec::new(), 0);
         for topic in topics {
@@ -57,7 +57,7 @@ impl Stretch {
 }
 
 /// Visits each committed record of these ranges, in order within a partition.
-pub(super) fn scan(
+pub fn scan(
     admin: &Admin,
     ranges: &[Range],
     visit: &mut dyn FnMut(&Record<'_>) -> anyhow::Result<()>,

@@ -1,5 +1,7 @@
 //! Where events went, as far as the topics still tell.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::value::RawValue;
@@ -12,10 +14,10 @@ use super::{
 use crate::{
     config::Side,
     context::Context,
-    decision::{Decision, with_events},
+    decision::{Decision, correction_id, with_events},
     event::Event,
     holding::{Filter, Holding, HoldingTopic, Redecider},
-    record::{Header, ORIGIN_HEADER, Origin, ROUTE_HEADER, Record},
+    record::{Header, ORIGIN_HEADER, Origin, RETRACTS_HEADER, ROUTE_HEADER, Record, input_named},
     schema_registry::TypedCopy,
     topics::Topics,
 };
@@ -32,6 +34,7 @@ pub enum Place {
     #[default]
     Input,
     Route,
+    Retraction,
     Quarantine,
     DeadLetter,
 }
@@ -56,6 +59,9 @@ pub struct Sighting {
     pub mapping: Option<String>,
     pub snapshot: Option<String>,
     pub released: Option<String>,
+    /// On a correction, the origin of its original.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corrects: Option<String>,
     /// A typed route's payload, as JSON.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub data: Option<Box<RawValue>>,
@@ -117,6 +123,12 @@ pub fn trace(
     })?;
     undecoded.inspect(|finding| tracing::warn!("a payload is left out. {finding}"));
     if let Subject::EventId(id) = subject {
+        let retractions: BTreeSet<_> = context.config.routes.iter().map(|route| route.retractions_topic()).collect();
+        let admin = topics.admin(Side::Destination);
+        // Such a topic exists only once something was retracted, and may be one that this user cannot read.
+        let kept = admin.topics()?.into_iter().filter(|topic| retractions.contains(topic));
+        stretch
+            .read(admin, &Vec::from_iter(kept), &mut |record| retraction_of(record, id).map_or(Ok(()), &mut *visit))?;
         on_shelf(topics, HoldingTopic::Quarantine, id, visit)?;
         on_shelf(topics, HoldingTopic::DeadLetter, id, visit)?;
     }
@@ -170,7 +182,9 @@ fn on_route(record: &Record<'_>, subject: &Subject) -> Option<Sighting> {
     let event = Event::read(record).ok()?;
     let (mapping, snapshot) = (event.attribute("semanticmapping")?, event.attribute("semanticsnapshot")?);
     let is_traced = match subject {
-        Subject::EventId(id) => event.id() == id,
+        Subject::EventId(id) => {
+            is_of_event(id, (event.source(), event.id()), &header(ORIGIN_HEADER).unwrap_or_default())
+        }
         Subject::Mapping(name) => {
             snapshot == name || mapping.strip_suffix(name).is_some_and(|start| start.is_empty() || start.ends_with('#'))
         }
@@ -182,8 +196,30 @@ fn on_route(record: &Record<'_>, subject: &Subject) -> Option<Sighting> {
         relation: event.attribute("semanticrelation").map(str::to_owned),
         mapping: Some(mapping.to_owned()),
         snapshot: Some(snapshot.to_owned()),
+        corrects: event.attribute("semanticcorrects").map(str::to_owned),
         released: event.attribute("semanticreleased").map(str::to_owned),
         ..Sighting::of(Place::Route, record, &event)
+    })
+}
+
+/// Whether a copy has this id, or is a correction of the event that has.
+fn is_of_event(id: &str, (source, own_id): (&str, &str), origin: &str) -> bool {
+    own_id == id || input_named(origin) != origin && own_id == correction_id(source, id, origin)
+}
+
+fn retraction_of(record: &Record<'_>, id: &str) -> Option<Sighting> {
+    let (event, json) = (Event::read(record).ok()?, serde_json::from_slice::<serde_json::Value>(record.value?).ok()?);
+    let text = |name: &str| json["data"][name].as_str().map(str::to_owned);
+    let is_traced =
+        record.header(RETRACTS_HEADER).is_some() && is_of_event(id, (&text("source")?, &text("id")?), &text("origin")?);
+    is_traced.then(|| Sighting {
+        origin: text("origin"),
+        route: text("route"),
+        concept: text("concept"),
+        mapping: text("mapping"),
+        snapshot: text("snapshot"),
+        reason: text("reason"),
+        ..Sighting::of(Place::Retraction, record, &event)
     })
 }
 

@@ -8,7 +8,7 @@ mod origin;
 use std::borrow::Cow;
 
 pub use kcat::{from_kcat, to_kcat};
-pub use origin::Origin;
+pub use origin::{Origin, input_named};
 
 /// Every header whose name starts with this is semroute's own.
 pub const OWN_PREFIX: &str = "semroute.";

@@ -11,7 +11,41 @@ pub struct Origin<'a> {
     pub element: Option<u32>,
 }
 
+/// Ends the input's name in the origin of a correction or a retraction. No Kafka topic has it in its name.
+const GENERATION_MARK: char = '~';
+
+/// The input that the topic of an origin stands for.
+pub fn input_named(topic: &str) -> &str {
+    topic.split_once(GENERATION_MARK).map_or(topic, |(input, _)| input)
+}
+
 impl Origin<'_> {
+    /// How many repairs lie between the event and a copy with this origin.
+    pub fn generation(&self) -> u32 {
+        self.topic.split_once(GENERATION_MARK).and_then(|(_, number)| number.parse().ok()).unwrap_or(0)
+    }
+
+    /// That of the input record, also for a correction or a retraction.
+    pub fn original(&self) -> Origin<'_> {
+        Origin { topic: input_named(&self.topic).into(), ..*self }
+    }
+
+    /// That of a correction. It keeps the form of an origin, which consumers may parse.
+    pub fn in_generation(&self, generation: u32) -> Origin<'static> {
+        self.marked((generation > 0).then(|| generation.to_string()))
+    }
+
+    /// That of the retraction of a copy with this origin.
+    pub fn of_retraction(&self) -> Origin<'static> {
+        self.marked(Some(format!("r{}", self.generation())))
+    }
+
+    fn marked(&self, mark: Option<String>) -> Origin<'static> {
+        let input = input_named(&self.topic);
+        let topic = mark.map_or_else(|| input.to_owned(), |mark| format!("{input}{GENERATION_MARK}{mark}"));
+        Origin { topic: topic.into(), ..*self }
+    }
+
     /// Written for every routed record, so it stays clear of `fmt`.
     pub fn text(&self) -> String {
         let mut text = String::with_capacity(self.topic.len() + 32);
@@ -51,6 +85,16 @@ impl FromStr for Origin<'static> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_correction_and_a_retraction_have_origins_of_their_own_that_lead_back() {
+        let first: Origin = "a.b/0/42/7".parse().unwrap();
+        let second = first.in_generation(2);
+        let texts =
+            [&first.in_generation(0), &second, &first.of_retraction(), &second.of_retraction()].map(Origin::text);
+        assert_eq!(texts, ["a.b/0/42/7", "a.b~2/0/42/7", "a.b~r0/0/42/7", "a.b~r2/0/42/7"]);
+        assert_eq!((second.generation(), second.of_retraction().original()), (2, first));
+    }
 
     #[test]
     fn an_origin_reads_back_as_written() {

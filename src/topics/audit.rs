@@ -92,11 +92,15 @@ fn send(topics: &Topics, records: &[OwnedRecord]) -> kafka::Result<()> {
     Sender::new(topics.admin(Side::Destination).cluster(), WRITE_TIMEOUT)?.send_blocking(&records)
 }
 
+/// The `source` of the events that semroute makes itself.
+pub fn own_source(owner: crate::record::held::Owner<'_>) -> String {
+    format!("urn:semroute:router:{}:{}", in_urn(owner.cluster), in_urn(owner.group))
+}
+
 fn record_of(topics: &Topics, AuditEvent { kind, subject, data }: AuditEvent) -> OwnedRecord {
-    let owner = topics.owner();
     let event = EventBuilderV10::new()
         .id(format!("{:032x}", fastrand::u128(..)))
-        .source(format!("urn:semroute:router:{}:{}", in_urn(owner.cluster), in_urn(owner.group)))
+        .source(own_source(topics.owner()))
         .ty(format!("semroute.{kind}"))
         .subject(&subject)
         .time(jiff::Timestamp::now().to_string())

@@ -16,7 +16,7 @@ use std::{
 };
 
 pub use self::{
-    audit::{AuditLog, write_audit},
+    audit::{AuditLog, own_source, write_audit},
     disk_time::{command_to_bound_lag, lacks_compaction_lag, time_to_leave_disk},
     placed::PlacedSender,
     roll::{finish_roll, is_nudge, is_rolling, roll},

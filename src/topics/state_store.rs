@@ -22,8 +22,8 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(8);
 /// A producer takes a second or two to hear of a topic that has been created again.
 const LAST_TRIES: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
-/// What a redrive has marked is left out: it can be millions of records.
-const KEPT: &[&str] = &["bookmark/", "identities/", "include/", "start/", "trigger/"];
+/// What a redrive or a repair has marked is left out: it can be millions of records.
+const KEPT: &[&str] = &["bookmark/", "identities/", "ignore/", "include/", "start/", "trigger/"];
 
 /// Values by their keys.
 pub type StateRecords = BTreeMap<String, Vec<u8>>;

@@ -8,6 +8,7 @@ use crate::{
     ids::{Invalid, Outcome, Reason, excerpt, invalid},
     policy::Policy,
     provider::Failure,
+    record::input_named,
     schema::{Allowed, Carrier, Obstacle, Path, Payload, Step, Trouble, Value, value_at},
 };
 
@@ -121,7 +122,7 @@ pub fn concept_of<'p>(policy: &'p Policy, event: &Event<'_>) -> Option<&'p Conce
 pub fn with_routed<T>(context: &Context, event: &Event<'_>, read: impl FnOnce(&dyn Fields) -> T) -> T {
     let in_force = context.live.load();
     let settings = in_force.policy.settings();
-    let input = settings.inputs.iter().find(|input| input.reads(event.record().topic));
+    let input = settings.inputs.iter().find(|input| input.reads(input_named(event.record().topic)));
     let registry = settings.registries.for_input(input.and_then(|input| input.schema_registry.as_deref()));
     let payload = &Payload::new(Carrier::Event(event), &settings.registries, registry, &context.schemas);
     let reading = Reading { record: event.record(), payload, allowed: &Allowed::default() };

@@ -1,8 +1,9 @@
 //! One routed event, on its way to a target.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::{
+    config::TriggerConfig,
     context::Context,
     event::Event,
     expr::Binding,
@@ -15,6 +16,7 @@ use crate::{
 
 /// About what a queued event and its task take, besides the record's bytes.
 const OVERHEAD: usize = 2048;
+const SCHEMA_WAIT: Duration = Duration::from_secs(15);
 
 pub struct Job {
     /// The routed copy, under the place where its event first entered semroute.
@@ -66,9 +68,32 @@ impl Job {
         let event = self.event()?;
         let key = match key {
             None => idempotency_key(&[trigger, &event.record().origin().text(), event.source(), event.id()]),
-            Some(binding) => idempotency_key(&[trigger, &super::fields::key_text(context, &event, binding)?]),
+            Some(binding) => {
+                let (value, generation) =
+                    (super::fields::key_text(context, &event, binding)?, event.record().origin().generation());
+                // A correction has the wrong copy's value, and must not pass for a repeat of that.
+                let generation = (generation > 0).then(|| generation.to_string());
+                idempotency_key(&Vec::from_iter([trigger, &value].into_iter().chain(generation.as_deref())))
+            }
         };
         Ok(Call { key, trace: trace(&event), ..Call::default() })
+    }
+}
+
+/// The idempotency key with which a trigger is called for this copy. None if its binding gives no value. It blocks.
+pub fn key_of_call(context: &Context, trigger: &TriggerConfig, routed: &Record<'_>) -> anyhow::Result<Option<String>> {
+    let (job, binding, deadline) = (Job::new(routed), trigger.idempotency_key.as_ref(), Instant::now() + SCHEMA_WAIT);
+    loop {
+        let decoded = binding.map_or(Ok(None), |_| context.runtime.block_on(job.as_json(context)));
+        match decoded.and_then(|decoded| decoded.as_ref().unwrap_or(&job).call(context, &trigger.name, binding)) {
+            Err(Failure::Waiting(finding))
+                if Instant::now() > deadline || context.stop.sleep(Duration::from_millis(20)) =>
+            {
+                anyhow::bail!("cannot work out an idempotency key of the trigger `{}`: {finding}", trigger.name)
+            }
+            Err(Failure::Waiting(_)) => {}
+            call => return Ok(call.ok().map(|call| call.key)),
+        }
     }
 }
 

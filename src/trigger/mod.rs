@@ -39,6 +39,8 @@ mod window;
 use std::thread::{self, JoinHandle};
 
 pub use edits::readings;
+pub use fields::is_normalized;
+pub use job::key_of_call;
 pub use redeliver::redeliver;
 use supervisor::Supervisor;
 pub use target::vet;

@@ -144,11 +144,9 @@ fn check_mapping(context: &Context, job: &Job) -> Result<(), Failure> {
     let policy = &context.live.load().policy;
     if policy.is_mapping_revoked(mapping, snapshot) {
         let cause = format!("the mapping {} has been revoked since it routed this event", excerpt(mapping));
-        return Err(Failure::Final(
-            Reason::MappingRevoked
-                .because(cause)
-                .mended_by("Reinstate it and redrive, or sign a corrected mapping and replay the event."),
-        ));
+        return Err(Failure::Final(Reason::MappingRevoked.because(cause).mended_by(
+            "If it was wrong, sign a correction and run `semroute repair` first. Then reinstate it and redrive.",
+        )));
     }
     let signed_it = |id: &str| mapping.strip_prefix(id).is_some_and(|rest| rest.starts_with('#'));
     match policy.authorities().iter().find(|authority| signed_it(&authority.id) && !authority.is_verified()) {

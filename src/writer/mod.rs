@@ -210,7 +210,8 @@ impl<T: Transport> Writer<T> {
         self.hold(&Entry::new(self.owner.clone().view(), record, finding))
     }
 
-    fn send(&mut self, side: Side, record: &Outgoing<'_>) -> Result<()> {
+    /// Writes a record that no decision has made.
+    pub fn send(&mut self, side: Side, record: &Outgoing<'_>) -> Result<()> {
         let index = self.index_of(side, record.topic);
         self.open(index)?;
         self.send_to(index, record, Inherited::NONE, record.size(&[]))

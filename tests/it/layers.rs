@@ -28,6 +28,7 @@ const WITHOUT_CIRCLES: &[&str] = &[
 const MACHINES: &[&str] = &[
     "router::assignment",
     "router::detour",
+    "trigger::gate",
     "router::input_partition",
     "router::key_order",
     "router::recall",

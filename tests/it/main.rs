@@ -38,6 +38,7 @@ mod profile;
 mod registry;
 mod release;
 mod reload;
+mod repair;
 mod reshaping;
 mod resolver;
 mod restart;

@@ -1,22 +1,8 @@
 //! Which records are read, and from where.
 
-use futures_util::FutureExt;
-use rdkafka::admin::{AdminClient, AdminOptions};
-use rdkafka::client::DefaultClientContext;
-use rdkafka::{Offset, TopicPartitionList};
-
 use super::numbered::{ids, orders};
 use super::{orders_on_kafka, set_properties, wait_for_partitions};
-use crate::support::{Kafka, Record, eventually, order};
-
-fn admin(kafka: &Kafka) -> AdminClient<DefaultClientContext> {
-    kafka.config().create().unwrap()
-}
-
-fn finish<T>(request: impl Future<Output = T>) -> T {
-    let mut request = Box::pin(request);
-    eventually("the broker's answer", || (&mut request).now_or_never())
-}
+use crate::support::{Record, order};
 
 fn sorted_ids(records: &[Record]) -> Vec<usize> {
     let mut ids = ids(records);
@@ -75,9 +61,7 @@ fn an_offset_out_of_range_stops_its_partition_alone_and_says_how_to_go_on() {
     kafka.produce(&[order(&input, 0).partition(0)]);
     workspace.run(&["run", "--until-end"]);
     kafka.produce(&[order(&input, 1).partition(0), order(&input, 2).partition(0), order(&input, 3).partition(1)]);
-    let mut expired = TopicPartitionList::new();
-    expired.add_partition_offset(&input, 0, Offset::Offset(2)).unwrap();
-    finish(admin(&kafka).delete_records(&expired, &AdminOptions::new())).unwrap();
+    kafka.delete_records(&input, 0, 2);
 
     let output = workspace
         .fail(&["run", "--until-end"])

@@ -79,6 +79,14 @@ impl Kafka {
         eventually(&format!("{topic} to be gone"), || self.partitions(topic) == 0);
     }
 
+    /// Does to the records before this offset what retention does.
+    #[track_caller]
+    pub fn delete_records(&self, topic: &str, partition: i32, before: i64) {
+        let mut expired = TopicPartitionList::new();
+        expired.add_partition_offset(topic, partition, Offset::Offset(before)).unwrap();
+        finish(self.admin.delete_records(&expired, &options())).unwrap();
+    }
+
     /// Does to a group what `offsets.retention.minutes` does, once its members have left.
     #[track_caller]
     pub fn delete_group(&self, group: &str) {
