@@ -1,5 +1,6 @@
 //! Wires the parts into a running service.
 
+pub mod probation;
 pub mod teams;
 mod vet;
 
@@ -52,7 +53,8 @@ impl Service {
         }
         let (auditor, audit_events) = Auditor::channel();
         let teams = Arc::new(teams::Routing::new(&config));
-        let live = runtime.block_on(store::keep_current(config, teams.clone(), auditor.clone(), stop.clone()))?;
+        let keeping = store::keep_current(config, teams.clone(), auditor.clone(), stop.clone(), store::Role::Router);
+        let (live, keeper) = runtime.block_on(keeping)?;
         let config = live.load().config.clone();
         let context = Context {
             live,
@@ -73,6 +75,7 @@ impl Service {
             teams.forget_all();
         }
         let audit = AuditLog::start(&topics, audit_events, stop)?;
+        probation::start(&context, keeper, &state)?;
         // A new trigger starts at the end of its topic, which has to be fixed before anything is routed or released.
         let triggers = Triggers::start(&context, &topics, &state)?;
         let ignores = IgnoreKeeper::start(&context, &state)?;

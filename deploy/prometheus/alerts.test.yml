@@ -304,3 +304,25 @@ tests:
             exp_annotations:
               summary: "The route ledger holds events, as a schema is incompatible"
               description: Run semroute schemas register --dry-run, and mend what it names.
+
+  - interval: 1m
+    input_series:
+      - {series: 'semroute_probation_changes{job="semroute",instance="a",authority="shop"}', values: '0 2x3'}
+      - {series: 'semroute_probation_remaining_seconds{job="semroute",instance="a",authority="shop"}', values: '0 60 -300 -360'}
+    alert_rule_test:
+      - {alertname: SemrouteChangePending, eval_time: 0m}
+      - alertname: SemrouteChangePending
+        eval_time: 1m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: semroute, authority: shop}
+            exp_annotations:
+              summary: "shop has changed what events mean"
+              description: Compare the meanings under Trust in the console. If it is a mistake, revoke it before its probation ends.
+      - {alertname: SemrouteProbationOverdue, eval_time: 2m}
+      - alertname: SemrouteProbationOverdue
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: semroute, instance: a, authority: shop}
+            exp_annotations:
+              summary: "A change of shop does not pass on a"
+              description: Its events stay held. Run semroute status, which says why.

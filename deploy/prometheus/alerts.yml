@@ -126,6 +126,20 @@ groups:
           summary: "The {{ $labels.file }} file of {{ $labels.authority }} is refused or out of reach"
           description: The last good one stays in force, so changes and revocations do not arrive. The log has the reason.
 
+      - alert: SemrouteChangePending
+        expr: max by (job, authority) (semroute_probation_changes) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.authority }} has changed what events mean"
+          description: Compare the meanings under Trust in the console. If it is a mistake, revoke it before its probation ends.
+
+      - alert: SemrouteProbationOverdue
+        expr: semroute_probation_remaining_seconds < -300
+        labels: {severity: warning}
+        annotations:
+          summary: "A change of {{ $labels.authority }} does not pass on {{ $labels.instance }}"
+          description: Its events stay held. Run semroute status, which says why.
+
       - alert: SemrouteConfigRefused
         expr: semroute_config_refused == 1
         for: 2m

@@ -121,14 +121,18 @@ fn check_catalog(
 }
 
 fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
-    let (InForce { config, policy, .. }, mut found) =
+    let (mut in_force, mut found) =
         global.runtime().block_on(store::examine_config(Config::load(path)?, Arc::new(WithoutKafka)))?;
+    // Where no router has run, as in CI, knowing nothing of the probation is no fault.
+    service::probation::heed_folder(&mut in_force);
+    let InForce { config, policy, .. } = in_force;
     found.extend(config.teams.refused().flat_map(|file| file.refusal.clone()));
     let schemas = SchemaCache::new(&config, global.runtime().handle().clone())?;
     found.extend(service::vet(&config, &path.display().to_string()));
     let mut warnings = policy.warnings();
     warnings.extend(config.warnings(&policy));
     warnings.extend(policy.expired_files(Timestamp::now()));
+    warnings.extend(policy.pending_in_words());
     warnings.extend(schema_registry::check_mappings(&policy, &schemas));
     for standing in schema_registry::route_schemas(&policy, &schemas, false, |_| true) {
         match standing.state {
@@ -156,6 +160,18 @@ fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
     for (key, names) in [("order", ordered), ("dedupe", deduped)] {
         checked.summary.extend((!names.is_empty()).then(|| format!("{key} ({})", printable(&names.join(", ")))));
         checked.counts[key] = json!(names);
+    }
+    let mut probations = Vec::new();
+    for (authority, known) in config.authorities.iter().zip(policy.authorities()) {
+        let Some(length) = authority.probation.map(String::from) else { continue };
+        let pending = known.probation.as_ref().map(|_| policy.pending_changes(&authority.id).len());
+        let state =
+            pending.map_or("only a router knows what is pending".to_owned(), |count| format!("{count} pending"));
+        checked.summary.push(format!("probation ({} for {length}: {state})", printable(&authority.id)));
+        probations.push(json!({"authority": authority.id, "length": length, "pending": pending}));
+    }
+    if !probations.is_empty() {
+        checked.counts["probation"] = json!(probations);
     }
     Ok(checked)
 }

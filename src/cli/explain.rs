@@ -26,7 +26,8 @@ use crate::{
 /// Show the decision for each event, step by step
 ///
 /// Reads a CloudEvent, a record as `kcat -J` prints it, an array of them, or JSON Lines. Nothing is written.
-/// For an input's `order` and `dedupe`, the records before one in the file count as earlier.
+/// For an input's `order` and `dedupe`, the records before one in the file count as earlier. What is on probation is
+/// read from Kafka with --at, and otherwise from the state folder.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   semroute explain event.json --topic vendor-a.events
@@ -44,7 +45,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let context = global.context_for_reading()?;
+    let context = global.context_for_explaining(args.at.is_some())?;
     // A correction or a retraction is explained by its original.
     let args = Args { at: args.at.map(|origin| origin.in_generation(0)), ..args };
     let records = match &args.at {

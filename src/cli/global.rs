@@ -12,8 +12,8 @@ use crate::{
     config::Config,
     context::{Context, STACK_BYTES},
     schema_registry::SchemaCache,
-    service::teams::ReadOnly,
-    store,
+    service::{probation, teams::ReadOnly},
+    store::{self, InForce},
 };
 
 #[derive(clap::Args)]
@@ -62,21 +62,43 @@ impl Global {
     }
 
     /// The config with its verified policy and its registries, for a command. Nothing reloads, and Kafka is asked
-    /// only for the last good text of a team's file that is refused. It fails rather than lack a route of that.
+    /// only what is on probation, and for the last good text of a team's file that is refused. It fails rather than lack either.
     pub fn context(&self) -> anyhow::Result<Context> {
-        let context = self.context_for_reading()?;
+        let context = self.context_with(Config::load(&self.config)?, probation::heed_fleet)?;
         store::require_all_teams(&context.config)?;
         Ok(context)
     }
 
     /// For a command that routes nothing, and so can do with a warning of the routes that it lacks.
+    /// It decides as if every change had passed its probation.
     pub fn context_for_reading(&self) -> anyhow::Result<Context> {
         self.context_of(Config::load(&self.config)?)
     }
 
+    /// As `context_for_reading`, with what is on probation: the fleet's word if `asks_kafka`, or else the state folder's.
+    pub fn context_for_explaining(&self, asks_kafka: bool) -> anyhow::Result<Context> {
+        self.context_with(Config::load(&self.config)?, |in_force| {
+            let asked = asks_kafka.then(|| probation::heed_fleet(in_force));
+            if asked.and_then(|asked| asked.inspect_err(|error| tracing::warn!("{error:#}")).ok()).is_none() {
+                probation::heed_folder(in_force).iter().for_each(|doubt| tracing::warn!("{doubt}"));
+            }
+            Ok(())
+        })
+    }
+
     pub fn context_of(&self, config: Config) -> anyhow::Result<Context> {
+        self.context_with(config, |_| Ok(()))
+    }
+
+    fn context_with(
+        &self,
+        config: Config,
+        heed: impl FnOnce(&mut InForce) -> anyhow::Result<()>,
+    ) -> anyhow::Result<Context> {
         let runtime = self.runtime();
-        let in_force = runtime.block_on(store::load_once_with(config.clone(), Arc::new(ReadOnly(Arc::new(config)))))?;
+        let mut in_force =
+            runtime.block_on(store::load_once_with(config.clone(), Arc::new(ReadOnly(Arc::new(config)))))?;
+        heed(&mut in_force)?;
         let config = in_force.config.clone();
         Ok(Context {
             schemas: SchemaCache::new(&config, runtime.handle().clone())?,

@@ -10,9 +10,9 @@ use crate::{
     health::Health,
     http,
     schema_registry::SchemaCache,
-    service::teams::WithoutKafka,
+    service::{probation, teams::WithoutKafka},
     stop::Stop,
-    store,
+    store::{self, Role},
     telemetry::Auditor,
 };
 
@@ -38,14 +38,19 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let stop = Stop::default();
+        let schemas = SchemaCache::new(&config, runtime.handle().clone())?;
+        let (live, keeper) =
+            store::keep_current(config, Arc::new(WithoutKafka), Auditor::default(), stop.clone(), Role::Onlooker)
+                .await?;
         let context = Context {
-            schemas: SchemaCache::new(&config, runtime.handle().clone())?,
-            live: store::keep_current(config, Arc::new(WithoutKafka), Auditor::default(), stop.clone()).await?,
+            schemas,
+            live,
             config: Arc::new(served),
             auditor: Auditor::default(),
             stop,
             runtime: runtime.handle().clone(),
         };
+        probation::look_on(&context, keeper)?;
         http::start(&context, &Health::new(&context, false)).await?;
         tokio::select! {
             _ = terminate.recv() => {}

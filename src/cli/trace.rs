@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let context = global.context_for_reading()?;
+    let context = global.context_for_explaining(true)?;
     let subject = args.id.map_or_else(|| Subject::Mapping(args.mapping.unwrap_or_default()), Subject::EventId);
     let stretch = Stretch { since: args.since, ..Stretch::default() };
     let (mut found, mut sent, mut unaccounted) = (0, BTreeMap::new(), BTreeSet::new());

@@ -42,6 +42,15 @@ pub fn once_signed(folder: &Path, with: &[PathBuf], context: &Context, policy: &
     );
     let breaks = authority.snapshot.iter().flat_map(|old| tolerated_breaks(&old.content, &catalog.content));
     breaks.for_each(|warning| tracing::warn!("{warning}"));
+    if let Some(length) =
+        config.authorities.iter().find(|one| one.id == catalog.authority).and_then(|one| one.probation)
+    {
+        tracing::warn!(
+            "this is how events fare once the probation of {} is over: until then, those whose meaning changes reach \
+             only read-only routes",
+            String::from(length)
+        );
+    }
     let mut snapshot = Snapshot::unsigned(&catalog.authority, catalog.content, Timestamp::now());
     // It would be newer than any that has held an entry.
     snapshot.manifest.sequence = u64::MAX;

@@ -48,6 +48,8 @@ pub struct AuthorityConfig {
     pub types: Option<Vec<Pattern>>,
     /// The input topics that its records may be used on. Default: all.
     pub topics: Option<Vec<Pattern>>,
+    /// How long a change has to be in force before events whose meaning it changes reach routes that change state.
+    pub probation: Option<Span>,
     /// Credentials for its URLs.
     #[serde(default)]
     pub auth: Auth,
@@ -173,7 +175,9 @@ fn check_limits(authority: &AuthorityConfig, report: &mut dyn FnMut(&str, String
     if authority.heartbeat.as_ref().is_some_and(|heartbeat| heartbeat.within.0 < MIN_HEARTBEAT_AGE) {
         report("heartbeat/within", format!("no heartbeat arrives so soon: `within` is at least {MIN_HEARTBEAT_AGE:?}"));
     }
-    for (key, span) in [("refresh", authority.refresh), ("timeout", authority.timeout)] {
+    for (key, span) in
+        [("refresh", authority.refresh), ("timeout", authority.timeout), ("probation", authority.probation)]
+    {
         if span.is_some_and(|span| span.0 < MIN_REFRESH) {
             report(key, format!("`{key}` is at least {MIN_REFRESH:?}"));
         }

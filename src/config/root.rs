@@ -176,6 +176,10 @@ impl Config {
         self.own_topic(self.audit.topic.as_deref(), "audit")
     }
 
+    pub fn has_probation(&self) -> bool {
+        self.authorities.iter().any(|authority| authority.probation.is_some())
+    }
+
     pub fn state_topic(&self) -> String {
         self.own_topic(self.state.topic.as_deref(), "state")
     }

@@ -8,6 +8,7 @@ use crate::{
     expr::{Field, Reading, withholding},
     ids::{Outcome, excerpt, sentence},
     policy::{CompiledInput, Policy, Rule, Wrapping},
+    record::Record,
     schema::{Allowed, Carrier, Payload, Registries, SchemaRef, SchemaSource, Trouble},
 };
 
@@ -22,6 +23,8 @@ pub(super) struct Decider<'t, 'p, 'a> {
     pub event: &'t Event<'a>,
     pub payload: &'t Payload<'p>,
     pub wrapping: Option<&'a Wrapping>,
+    /// For earlier rules to read the event anew: the record or element, as it was before any wrapper.
+    pub unwrapped: (Schemas<'t>, &'t Record<'t>),
 }
 
 /// Where an input's payloads get their schemas.
@@ -89,7 +92,7 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
         if let Some(dedupe) = &self.input.dedupe {
             self.check_identity(dedupe, decision).map_err(|trouble| ("dedupe", trouble))?;
         }
-        let rule = self.find_mapping().map_err(|trouble| ("map", trouble))?;
+        let rule = self.find_mapping().map_err(|trouble| ("map", self.unless_pending(trouble)))?;
         if !self.input.order.is_none() {
             self.enqueue(decision, &rule.allowed).map_err(|wanted| ("map", Trouble::Needs(wanted)))?;
         }
@@ -102,8 +105,20 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
         decision.meaning = Some(Meaning { concept, mapping: &rule.name, mapping_index, concept_index, relation });
         self.check_concept(&found).map_err(in_concept_step)?;
         self.note(decision, "concept", || format!("It means {} ({})", found.concept.id, relation.code()));
+        let pending = self.pending_change(&found).map_err(|trouble| ("concept", trouble))?;
+        if let Some(pending) = pending.as_ref().filter(|_| self.options.explain) {
+            let detail = pending.cause.clone();
+            decision.steps.push(Step { step: "concept", route: None, ok: false, skipped: false, detail });
+        }
 
         let in_schema_step = |trouble| match trouble {
+            // Under its old meaning the payload may be sound, and a dead letter would not flow on by itself.
+            Trouble::Found(finding)
+                if let Some(pending) =
+                    pending.as_ref().filter(|_| finding.reason.outcome() == Outcome::DeadLettered) =>
+            {
+                ("schema", Trouble::Found(pending.clone()))
+            }
             Trouble::Found(finding) => ("schema", Trouble::Found(self.without_personal_names(&found, finding))),
             other => ("schema", other),
         };
@@ -114,7 +129,7 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
             None => sentence(&self.payload.describe(found.allowed)),
         });
         decision.warning = checked.warning;
-        let asked = self.ask_routes(&found, decision);
+        let asked = self.ask_routes(&found, pending.as_ref(), decision);
         self.budget.check().map_err(|finding| ("route", Trouble::Found(finding)))?;
         asked.map_err(in_schema_step)
     }

@@ -63,10 +63,19 @@ impl<'a> Wrapped<'a> {
             Ok(event) => event,
             Err(finding) => return Ok(Decision::unread(record, finding, options)),
         };
-        let payload = schemas.payload(Carrier::Event(&event)).of(&self.part.record());
-        let made =
-            Decider { policy, input, options, budget, event: &event, payload: &payload, wrapping: Some(wrapping) }
-                .decide()?;
+        let unwrapped = (schemas, &self.part.record());
+        let payload = schemas.payload(Carrier::Event(&event)).of(unwrapped.1);
+        let made = Decider {
+            policy,
+            input,
+            options,
+            budget,
+            event: &event,
+            payload: &payload,
+            wrapping: Some(wrapping),
+            unwrapped,
+        }
+        .decide()?;
         // Each of many elements could unpack to the limit on one event.
         budget.spend(record.element.map_or(0, |_| payload.unpacked_size()));
 

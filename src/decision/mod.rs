@@ -15,6 +15,7 @@ mod meaning;
 mod normalize;
 mod order;
 mod owed;
+mod probation;
 mod renames;
 mod report;
 mod routes;
@@ -305,10 +306,17 @@ pub fn decide<'a>(
         return refused(Decision::too_large(record, finding, options));
     }
     let schemas = Schemas { registries: &policy.settings().registries, registry: input.registry, source: schemas };
-    match failing_discreetly(|| wrap::reads_personal(policy, input), || wrap::read(input, schemas, record, budget)) {
+    let read =
+        failing_discreetly(|| wrap::reads_personal(policy, input), || wrap::read(input, schemas, record, budget));
+    if !policy.trials().is_empty()
+        && let Some(finding) = probation::pending_wrapper((policy, input), schemas, record, &read)?
+    {
+        return refused(Decision::unread(record, finding, options));
+    }
+    match read {
         Ok(wrap::Read::Event(event)) => {
-            let payload = schemas.payload_of(&event);
-            Decider { policy, input, options, budget, event: &event, payload: &payload, wrapping: None }
+            let (payload, unwrapped) = (schemas.payload_of(&event), (schemas, record));
+            Decider { policy, input, options, budget, event: &event, payload: &payload, wrapping: None, unwrapped }
                 .decide()
                 .map(Decisions::One)
         }

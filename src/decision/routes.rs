@@ -11,7 +11,7 @@ use super::{
 use crate::{
     expr::{AtFaceValue, ConditionResult, withholding},
     ids::{Finding, Outcome, Reason, excerpt, sentence},
-    policy::{HoldOrSkip, PersonalLevel, Reach, Route},
+    policy::{HoldOrSkip, PersonalLevel, Reach, Risk, Route},
     record::held::Progress,
     schema::{Trouble, Validation},
 };
@@ -31,7 +31,13 @@ impl<'a> Answer<'a> {
 
 impl<'p, 'a> Decider<'_, 'p, 'a> {
     /// Fails with trouble in the payload, which is the whole event's and not one route's.
-    pub(super) fn ask_routes(&self, found: &Match<'a>, decision: &mut Decision<'a>) -> Result<(), Trouble> {
+    /// With a `pending` change of its meaning, only read-only routes are asked.
+    pub(super) fn ask_routes(
+        &self,
+        found: &Match<'a>,
+        pending: Option<&Finding>,
+        decision: &mut Decision<'a>,
+    ) -> Result<(), Trouble> {
         let (routes, concept) = (&self.policy.settings().routes, found.concept.id.as_str());
         let reached = || self.reaches(found).map(|reach| reach.route).collect::<Vec<_>>();
         let owed = self.options.progress.map(|earlier| Owed::new(self.policy, earlier, concept, &reached()));
@@ -46,7 +52,14 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
             if owed.as_ref().is_some_and(|owed| !owed.includes(reach.route)) {
                 continue;
             }
-            let mut answer = withholding(route.is_closed(), || self.ask(route, reach, found))?;
+            let mut answer = match pending {
+                Some(pending) if route.risk != Risk::ReadOnly => Answer::Holds(pending.reason.because(format!(
+                    "Route `{}` is {}, so it waits",
+                    route.name,
+                    route.risk.code()
+                ))),
+                _ => withholding(route.is_closed(), || self.ask(route, reach, found))?,
+            };
             if let (Answer::Takes(_), Some(queue)) = (&answer, &decision.queue) {
                 answer = queue.objection(self.policy, reach.route, self.event.record()).map_or(answer, Answer::Holds);
             }
@@ -73,16 +86,21 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
                 }
             }
         }
+        // If the change is withdrawn, the event is owed to routes that its new meaning does not even reach.
+        let is_for_some = self.options.progress.is_some_and(|earlier| earlier.owed_only)
+            || self.options.only.is_some() && !decision.outputs.is_empty();
+        let pending =
+            pending.filter(|_| !is_for_some || holding.iter().any(|reach| routes[reach.route].risk != Risk::ReadOnly));
         if waits.is_some() {
             decision.outputs.clear();
             decision.progress = self.options.progress.cloned().map(Box::new);
-        } else if owed.is_some() || !holding.is_empty() || self.options.only.is_some() {
+        } else if owed.is_some() || !holding.is_empty() || self.options.only.is_some() || pending.is_some() {
             let unasked = self.note_progress(concept, owed, &holding, decision);
             // A `route_missing` would let later events pass to the routes that hold this one.
             held = if self.input.order.is_none() { unasked.or(held) } else { held.or(unasked) };
         }
         // Only a follower is decided again when the events before it leave.
-        let held = follows.or(stale).or(held);
+        let held = pending.cloned().or(follows).or(stale).or(held);
         let (outcome, finding) = match (waits, held.or(refused), skipped) {
             (Some(finding), ..) => (Outcome::Waiting, finding),
             // Under another reason, nothing would ask the registry again. Asking again decides the other routes too.
@@ -101,7 +119,7 @@ impl<'p, 'a> Decider<'_, 'p, 'a> {
     }
 
     /// The best way to each route that takes the concept.
-    fn reaches(&self, found: &Match<'a>) -> impl Iterator<Item = &'a Reach> {
+    pub(super) fn reaches(&self, found: &Match<'a>) -> impl Iterator<Item = &'a Reach> {
         let has_force = |way: &&Reach| way.path.linked_by.iter().all(|authority| self.is_covered_by(*authority));
         let ways = self.policy.reaches_of(found.concept).chunk_by(|a, b| a.route == b.route);
         ways.filter_map(move |ways| ways.iter().find(has_force))

@@ -9,6 +9,7 @@ mod holding_topics;
 mod identities;
 mod partitions;
 mod parts;
+mod probation;
 mod problem;
 mod survey;
 mod triggers;
@@ -95,6 +96,7 @@ impl Health {
         let mut told = HashSet::new();
         problems.retain(|problem| told.insert((problem.code.clone(), problem.subject.clone())));
         problems.extend(trust::problems(&in_force.policy, now));
+        problems.extend(probation::problems(&in_force.policy).filter(|_| self.routing));
         problems.extend(partitions::problems(&telemetry::partition_statuses()));
         problems.extend(self.forgotten_early.lock().expect("no panic holds it").problem(&in_force.config, now));
         problems.extend(telemetry::triggers::statuses().iter().flat_map(|trigger| triggers::problems(trigger, now)));

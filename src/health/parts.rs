@@ -49,6 +49,12 @@ fn problem(part: &Part, cause: &str) -> Problem {
             format!("the state folder cannot be written, so a restart could be rolled back: {cause}"),
             "Free its disk, or mend its permissions. The write is tried again each second.",
         ),
+        Part::Probation => Problem::new(
+            Warning,
+            "probation_stalled",
+            format!("no change can pass its probation: {cause}"),
+            "Mend what the cause names. It is tried again each second.",
+        ),
         Part::Registry(name) | Part::SchemaFetch(name) => Problem::new(
             Warning,
             "registry_unavailable",

@@ -104,7 +104,7 @@ impl Redecider {
             lags.check(held.written_at)?;
             if let Some(progress) = &mut progress {
                 progress.keeps_meaning = lags.has_same_snapshots && entry.reason.parse().is_ok_and(is_of_one_route);
-                progress.is_open = entry.reason == Reason::EarlierEventHeld.code();
+                progress.is_open = matches!(entry.reason.parse(), Ok(Reason::EarlierEventHeld | Reason::ChangePending));
             }
         }
         let options = Options { progress: progress.as_ref(), earlier, released: true, ..Options::at(Timestamp::now()) };

@@ -11,6 +11,7 @@ const FILES: &[(&str, &str)] = files! {
     "main.js" "api.js" "session.js" "health.js" "place.js" "dom.js" "parts.js" "pages.js" "format.js"
     "flow.js" "flow-rates.js" "flow-tiles.js" "flow-graph.js" "flow-folding.js" "flow-picture.js"
     "held.js" "held-details.js" "held-keys.js" "explain.js" "concepts.js" "concept-details.js" "trust.js"
+    "probation.js"
 };
 
 /// They hold no data, so they need no token: the page asks for it.

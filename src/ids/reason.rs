@@ -80,6 +80,7 @@ reasons! {
     ConceptUnknown "semantic_concept_unknown" Quarantined "Sign the concept, or add the authority that defines it to the config."
     ConceptRevoked "semantic_concept_revoked" Quarantined "Map the event to another concept, or reinstate this one."
     ClaimConflict "semantic_claim_conflict" Quarantined "Mend the producer's `semantictype`, or sign a mapping or exact link that agrees with it."
+    ChangePending "semantic_change_pending" Quarantined "Wait for the end of the probation. If the change is a mistake, sign the catalog without it."
     SchemaRegistryUnavailable "schema_registry_unavailable" Waiting "Bring the registry back, or mend its URL or credentials."
     SchemaUnknown "schema_unknown" Quarantined "Register the schema, or mend the input's `schemaRegistry` or its `framing`."
     SchemaMismatch "schema_mismatch" Quarantined "Have the producer name the schema that it writes with."

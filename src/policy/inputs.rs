@@ -86,6 +86,17 @@ impl Inputs {
         &self.compiled_inputs
     }
 
+    /// Has elements take along what the same inputs read of their record under an earlier policy.
+    pub fn note_also_for(&mut self, earlier: &Self) {
+        for (ours, theirs) in self.compiled_inputs.iter_mut().zip(&earlier.compiled_inputs) {
+            if let (Some(Ok(ours)), Some(Ok(theirs))) = (&mut ours.wrapping, &theirs.wrapping) {
+                let paths: BTreeSet<_> = ours.parent_paths.iter().chain(&theirs.parent_paths).cloned().collect();
+                ours.parent_paths = paths.into_iter().collect();
+                ours.reads_subject |= theirs.reads_subject;
+            }
+        }
+    }
+
     pub fn lack_a_wrapper(&self) -> bool {
         self.compiled_inputs.iter().any(|compiled_input| matches!(compiled_input.wrapping, Some(Err(_))))
     }

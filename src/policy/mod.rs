@@ -11,6 +11,7 @@ mod order;
 mod paths;
 mod personal;
 mod personal_sources;
+mod probation;
 mod revoked;
 mod rules;
 mod settings;
@@ -34,6 +35,7 @@ pub use self::{
     order::Order,
     paths::{Closeness, ConceptPath, Reach},
     personal::{Personal, PersonalLevel, Team},
+    probation::{Change, Contrast, Pending, Sense, Standing, Trial, pending},
     revoked::{ids_in, revoked_in},
     rules::{Rule, RuleKind},
     settings::{
@@ -66,6 +68,7 @@ pub struct Policy {
     routes_digest: Digest,
     has_closed_route: bool,
     personal_sources: OnceLock<PersonalSources>,
+    trials: Vec<Trial>,
 }
 
 /// A mapping of some authority's snapshot.
@@ -107,7 +110,8 @@ impl Policy {
             settings.registries.0.iter().map(|one| (&one.name, &one.urls, format!("{:?}", one.framing))).collect();
         let decisive =
             json!([settings.routes, settings.inputs, settings.unrouted, settings.stale_for, scopes, registries]);
-        Ok(Self {
+        let mut policy = Self {
+            trials: Vec::new(),
             index: Index::new(&rules),
             inputs: Inputs::compile(&settings, &authorities, &trusts)?,
             routes_by_name: settings.routes.iter().map(|route| route.name.clone()).zip(0..).collect(),
@@ -121,7 +125,9 @@ impl Policy {
             rules,
             routes_naming,
             routes_with_patterns,
-        })
+        };
+        policy.open_trials();
+        Ok(policy)
     }
 
     pub fn authorities(&self) -> &[Authority] {

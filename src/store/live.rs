@@ -9,6 +9,7 @@ use super::{
     file_poller::FilePoller,
     load::{Candidate, read_keyrings},
     policy_publisher::PolicyPublisher,
+    probation::{ProbationKeeper, Role},
     reload::Reloader,
     report::{FileKind, FileOutcome},
     state::StateFolder,
@@ -110,26 +111,29 @@ pub async fn keep_current(
     backend: Arc<dyn TeamBackend>,
     auditor: Auditor,
     stop: Stop,
-) -> anyhow::Result<Live> {
+    role: Role,
+) -> anyhow::Result<(Live, ProbationKeeper)> {
     StateFolder(config.state_dir.0.clone()).check_writable()?;
     let mut teams = TeamKeeper::new(backend);
     let (candidate, policy, pollers, mut teams) =
         load(config, |candidate| teams.admit(candidate, None).map(|()| teams)).await?;
-    let (publisher, teams) = blocking(|| {
-        let publisher = PolicyPublisher::start(candidate, policy, auditor)?;
+    let (publisher, teams) = blocking(move || {
+        let publisher = PolicyPublisher::start(candidate, policy, auditor, role)?;
         teams.commit(&publisher.config(), &publisher.auditor);
         anyhow::Ok((publisher, teams))
     })
     .await?;
     let live = publisher.live.clone();
+    let reloader = Reloader::new(publisher, teams);
+    let keeper = reloader.probation_keeper();
     tokio::spawn(async move {
         let _guard = stop.on_panic("the task that reloads trust and the config");
         tokio::select! {
             () = stop.raised() => {}
-            () = Reloader::new(publisher, teams).run(pollers) => {}
+            () = reloader.run(pollers) => {}
         }
     });
-    Ok(live)
+    Ok((live, keeper))
 }
 
 /// `admit_teams` is called once the snapshots are verified, and may block.

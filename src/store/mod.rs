@@ -10,6 +10,7 @@ mod live;
 mod load;
 mod pack;
 mod policy_publisher;
+mod probation;
 mod reload;
 mod report;
 mod revoked;
@@ -25,6 +26,7 @@ pub use heartbeat::sign_heartbeat;
 pub use keys::{make_key, read_private_keys};
 pub use live::*;
 pub use pack::{STARTER_PACK, lay_out_pack, pack_names};
+pub use probation::{Ledger, ProbationKeeper, Role, folder_ledger, heed_probation};
 pub use revoked::FoundList;
 pub use signing::{
     ListChange, Signing, cosign, read_snapshot, sign_catalog, sign_catalog_after, sign_revocations,

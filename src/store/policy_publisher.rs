@@ -8,6 +8,7 @@ use arc_swap::ArcSwap;
 use super::{
     InForce, Live,
     load::Candidate,
+    probation::{self, Dockets, Role},
     report::{ExpiryWatch, FileKind, FileOutcome, forget_removed_files, needed, watch_heartbeat},
     state::StateFolder,
 };
@@ -25,6 +26,7 @@ pub struct PolicyPublisher {
     /// Rises when the pollers are replaced, so that a late result from an old poller is dropped.
     pub epoch: u64,
     pub auditor: Auditor,
+    pub(super) dockets: Dockets,
     state: StateFolder,
     unsaved: HashSet<(String, FileKind)>,
     is_state_failing: bool,
@@ -35,7 +37,10 @@ pub struct PolicyPublisher {
 }
 
 impl PolicyPublisher {
-    pub fn start(mut candidate: Candidate, policy: Policy, auditor: Auditor) -> anyhow::Result<Self> {
+    pub fn start(mut candidate: Candidate, mut policy: Policy, auditor: Auditor, role: Role) -> anyhow::Result<Self> {
+        let mut dockets = Dockets::new(&candidate.config, role);
+        dockets.take_on(&candidate.config, &mut policy);
+        dockets.save()?;
         let state = StateFolder(candidate.config.state_dir.0.clone());
         for (authority, accepted) in candidate.config.authorities.iter().zip(&candidate.after) {
             for kind in needed(authority) {
@@ -54,6 +59,7 @@ impl PolicyPublisher {
             accepted: candidate.after,
             epoch: 0,
             auditor,
+            dockets,
             state,
             unsaved: HashSet::new(),
             is_state_failing: false,
@@ -89,13 +95,14 @@ impl PolicyPublisher {
         }
     }
 
-    pub fn swap(&mut self, candidate: Candidate, policy: Policy) {
+    pub fn swap(&mut self, candidate: Candidate, mut policy: Policy) {
         let Candidate { config, after, outcomes, .. } = candidate;
         let old = self.live.load_full();
         for before in &old.config.authorities {
             forget_removed_files(before, config.authorities.iter().find(|now| now.id == before.id));
         }
         self.accepted = after;
+        self.dockets.take_on(&config, &mut policy);
         // Kept first, so that a crash cannot undo what has already routed an event.
         self.unsaved.extend(outcomes.iter().filter_map(changed));
         self.save();
@@ -113,12 +120,13 @@ impl PolicyPublisher {
             needed(authority).for_each(|kind| self.expiry.look(accepted, kind));
         }
         self.live.load().policy.authorities().iter().for_each(watch_heartbeat);
+        probation::publish_metrics(&self.live.load());
         self.retired.retain(|policy| Arc::strong_count(policy) > 1);
     }
 
     /// A full disk must not keep a revocation from taking effect, so a failure is only reported, and tried again.
     fn save(&mut self) {
-        let mut failure = None;
+        let mut failure = self.dockets.save().err();
         self.unsaved.retain(|(id, kind)| {
             let accepted = self.accepted.iter().find(|accepted| accepted.id == *id);
             let error = accepted.and_then(|accepted| self.state.keep(accepted, *kind).err());

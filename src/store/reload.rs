@@ -14,6 +14,7 @@ use super::{
     file_poller::FilePoller,
     load::Candidate,
     policy_publisher::PolicyPublisher,
+    probation::ProbationKeeper,
     report::FileKind,
     teams::TeamKeeper,
 };
@@ -51,6 +52,10 @@ impl Reloader {
         let (live, auditor) = (publisher.live.clone(), publisher.auditor.clone());
         let publisher = SharedPublisher(Arc::new(Mutex::new(publisher)));
         Self { publisher, live, auditor, pollers: JoinSet::new(), teams, last_error: None }
+    }
+
+    pub fn probation_keeper(&self) -> ProbationKeeper {
+        ProbationKeeper(self.publisher.0.clone())
     }
 
     pub async fn run(mut self, pollers: Vec<FilePoller>) {

@@ -17,7 +17,11 @@ pub struct StateFolder(pub PathBuf);
 impl StateFolder {
     fn file(&self, authority: &str, kind: FileKind) -> PathBuf {
         let name = if kind == FileKind::Revocations { "revocations.json" } else { "snapshot.json" };
-        self.0.join("authorities").join(&Digest::of(authority).hex()[..32]).join(name)
+        self.folder_of(authority).join(name)
+    }
+
+    pub fn folder_of(&self, authority: &str) -> PathBuf {
+        self.0.join("authorities").join(&Digest::of(authority).hex()[..32])
     }
 
     pub fn check_writable(&self) -> anyhow::Result<()> {

@@ -3,6 +3,7 @@
 pub mod counts;
 pub mod ingress;
 mod logs;
+pub mod probation;
 pub mod problems;
 pub mod quarantine;
 pub mod routing;

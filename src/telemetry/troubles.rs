@@ -23,6 +23,8 @@ pub enum Part {
     /// Keys that do not reload have been edited. The cause lists them.
     FixedKeys,
     StateFolder,
+    /// Its history cannot be read or written.
+    Probation,
     /// A registry does not answer its probe.
     Registry(String),
     /// A fetch from a registry has failed.

@@ -23,7 +23,8 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(8);
 const LAST_TRIES: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// What a redrive or a repair has marked is left out: it can be millions of records.
-const KEPT: &[&str] = &["bookmark/", "identities/", "ignore/", "include/", "start/", "trigger/"];
+const KEPT: &[&str] =
+    &["bookmark/", "identities/", "ignore/", "include/", "probation/", "probation-outline/", "start/", "trigger/"];
 
 /// Values by their keys.
 pub type StateRecords = BTreeMap<String, Vec<u8>>;
@@ -69,6 +70,11 @@ impl StateStore {
     /// The topic as it is now. It blocks, and so does every other call until the view is dropped.
     pub fn read(&self) -> Result<MutexGuard<'_, StateView>> {
         refreshed(&self.view)
+    }
+
+    /// The topic as it was last read. It blocks other calls as `read` does.
+    pub fn as_last_read(&self) -> MutexGuard<'_, StateView> {
+        self.view.lock().expect("no panic holds it")
     }
 
     /// Waits for the acknowledgement.

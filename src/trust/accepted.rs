@@ -153,7 +153,15 @@ impl Accepted {
     pub fn authority(&self, scope: Scope, needs_list: bool) -> Authority {
         let revocations = self.revocations().filter(|_| needs_list).map(Arc::new);
         let snapshot = self.snapshot.clone().filter(|_| !needs_list || revocations.is_some());
-        Authority { id: self.id.clone(), scope, keyring: self.keyring.clone(), snapshot, revocations, heartbeat: None }
+        Authority {
+            id: self.id.clone(),
+            scope,
+            keyring: self.keyring.clone(),
+            snapshot,
+            revocations,
+            heartbeat: None,
+            probation: None,
+        }
     }
 
     /// Adds to what `authority` gave, where the config asks for a heartbeat that is no older than `within`.

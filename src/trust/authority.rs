@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::FieldNumber;
-use super::{Edition, HeartbeatRule, Keyring};
+use super::{Edition, HeartbeatRule, Keyring, Probation};
 use crate::{
     catalog::Content,
     ids::{Digest, Pattern},
@@ -84,6 +84,8 @@ pub struct Authority {
     pub revocations: Option<Arc<Revocations>>,
     /// None where the config asks for none, and without a snapshot.
     pub heartbeat: Option<HeartbeatRule>,
+    /// None without one, and where its history is not known.
+    pub probation: Option<Arc<Probation>>,
 }
 
 impl Authority {
@@ -113,6 +115,7 @@ impl Authority {
             snapshot: Some(Arc::new(snapshot)),
             revocations: Some(Arc::new(revocations)),
             heartbeat: None,
+            probation: None,
         }
     }
 }

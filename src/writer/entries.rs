@@ -70,6 +70,7 @@ pub fn held_by(policy: &Policy) -> HeldBy {
         id: authority.id.clone(),
         snapshot: authority.snapshot.as_ref().map(|snapshot| signed(snapshot.manifest.sequence, &snapshot.signers)),
         revocations: authority.revocations.as_ref().map(|list| signed(list.sequence, &list.signers)),
+        probation: authority.probation.as_ref().and_then(|probation| probation.digest()),
     });
     HeldBy { routes: policy.routes_digest(), authorities: authorities.collect() }
 }

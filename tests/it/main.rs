@@ -33,6 +33,7 @@ mod packs;
 mod payloads;
 mod personal;
 mod plain_topics;
+mod probation;
 mod producers;
 mod profile;
 mod registry;

@@ -5,6 +5,7 @@ mod owed;
 mod parent;
 mod personal;
 mod planted;
+mod probation;
 mod properties;
 mod round_trip;
 mod routes;

@@ -8,6 +8,7 @@ use super::{
     Answer, ApiError, Call, Operation,
     operation::NoQuery,
     page::{Cursor, Limit, Page},
+    probation::Probation,
 };
 use crate::{
     health::stays_in_force,
@@ -78,6 +79,8 @@ struct Described {
     revoked_because: Option<String>,
     /// The published files that are refused or out of reach now.
     refused: Vec<Refused>,
+    /// Null if the config gives it none.
+    probation: Option<Probation>,
 }
 
 /// Of the snapshot in force.
@@ -251,6 +254,7 @@ fn describe(call: &Call, authority: &Authority) -> Described {
         }),
         revoked_because: authority.snapshot_revocation().map(str::to_owned),
         refused: refused.collect(),
+        probation: Probation::of(call, authority),
         scope: Scope { defines: scope.defines, maps_to: scope.maps_to, types: scope.types, topics: scope.topics },
         manifest: snapshot.map(Manifest::of),
         signers: snapshot.map(|snapshot| snapshot.signers.clone()).unwrap_or_default(),

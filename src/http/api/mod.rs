@@ -13,6 +13,7 @@ mod mappings;
 mod openapi;
 mod operation;
 mod page;
+mod probation;
 mod status;
 mod validate;
 mod vocabulary;

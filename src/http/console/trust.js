@@ -6,6 +6,7 @@ import { count, counted, fromNow, moment } from "./format.js";
 import { SEVERITY_TONES } from "./health.js";
 import { Pages, paged } from "./pages.js";
 import { badge, code, empty, facts, heading, notice, prose, table } from "./parts.js";
+import { probationPart } from "./probation.js";
 
 /** @typedef {{file: string, source: string, reason: string, detail: string, inForce: string}} Refused */
 /**
@@ -23,6 +24,7 @@ import { badge, code, empty, facts, heading, notice, prose, table } from "./part
  * @property {string | null} revokedBecause
  * @property {Refused[]} refused
  * @property {{createdAt: string | null, withinSeconds: number, staleBecause: string | null} | null} heartbeat
+ * @property {import("./probation.js").Probation | null} probation
  * @property {{sequence: number, expiresAt: string, signers: string[], count: number, revoked: {id: string, reason: string}[]} | null} revocations
  */
 /** @typedef {import("./main.js").Visit} Visit */
@@ -140,6 +142,7 @@ function card(authority, { status, place }, draw) {
     "article",
     { class: "card stack", "data-key": id },
     h("div", { class: "line spread" }, h("h2", {}, id), h("span", { class: "muted" }, inWords.join(" · "))),
+    authority.probation && probationPart(id, authority.probation, { status, place }, draw),
     h("div", { class: "thirds" }, snapshot, list, belief, pulse),
     revoked.rows.length > 0 && table("Revoked", [caption, "Reason"], revoked.rows.map((entry) => [code(entry.id), entry.reason])),
     revoked.controls,

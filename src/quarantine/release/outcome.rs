@@ -77,7 +77,13 @@ fn had_no_concept(entry: &Entry<'_>, now: &Meaning<'_>, policy: &Policy) -> bool
     let mut fields = policy.rules()[now.mapping_index].record().conditions.fields();
     match (entry.reason.parse(), entry.progress.as_ref().and_then(|progress| progress.concept.as_ref())) {
         (_, Some(then)) => then != now.concept,
-        (Ok(MappingMissing | MappingUntrusted | MappingRevoked | MappingAmbiguous | DuplicateConflict), _) => true,
+        (
+            Ok(
+                MappingMissing | MappingUntrusted | MappingRevoked | MappingAmbiguous | DuplicateConflict
+                | ChangePending,
+            ),
+            _,
+        ) => true,
         // The payload could not be read, so no mapping that looks into it could match.
         (Ok(SchemaRegistryUnavailable | SchemaUnknown | PayloadUnreadable), _) => {
             fields.any(|field| matches!(field, Field::Data(_) | Field::Parent(_)))

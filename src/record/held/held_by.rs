@@ -20,6 +20,9 @@ pub struct HeldByAuthority {
     pub snapshot: Option<Signed>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revocations: Option<Signed>,
+    /// Stands for what was on probation, if anything was. So the end of that is a change of policy.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probation: Option<Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

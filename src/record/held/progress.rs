@@ -19,7 +19,7 @@ pub struct Progress {
     /// For an entry of format 1: it is known otherwise that the event's meaning has not changed.
     #[serde(skip)]
     pub keeps_meaning: bool,
-    /// For a follower, which is decided as if it came now: it goes to every route that has not had it.
+    /// For a follower or an event on probation, which is decided as if it came now: it goes to every route that has not had it.
     #[serde(skip)]
     pub is_open: bool,
 }

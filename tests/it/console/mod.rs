@@ -5,6 +5,7 @@ mod entries;
 mod order;
 mod outages;
 mod personal;
+mod probation;
 mod trust;
 mod typed;
 mod views;

@@ -92,6 +92,13 @@ impl Case<'_> {
             Some(MappingRevoked | ConceptRevoked) => {
                 vec![reinstate("If the revocation was a mistake, take it back. Else sign a correction.")]
             }
+            Some(ChangePending) => vec![
+                by_hand("Compare the meanings under Trust. If the change is right, wait for the end of its probation."),
+                self.step(
+                    "If it is a mistake, take it out of the catalog and sign that.",
+                    "sign <CATALOG> --key <KEY> --out <SNAPSHOT>",
+                ),
+            ],
             Some(EarlierEventHeld) => vec![
                 self.step(
                     "Find the first event of each key.",
