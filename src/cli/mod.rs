@@ -13,6 +13,7 @@ mod erase;
 mod explain;
 mod export;
 mod export_schemas;
+mod gate;
 mod global;
 mod heartbeat;
 mod held;

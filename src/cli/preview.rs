@@ -1,9 +1,10 @@
 use std::{cmp::Reverse, fmt::Write, path::PathBuf, sync::Arc};
 
-use anyhow::{anyhow, ensure};
+use anyhow::{bail, ensure};
 use jiff::Timestamp;
+use serde_json::json;
 
-use super::{Global, held, unsigned::once_signed};
+use super::{Global, gate::Gate, held, unsigned::once_signed};
 use crate::{
     config::Config,
     context::Context,
@@ -12,7 +13,7 @@ use crate::{
     ids::{excerpt, printable},
     past::{
         Stretch,
-        preview::{Effect, Forecast, Preview, Setup, preview},
+        preview::{Change, Effect, Forecast, Group, Preview, Setup, preview},
     },
     policy::Policy,
     schema_registry::{Standing, State, route_schemas},
@@ -27,7 +28,10 @@ const MAX_GROUPS_SHOWN: usize = 10;
 ///
 /// It needs no private key, and writes nothing.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  semroute preview catalog\n  semroute preview next.yaml --since 1d")]
+#[command(after_help = "Examples:
+  semroute preview catalog
+  semroute preview catalog --fail-on meaning,newlyHeld
+  semroute preview next.yaml --since 1d")]
 pub struct Args {
     /// A catalog's folder, or a config file to compare with the one in force
     #[arg(value_name = "CATALOG|CONFIG")]
@@ -41,6 +45,61 @@ pub struct Args {
     /// Take the last N records of each input partition as recent. Default: 10000, unless --since is given
     #[arg(long, value_name = "N")]
     last: Option<u32>,
+    /// Exit 1 if an event would change in this way. It may be repeated, or list kinds with commas
+    #[arg(long, value_name = "KIND", value_delimiter = ',')]
+    fail_on: Vec<Kind>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+#[value(rename_all = "camelCase")]
+enum Kind {
+    /// A held or recent event would get another concept, or be newly ignored
+    Meaning,
+    /// A recent event would reach other routes or topics, or reach them as another concept
+    #[value(alias = "sent-elsewhere")]
+    SentElsewhere,
+    /// A recent event would be quarantined or dead-lettered
+    #[value(alias = "newly-held")]
+    NewlyHeld,
+    /// A recent event would be ignored
+    #[value(alias = "newly-ignored")]
+    NewlyIgnored,
+    /// A recent event would get another key, payload, mode or timestamp
+    Reshaped,
+    /// A recent event would be routed
+    #[value(alias = "newly-routed")]
+    NewlyRouted,
+    /// A held event would reach all its owed routes
+    Released,
+    /// A held event would reach some of them
+    #[value(alias = "partly-released")]
+    PartlyReleased,
+    /// A held event would be dead-lettered
+    #[value(alias = "dead-lettered")]
+    DeadLettered,
+    /// A held event would be dropped as ignored
+    Ignored,
+    /// An event would be held for another reason
+    #[value(alias = "held-otherwise")]
+    HeldOtherwise,
+}
+
+impl Kind {
+    fn effect(self) -> Option<Effect> {
+        Some(match self {
+            Self::Meaning => return None,
+            Self::SentElsewhere => Effect::SentElsewhere,
+            Self::NewlyHeld => Effect::NewlyHeld,
+            Self::NewlyIgnored => Effect::NewlyIgnored,
+            Self::Reshaped => Effect::Reshaped,
+            Self::NewlyRouted => Effect::NewlyRouted,
+            Self::Released => Effect::Released,
+            Self::PartlyReleased => Effect::PartlyReleased,
+            Self::DeadLettered => Effect::DeadLettered,
+            Self::Ignored => Effect::Ignored,
+            Self::HeldOtherwise => Effect::HeldOtherwise,
+        })
+    }
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
@@ -61,13 +120,17 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         let foreseeing = |context: &Context| Redecider::new(&context.schemas).with(SchemaIds::Foreseen);
         let now = Setup { config: &context.config, policy: &in_force.policy, redecider: foreseeing(&context) };
         let next = Setup { config: &next.config, policy, redecider: foreseeing(next) };
-        let preview = preview(&topics, &inputs, recent, &now, &next)?;
+        let preview = preview(&topics, &inputs, recent, &now, &next, args.fail_on.contains(&Kind::Meaning))?;
         let mut json = serde_json::to_value(&preview)?;
         json["schemas"] = serde_json::to_value(&schemas)?;
-        global.print(&json, describe(&preview, &schemas)?)?;
+        let printed = global.print(&json, describe(&preview, &schemas)?);
         let unanswered = || schemas.into_iter().find(|one| one.state == State::Unavailable)?.detail;
         let outage = next.redecider.outage().or_else(|| now.redecider.outage()).or_else(unanswered);
-        outage.map_or(Ok(()), |cause| Err(anyhow!("this preview is incomplete, as schemas could not be had: {cause}")))
+        if let Some(cause) = outage {
+            bail!("this preview is incomplete, as schemas could not be had: {cause}");
+        }
+        // A reader that has closed the pipe must not open the gate.
+        gate(&args.fail_on, &preview).verdict(global).and(printed)
     };
     if args.path.is_dir() {
         compare(&context, &once_signed(&args.path, &args.with, &context, &in_force.policy)?)
@@ -89,6 +152,26 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     }
 }
 
+fn gate(kinds: &[Kind], Preview { held, recent, meanings }: &Preview) -> Gate {
+    let mut gate = Gate::default();
+    for kind in Gate::kinds(kinds) {
+        let forecasts = if *kind == Kind::Meaning { meanings.each_ref() } else { [held, recent] };
+        for (among, forecast) in ["held", "recent"].into_iter().zip(forecasts) {
+            let changes = forecast.changes.iter();
+            for (change, group) in changes.filter(|(one, _)| kind.effect().is_none_or(|effect| effect == one.effect)) {
+                let (Change { event_type, before, after, .. }, Group { count, examples }) = (change, group);
+                let (of, such) = (excerpt(event_type.as_deref().unwrap_or("no event")), examples.join(", "));
+                let line = format!("{count} {among} of {of}, such as {such}. Now: {before}. Then: {after}");
+                let object = json!({
+                    "among": among, "type": event_type, "before": before, "after": after, "count": count, "examples": examples,
+                });
+                gate.fail(kind, &line, &object);
+            }
+        }
+    }
+    gate
+}
+
 /// A route that is renamed is known by its topic.
 fn warn_of_opened_routes(now: &Config, next: &Config) {
     for route in &next.routes {
@@ -102,7 +185,7 @@ fn warn_of_opened_routes(now: &Config, next: &Config) {
     }
 }
 
-fn describe(Preview { held, recent }: &Preview, schemas: &[Standing]) -> Result<String, std::fmt::Error> {
+fn describe(Preview { held, recent, .. }: &Preview, schemas: &[Standing]) -> Result<String, std::fmt::Error> {
     let mut text = String::new();
     for (which, forecast) in [("held events", held), ("recent events, if they came again", recent)] {
         writeln!(text, "Of {} {which}:", forecast.total)?;

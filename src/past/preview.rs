@@ -11,10 +11,11 @@ use super::{
 };
 use crate::{
     backlog::{Backlog, Queued, Reading},
+    catalog::EventRelation,
     config::{Config, Side},
     decision::{Decision, Decisions, Output},
     holding::{Filter, Held, Holding, HoldingTopic, LeftAlone, Redecider, is_held_as_before},
-    ids::{Digest, Outcome, excerpt},
+    ids::{Digest, Outcome, Reason, excerpt},
     policy::Policy,
     record::{Record, held::EntryKey},
     topics::Topics,
@@ -54,6 +55,9 @@ pub enum Effect {
 pub struct Preview {
     pub held: Forecast,
     pub recent: Forecast,
+    /// The held events, and the recent ones, that would get another concept or be newly ignored. Empty unless asked for.
+    #[serde(skip)]
+    pub meanings: [Forecast; 2],
 }
 
 #[derive(Default, Serialize)]
@@ -126,11 +130,13 @@ pub fn preview(
     recent: Stretch,
     now: &Setup<'_>,
     next: &Setup<'_>,
+    with_meanings: bool,
 ) -> anyhow::Result<Preview> {
     use Effect::*;
     let mut preview = Preview {
         held: Forecast::of(&[Released, PartlyReleased, DeadLettered, Ignored, HeldOtherwise]),
         recent: Forecast::of(&[SentElsewhere, NewlyHeld, NewlyIgnored, Reshaped, NewlyRouted, HeldOtherwise]),
+        meanings: Default::default(),
     };
     let (admin, minds_earlier) =
         (topics.admin(Side::Source), |topic: &str| looks_back(now.policy, topic) || looks_back(next.policy, topic));
@@ -145,6 +151,11 @@ pub fn preview(
             let _ = now.release(held, &mut seen_now.backlog, |_| {});
         }
         foresee_held(held, next, &mut seen_next.backlog, &mut preview.held);
+        if with_meanings {
+            // An entry need not say what its event means, and a release passes some over.
+            let [before, after] = [now, next].map(|one| one.redecider.decide_as_new(one.policy, &held.entry.record));
+            compare_meanings(&before, &after, &mut preview.meanings[0]);
+        }
         Ok(())
     })?;
     scan(admin, &ranges, &mut |record| {
@@ -159,6 +170,9 @@ pub fn preview(
         }
         if is_recent {
             foresee_recent(record, (before, now), (after, next), &mut preview.recent);
+            if with_meanings {
+                compare_meanings(before, after, &mut preview.meanings[1]);
+            }
         }
         Ok(())
     })?;
@@ -220,9 +234,7 @@ fn foresee_recent(
     (after, next): (&[Decision<'_>], &Setup<'_>),
     forecast: &mut Forecast,
 ) {
-    for place in 0..before.len().max(after.len()) {
-        // A record that one set-up cannot take apart has one decision for all its elements.
-        let (before, after) = (before.get(place).or(before.first()), after.get(place).or(after.first()));
+    for (before, after) in side_by_side(before, after) {
         let (old_fate, mut new_fate) = (fate(before), fate(after));
         let effect = if old_fate == new_fate {
             let (old, new) = (now.copies(before), next.copies(after));
@@ -236,11 +248,45 @@ fn foresee_recent(
         } else {
             effect_of(before, after)
         };
-        let decisions = || after.into_iter().chain(before);
-        let event_type = decisions().find_map(|decision| Some(decision.event.as_ref()?.event_type.to_string()));
-        let example = decisions().next().map_or(*record, |decision| decision.record());
+        let example = after.or(before).map_or(*record, |decision| decision.record());
+        let event_type = type_of(before, after);
         forecast.note(Change { effect, event_type, before: old_fate, after: new_fate }, &example);
     }
+}
+
+/// Whatever the routes make of it, so also for an event that is held both now and then.
+fn compare_meanings(before: &[Decision<'_>], after: &[Decision<'_>], forecast: &mut Forecast) {
+    for (before, after) in side_by_side(before, after) {
+        let Some(old) = before else { continue };
+        let is_ignored = |decision: Option<&Decision<'_>>| decision.is_none_or(|one| one.outcome == Outcome::Ignored);
+        let (effect, old_fate, new_fate) = match (concept_of(old), after.and_then(concept_of)) {
+            (Some(was), Some(is)) if was != is => (Effect::SentElsewhere, was.to_owned(), is.to_owned()),
+            _ if is_ignored(after) && !is_ignored(before) => (Effect::NewlyIgnored, fate(before), fate(after)),
+            _ => continue,
+        };
+        let change = Change { effect, event_type: type_of(before, after), before: old_fate, after: new_fate };
+        forecast.note(change, &after.unwrap_or(old).record());
+    }
+}
+
+/// A claim that no `declared` record allows gives an event no concept.
+fn concept_of<'a>(decision: &Decision<'a>) -> Option<&'a str> {
+    let is_conflict = decision.finding.as_ref().is_some_and(|finding| finding.reason == Reason::ClaimConflict);
+    decision.meaning.filter(|one| !is_conflict || one.relation != EventRelation::Declared).map(|one| one.concept)
+}
+
+/// A record that one set-up cannot take apart has one decision for all its elements.
+fn side_by_side<'d, 'a>(
+    before: &'d [Decision<'a>],
+    after: &'d [Decision<'a>],
+) -> impl Iterator<Item = (Option<&'d Decision<'a>>, Option<&'d Decision<'a>>)> {
+    let pair = |place: usize| (before.get(place).or(before.first()), after.get(place).or(after.first()));
+    (0..before.len().max(after.len())).map(pair)
+}
+
+fn type_of(before: Option<&Decision<'_>>, after: Option<&Decision<'_>>) -> Option<String> {
+    let of = |decision: &Decision<'_>| Some(decision.event.as_ref()?.event_type.to_string());
+    after.and_then(of).or_else(|| before.and_then(of))
 }
 
 impl Setup<'_> {

@@ -1,5 +1,6 @@
 //! What changed between two catalogs or snapshots, for whoever has to approve it.
 
+mod meaning;
 mod reach;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -7,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use serde_json::Value;
 
-pub use self::reach::Reach;
+pub use self::{meaning::meaning_changes, reach::Reach};
 use crate::{
     catalog::{Content, Status},
     ids::Digest,

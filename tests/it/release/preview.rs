@@ -40,6 +40,11 @@ fn a_catalog_is_previewed_without_a_key() {
         .expect_text(&format!("2 of {NEW_TYPE}, such as {0}/0/0, {0}/0/1\n", workspace.topic("in")))
         .expect_text("then: quarantined as semantic_mapping_inexact");
 
+    let gate = |kinds: &str| workspace.try_run(&["preview", "catalog", "--fail-on", kinds]);
+    gate("meaning,released").expect_status(0);
+    gate("meaning,newly-held").expect_status(1).expect_text("newlyHeld: 3 recent of com.example.order.placed");
+    gate("unchanged").expect_status(2).expect_text("meaning, sentElsewhere, newlyHeld");
+
     workspace.edit("catalog/concepts.yaml", "committed to buy", "looked at");
     workspace.fail(&["preview", "catalog"]).expect_text("`sign` would refuse this");
     workspace.fail(&["preview", "catalog/mappings.yaml"]).expect_text("name its folder");
@@ -82,4 +87,31 @@ fn a_preview_fails_rather_than_say_that_nothing_changes_while_a_registry_is_away
     kafka
         .produce(&[attributes.iter().fold(framed, |record, (name, text)| record.header(&format!("ce_{name}"), *text))]);
     workspace.fail(&["preview", "catalog"]).expect_text("this preview is incomplete");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn the_gate_on_meaning_sees_another_concept_also_for_events_that_stay_held() {
+    let (_, workspace) = after_a_run();
+    let failed = || -> Value {
+        let gated = workspace.fail(&["preview", "catalog", "--fail-on", "meaning", "--json"]);
+        assert_eq!(gated.json()[0]["recent"]["total"], 5);
+        let error: Value = serde_json::from_str(gated.stderr.lines().last().unwrap()).unwrap();
+        let all = error["error"]["failed"].as_array().unwrap().iter();
+        all.map(|one| json!([one["among"], one["count"], one["after"]])).collect()
+    };
+    workspace
+        .write("catalog/partner.yaml", &format!("mappings: [{{id: p, match: {{type: {NEW_TYPE}}}, ignore: true}}]"));
+    let ignored = "ignored as ignored_by_mapping";
+    assert_eq!(failed(), json!([["held", 2, ignored], ["recent", 2, ignored]]));
+
+    // No route takes either concept.
+    let concepts = ["a", "b"].map(|name| format!("{{id: \"shop:event/{name}\", kind: event, status: draft}}"));
+    workspace.write("catalog/more.yaml", &format!("concepts: [{}]", concepts.join(", ")));
+    write_mapping(&workspace, "exactMatch");
+    workspace.edit("catalog/partner.yaml", "event/order-placed", "event/a");
+    workspace.sign();
+    workspace.edit("catalog/partner.yaml", "event/a", "event/b");
+    let other = "urn:example:shop:event/b";
+    assert_eq!(failed(), json!([["held", 2, other], ["recent", 2, other]]));
 }

@@ -45,3 +45,27 @@ fn a_delta_holds_only_the_change_and_counts_only_with_the_signed_digest() {
     workspace.edit("delta.json", "order.made", "order.other");
     assert_eq!(fate(&workspace), "routed placed");
 }
+
+#[test]
+fn a_gate_fails_after_the_usual_output_and_names_its_changes() {
+    let workspace = Workspace::orders();
+    let diff = |more: &[&str]| workspace.try_run(&[&["diff", SNAPSHOT, "catalog"], more].concat());
+    diff(&["--fail-on", "meaning,widens,neutral"]).expect_status(0);
+    diff(&["--fail-on", "meanings"]).expect_status(2).expect_text("meaning, noLongerPersonal, breaking, widens");
+
+    workspace.edit("catalog/concepts.yaml", "{en: order placed}", "{en: order made}");
+    workspace.edit(MAPPINGS, "id: placed", "id: made");
+    workspace.edit(MAPPINGS, "com.example.order.placed", "[com.example.order.placed, quoted]");
+    diff(&["--fail-on", "meaning,silences", "--fail-on", "breaking,no-longer-personal"]).expect_status(0);
+    let gated = diff(&["--fail-on", "meaning,narrows", "--fail-on", "widens"]).expect_status(1);
+    assert_eq!(gated.stdout, diff(&[]).stdout);
+    gated.expect_text("2 changes fail `--fail-on widens,narrows`\n  widens: added mapping made");
+
+    workspace.edit(MAPPINGS, "shop:event/order-placed", "shop:event/order-quoted");
+    let gated = diff(&["--fail-on", "meaning", "--json"]).expect_status(1);
+    assert_eq!(gated.stdout, diff(&["--json"]).stdout);
+    let failed = &serde_json::from_str::<serde_json::Value>(&gated.stderr).unwrap()["error"]["failed"];
+    assert_eq!(json!([failed[0]["kind"], failed[0]["id"], failed[1]]), json!(["meaning", "made", null]));
+    workspace.write("witness.json", &failed[0]["witness"].to_string());
+    assert_eq!(workspace.run(&["explain", "witness.json", "--json"]).json()[0]["outcome"], "routed");
+}
