@@ -48,7 +48,7 @@ def main() -> None:
         results.append(on_new_topics(Path(sys.argv[1]).resolve(), sys.argv[2], count, measure))
         print(f"{count:,} wrong copies")
         for step, cost in results[-1].items():
-            print(f"  {step:8} {cost.seconds:6.1f} s {cost.cpu_seconds:6.1f} s of CPU {cost.mebibytes:4.0f} MiB", flush=True)
+            print(f"  {step:8} {cost.seconds:6.1f} s {cost.cpu_seconds:6.1f} s of CPU {cost.mebibytes:4.0f} MiB")
     print("ten times the copies")
     for step, small in results[0].items():
         large = results[1][step]

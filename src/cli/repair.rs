@@ -1,4 +1,4 @@
-use std::{fmt::Write as _, path::PathBuf};
+use std::{collections::BTreeMap, fmt::Write as _, path::PathBuf};
 
 use anyhow::ensure;
 use jiff::Timestamp;
@@ -77,15 +77,16 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     };
     let context = global.context()?;
     let (topics, in_force) = (&Topics::connect(&context.config)?, context.live.load_full());
+    let policy = &in_force.policy;
     ensure!(
-        !(args.expired && is_in_force(request, &in_force.policy)),
+        !(args.expired && is_in_force(request, policy)),
         "that mapping of that snapshot is in force: correct or revoke it before you retract its copies with --expired"
     );
     let print = |report: &Report, is_dry_run| {
         if report.routes.is_empty() && report.left_alone.is_empty() {
-            warn_of_a_slip(&request.mapping, &in_force.policy);
+            warn_of_a_slip(&request.mapping, policy);
         }
-        global.print(&json_of(report, request, is_dry_run), text_of(report, is_dry_run))
+        global.print(&json_of(report, (request, policy), is_dry_run), text_of(report, policy, is_dry_run))
     };
 
     if args.dry_run || !args.yes {
@@ -97,7 +98,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         if args.dry_run || !report.changes_anything() {
             return print(&report, args.dry_run);
         }
-        eprintln!("{}", text_of(&report, true));
+        eprintln!("{}", text_of(&report, policy, true));
         confirm("Send these retractions and corrections", "repaired")?;
     }
     // Only now, so that Ctrl-C ends the question at once.
@@ -107,7 +108,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     if repaired.is_err() && !report.changes_anything() {
         return repaired;
     }
-    let audited = held::audit(topics, "mapping.repaired", request.mapping.clone(), json_of(&report, request, false));
+    let audited =
+        held::audit(topics, "mapping.repaired", request.mapping.clone(), json_of(&report, (request, policy), false));
     print(&report, false)?;
     repaired.and(audited)
 }
@@ -119,8 +121,15 @@ fn is_in_force(request: &Request, policy: &Policy) -> bool {
     })
 }
 
-fn json_of(report: &Report, request: &Request, is_dry_run: bool) -> Value {
+/// Told with each report, since a config that names an old snapshot would take right copies for wrong ones.
+fn sequences(policy: &Policy) -> BTreeMap<&str, u64> {
+    let snapshots = policy.authorities().iter().filter_map(|authority| authority.snapshot.as_deref());
+    snapshots.map(|snapshot| (&*snapshot.manifest.registry, snapshot.manifest.sequence)).collect()
+}
+
+fn json_of(report: &Report, (request, policy): (&Request, &Policy), is_dry_run: bool) -> Value {
     let mut json = json!(report);
+    json["judgedBy"] = json!(sequences(policy));
     (json["mapping"], json["snapshot"]) = (json!(request.mapping), json!(request.snapshot));
     (json["since"], json["until"], json["dryRun"]) = (json!(request.since), json!(request.until), json!(is_dry_run));
     json
@@ -132,7 +141,7 @@ fn line_of(item: &Item) -> String {
     printable(&words.into_iter().flatten().collect::<Vec<_>>().join("  ")).into_owned()
 }
 
-fn text_of(report: &Report, is_dry_run: bool) -> String {
+fn text_of(report: &Report, policy: &Policy, is_dry_run: bool) -> String {
     let would_be = if is_dry_run { "would be " } else { "" };
     let mut text = format!("{} {would_be}retracted, {} {would_be}corrected", report.retracted, report.corrected);
     let mut section = |title: String, rows: Vec<(u64, String)>| {
@@ -174,6 +183,9 @@ fn text_of(report: &Report, is_dry_run: bool) -> String {
     section("dropped by the `ignore` record".into(), of_no_route.iter().map(left_alone).collect());
     if report.routes.is_empty() && report.left_alone.is_empty() {
         text += "\nNothing that it has sent or dropped was found in what the topics still have.";
+    }
+    for (authority, sequence) in sequences(policy) {
+        text += &format!("\nJudged by snapshot {sequence} of {}.", printable(authority));
     }
     text
 }

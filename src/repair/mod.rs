@@ -115,7 +115,11 @@ impl Repair<'_> {
         for attempt in 1.. {
             report.forget_the_untouched();
             let guard = Guard { lock: Some(&mut lock), stop: &context.stop };
-            let Err(error) = self.go_through(guard, Some(&mut writer), &mut |item| Ok(report.count(item))) else {
+            let mut count = |item: &Item| {
+                report.count(item);
+                Ok(())
+            };
+            let Err(error) = self.go_through(guard, Some(&mut writer), &mut count) else {
                 break;
             };
             let may_pass = error.downcast_ref::<kafka::Error>().is_some_and(|error| error.kind == Kind::Other);
