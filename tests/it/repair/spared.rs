@@ -76,3 +76,21 @@ fn a_correction_that_was_wrong_in_its_turn_is_repaired_and_a_held_event_is_left_
     let last = scene.read("placed")[2].header_text("semroute.origin").unwrap();
     workspace.run(&["explain", "--at", &last]).expect_text("order-placed");
 }
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn nothing_is_repaired_by_a_correction_that_is_on_probation() {
+    let scene = Scene::new(1, "");
+    scene.workspace.edit("semroute.yaml", "    keys:", "    probation: 1h\n    keys:");
+    scene.sign(WRONG);
+    scene.route(0..2);
+    scene.sign(RIGHT);
+    scene.route([]);
+    assert_eq!(outcome(&scene.repair("partner", &[])), r#"0 0 {"semantic_change_pending":1}"#);
+    scene.workspace.edit("semroute.yaml", "probation: 1h", "probation: 1s");
+    let repaired = crate::support::eventually("the probation to end", || {
+        scene.route([]);
+        Some(outcome(&scene.repair("partner", &[]))).filter(|outcome| !outcome.contains("pending"))
+    });
+    assert_eq!(repaired, "1 1 {}");
+}
