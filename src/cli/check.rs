@@ -120,6 +120,9 @@ fn check_catalog(
     Ok(checked)
 }
 
+/// The summary counts them all.
+const MOST_PENDING_TOLD: usize = 20;
+
 fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
     let (mut in_force, mut found) =
         global.runtime().block_on(store::examine_config(Config::load(path)?, Arc::new(WithoutKafka)))?;
@@ -132,7 +135,7 @@ fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
     let mut warnings = policy.warnings();
     warnings.extend(config.warnings(&policy));
     warnings.extend(policy.expired_files(Timestamp::now()));
-    warnings.extend(policy.pending_in_words());
+    warnings.extend(policy.pending_in_words().take(MOST_PENDING_TOLD));
     warnings.extend(schema_registry::check_mappings(&policy, &schemas));
     for standing in schema_registry::route_schemas(&policy, &schemas, false, |_| true) {
         match standing.state {

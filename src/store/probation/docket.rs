@@ -22,13 +22,22 @@ pub struct Docket {
     own: Option<Stage>,
     outlines: BTreeMap<Digest, Arc<Outline>>,
     rules: BTreeMap<Digest, Arc<Rules>>,
+    /// It is a guess, which the fleet may know better. So all of the authority is held until the ledger has been read.
+    is_unconfirmed: bool,
     /// What the state folder has: a history, so many outlines and so many snapshots.
     saved: Option<(History, usize, usize)>,
 }
 
 impl Docket {
     pub fn of(history: History) -> Self {
-        Self { history, own: None, outlines: BTreeMap::new(), rules: BTreeMap::new(), saved: None }
+        Self {
+            history,
+            own: None,
+            outlines: BTreeMap::new(),
+            rules: BTreeMap::new(),
+            is_unconfirmed: false,
+            saved: None,
+        }
     }
 
     pub fn restore(folder: &StateFolder, authority: &str) -> Option<Self> {
@@ -39,13 +48,14 @@ impl Docket {
     }
 
     /// What was last accepted has passed, as it was accepted without probation. Failing that, nothing had a meaning before.
-    pub fn first(folder: &StateFolder, policy: &Policy, place: usize) -> Option<Self> {
+    pub fn first(folder: &StateFolder, policy: &Policy, place: usize, is_routing: bool) -> Option<Self> {
         let authority = &policy.authorities()[place];
         let kept = folder.restore(&authority.id, authority.keyring.clone(), None).ok().and_then(|kept| kept.snapshot);
+        let is_unconfirmed = is_routing && kept.is_none();
         let rules = Rules::of(kept.or_else(|| authority.snapshot.clone())?);
         let mut docket = Self::of(History::starting_with(policy.stage_of(place, &rules)));
         docket.add(rules);
-        Some(docket)
+        Some(Self { is_unconfirmed, ..docket })
     }
 
     fn add(&mut self, rules: Rules) -> Arc<Rules> {
@@ -66,6 +76,7 @@ impl Docket {
 
     pub fn join(&mut self, fleet: Option<&History>, policy: &Policy, place: usize) {
         let keyring = &policy.authorities()[place].keyring;
+        self.is_unconfirmed = false;
         if let Some(fleet) = fleet {
             self.history = self.history.joined_with(fleet, keyring);
         }
@@ -116,6 +127,10 @@ impl Docket {
     }
 
     pub fn probation(&self, length: Span) -> Probation {
+        if self.is_unconfirmed {
+            let (stages, (outlines, rules)) = (self.history.stages.clone(), Default::default());
+            return Probation { length, stages, is_abreast: false, outlines, rules };
+        }
         let (stages, outlines, rules) = (self.history.stages.clone(), self.outlines.clone(), self.rules.clone());
         Probation { length, stages, is_abreast: self.is_abreast(), outlines, rules }
     }

@@ -52,12 +52,14 @@ pub enum Role {
 pub(super) struct Dockets {
     role: Role,
     folder: StateFolder,
+    /// Nothing is routed before the first meeting with the ledger.
+    has_met: bool,
     by_authority: BTreeMap<String, Docket>,
 }
 
 impl Dockets {
     pub fn new(config: &Config, role: Role) -> Self {
-        Self { role, folder: StateFolder(config.state_dir.0.clone()), by_authority: BTreeMap::new() }
+        Self { role, folder: StateFolder(config.state_dir.0.clone()), has_met: false, by_authority: BTreeMap::new() }
     }
 
     /// Notes what a new policy has in force, and puts it on probation. It waits for no broker, since a revocation must not.
@@ -72,7 +74,8 @@ impl Dockets {
         for (place, authority) in config.authorities.iter().enumerate() {
             let docket = self.by_authority.remove(&authority.id).or_else(|| {
                 authority.probation?;
-                let first = || Docket::first(&self.folder, policy, place).filter(|_| self.role != Role::Onlooker);
+                let first =
+                    || Docket::first(&self.folder, policy, place, self.has_met).filter(|_| self.role != Role::Onlooker);
                 Docket::restore(&self.folder, &authority.id).or_else(first)
             });
             if let Some(mut docket) = docket {
@@ -90,6 +93,7 @@ impl Dockets {
     /// A router without probation keeps a history up too, if there is one: what it accepts has passed.
     fn meet(&mut self, in_force: &InForce, ledger: &dyn Ledger, auditor: &Auditor) -> anyhow::Result<()> {
         let InForce { config, policy, .. } = in_force;
+        self.has_met = true;
         for (place, authority) in config.authorities.iter().enumerate() {
             if authority.probation.is_none() && self.role != Role::Router {
                 continue;

@@ -56,3 +56,18 @@ fn a_bridge_keeps_its_probation_on_the_destination() {
     scene.expect("b1 | a1 | a1 b1 | -");
     service.stop();
 }
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn an_authority_that_comes_by_a_reload_lets_nothing_through_before_the_fleet_is_asked() {
+    let scene = Scene::new("", "");
+    scene.workspace.run(&["run", "--until-end"]);
+    scene.sign("a:erased b:placed");
+    scene.workspace.configure("authorities: []");
+    let mut service = scene.start_with(&[("STATE", "empty")]);
+    scene.send("a1 b1");
+    scene.expect("- | - | - | a1:semantic_mapping_missing b1:semantic_mapping_missing");
+    scene.set_probation("1h");
+    scene.expect("b1 | - | a1 b1 | a1");
+    service.stop();
+}
