@@ -20,6 +20,8 @@ authorities:
     revocations: catalog.revocations.json
     keys: [board.pub]
     defines: ["shop:*"]
+    # To hold events whose meaning a new snapshot changes, so that a mistake can be taken back in time:
+    # probation: 15m
 
 routes:
   - name: placed
