@@ -17,7 +17,7 @@ use crate::{
     http,
     kafka::Kind,
     quarantine::Releaser,
-    repair::IgnoreKeeper,
+    repair::PolicyKeeper,
     router::Router,
     schema_registry::SchemaCache,
     stop::Stop,
@@ -35,7 +35,7 @@ pub struct Service {
     router: Router,
     releaser: Releaser,
     triggers: Triggers,
-    ignores: IgnoreKeeper,
+    policies: PolicyKeeper,
     state: StateStore,
     audit: AuditLog,
 }
@@ -78,7 +78,7 @@ impl Service {
         probation::start(&context, keeper, &state)?;
         // A new trigger starts at the end of its topic, which has to be fixed before anything is routed or released.
         let triggers = Triggers::start(&context, &topics, &state)?;
-        let ignores = IgnoreKeeper::start(&context, &state)?;
+        let policies = PolicyKeeper::start(&context, &state)?;
         let releaser = Releaser::start(&context)?;
         if until_end {
             context.schemas.await_registered(&context.live.load_full().policy);
@@ -88,17 +88,17 @@ impl Service {
         if address.is_some() {
             health.watch(&topics)?;
         }
-        Ok(Self { context, address, router, releaser, triggers, ignores, state, audit })
+        Ok(Self { context, address, router, releaser, triggers, policies, state, audit })
     }
 
     /// Blocks until the service has ended, with all that is done committed. `stop` is raised by then.
     pub fn wait(self) -> anyhow::Result<()> {
-        let Self { context, router, releaser, triggers, ignores, state, audit, .. } = self;
+        let Self { context, router, releaser, triggers, policies, state, audit, .. } = self;
         // After a failure the others end at once. Else each finishes what the one before it has left.
         let or_stop = |ended: anyhow::Result<()>| ended.inspect_err(|_| context.stop.raise());
         let ended = [or_stop(router.wait()), or_stop(releaser.finish()), triggers.finish()];
         context.stop.raise();
-        ignores.finish();
+        policies.finish();
         state.flush();
         drop(audit);
         context.stop.outcome().and(ended.into_iter().collect())

@@ -64,7 +64,7 @@ impl Global {
     /// The config with its verified policy and its registries, for a command. Nothing reloads, and Kafka is asked
     /// only what is on probation, and for the last good text of a team's file that is refused. It fails rather than lack either.
     pub fn context(&self) -> anyhow::Result<Context> {
-        let context = self.context_with(Config::load(&self.config)?, probation::heed_fleet)?;
+        let context = self.context_with(Config::load(&self.config)?, probation::heed_routers)?;
         store::require_all_teams(&context.config)?;
         Ok(context)
     }

@@ -205,7 +205,7 @@ fn why_left_alone(reason: &str) -> String {
         "doubtful" => {
             "they differ, but a change of the route could be why. With --snapshot, --doubtful repairs them".into()
         }
-        "narrowed" => "they mean the same, and the route no longer takes them".into(),
+        "narrowed" => "they have the same concept, and the route is gone or no longer takes them".into(),
         "erased" => "the event was erased".into(),
         "other_input" => "they come from a topic that is no input of this config".into(),
         _ if reason == Reason::IgnoredByMapping.code() || reason == Reason::Filtered.code() => {

@@ -5,6 +5,7 @@
 pub mod explain;
 mod hindsight;
 pub mod preview;
+pub mod repaired;
 mod replay;
 mod routed;
 mod stretch;

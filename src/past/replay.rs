@@ -8,6 +8,7 @@ use serde::Serialize;
 
 use super::{
     Hindsight, Stretch,
+    repaired::Generations,
     routed::{Routed, Unread, partition_of},
     stretch::scan,
 };
@@ -17,7 +18,7 @@ use crate::{
     decision::{AsTold, Decision, Decisions, SchemaIds},
     holding::{ErasedOrigins, Redecider, add},
     ids::{Outcome, Pattern, closest, excerpt},
-    kafka::{At, Range},
+    kafka::{self, At, Range},
     pacing::Rate,
     policy::{Order, Policy},
     record::{OwnedRecord, Record},
@@ -74,6 +75,7 @@ impl Replay<'_> {
         let (mut ranges, _) = self.stretch.ranges(topics.admin(Side::Source), &topics.inputs()?.found)?;
         let routed = self.reach_back(topics, policy, &mut ranges)?;
         let erased = ErasedOrigins::load(&topics.state())?;
+        let generations = Generations::load(&topics.state(), policy, route)?;
         let (mut batch, mut bytes, mut hindsight) = (Vec::new(), 0, Hindsight::new(policy, &routed));
         let read = scan(topics.admin(Side::Source), &ranges, &mut |record| {
             go_on(&context.stop, record)?;
@@ -96,12 +98,19 @@ impl Replay<'_> {
             batch.push((record.to_owned_record(), AsTold::of(&decisions)));
             if batch.len() >= BATCH.0 || bytes >= BATCH.1 {
                 bytes = 0;
-                self.send(policy, &redecider, &erased, &context.stop, writer, &std::mem::take(&mut batch))?;
+                self.send(
+                    policy,
+                    &redecider,
+                    (&erased, &generations),
+                    &context.stop,
+                    writer,
+                    &std::mem::take(&mut batch),
+                )?;
             }
             Ok(())
         });
         if let Some(writer) = &mut writer {
-            self.send(policy, &redecider, &erased, &context.stop, writer, &batch)?;
+            self.send(policy, &redecider, (&erased, &generations), &context.stop, writer, &batch)?;
         }
         read
     }
@@ -155,7 +164,7 @@ impl Replay<'_> {
         &mut self,
         policy: &Policy,
         redecider: &Redecider,
-        erased: &ErasedOrigins,
+        (erased, generations): (&ErasedOrigins, &Generations),
         stop: &Stop,
         writer: &mut Writer,
         mut batch: &[(OwnedRecord, AsTold)],
@@ -176,7 +185,8 @@ impl Replay<'_> {
             // One record at a time, as its decisions can be far larger than the whole batch.
             let (done, (outputs, refused)) =
                 writer.write_window(None, read, |place, record, writer, tally: &mut (u64, u64)| {
-                    let decisions = redecider.decide_for(policy, record, self.route, &batch[place].1);
+                    let mut decisions = redecider.decide_for(policy, record, self.route, &batch[place].1);
+                    decisions.as_mut_slice().iter_mut().try_for_each(|one| repeat_any_correction(one, generations))?;
                     let wanted = || decisions.iter().filter(|one| self.is_wanted(one) && !erased.has(&one.record()));
                     // Trust can have run out since the record was gathered.
                     if let Err(cause) = wanted().try_for_each(|decision| ensure_settled(record, decision)) {
@@ -199,6 +209,14 @@ impl Replay<'_> {
         }
         Ok(())
     }
+}
+
+/// Under its first identity, an event that the route has had as a correction would arrive as a new one.
+fn repeat_any_correction(decision: &mut Decision<'_>, generations: &Generations) -> kafka::Result<()> {
+    let Some((generation, output)) = generations.of(&decision.record()).zip(decision.outputs.first()) else {
+        return Ok(());
+    };
+    decision.correct(generation, &[output.route_index]).map_err(|finding| kafka::Error::other(finding.to_string()))
 }
 
 fn go_on(stop: &Stop, next: &Record<'_>) -> anyhow::Result<()> {

@@ -1,4 +1,4 @@
-//! One redrive or erasure at a time, over all machines: whoever owns the state topic's first partition in a group may go on.
+//! One redrive, repair or erasure at a time, over all machines: whoever owns the state topic's first partition in a group may go on.
 
 use std::time::{Duration, Instant};
 
@@ -45,7 +45,7 @@ impl Lock {
             lock.answer_group(Duration::from_millis(100))?;
         }
         if !lock.is_held() {
-            tracing::warn!("another redrive, erase or discard is running: this one waits for its end");
+            tracing::warn!("another redrive, repair, erase or discard is running: this one waits for its end");
         }
         while !lock.is_held() {
             ensure!(!stop.is_raised(), INTERRUPTED);

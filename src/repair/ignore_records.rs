@@ -1,25 +1,18 @@
 //! Keeping each `ignore` record that has been in force on the state topic. What such a record drops leaves no trace, and
 //! by the time of a repair the catalog has another in its place.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    thread::{self, JoinHandle},
-    time::Duration,
-};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    context::Context,
     expr::{Alternatives, Fields, overlaps},
     ids::Digest,
-    policy::Policy,
     topics::{StateStore, state_value},
     trust::Snapshot,
 };
 
 pub const PREFIX: &str = "ignore/";
-const LOOK_EVERY: Duration = Duration::from_millis(100);
 const MOST_OVERLAPS: usize = 100_000;
 /// Half of what a topic takes by default.
 const MOST_BYTES: usize = 512 << 10;
@@ -64,44 +57,8 @@ impl IgnoreRecord {
             && self.yields_to.iter().all(|one| matches!(one.hold(event), Ok(false)))
     }
 
-    fn key(&self, value: &[u8]) -> String {
-        format!("{PREFIX}{}/{}", self.name, &Digest::of(value).hex()[..16])
-    }
-}
-
-/// Follows the policy in force, off the routing threads.
-pub struct IgnoreKeeper(JoinHandle<()>);
-
-impl IgnoreKeeper {
-    pub fn start(context: &Context, store: &StateStore) -> std::io::Result<Self> {
-        let (live, stop, store) = (context.live.clone(), context.stop.clone(), store.clone());
-        let follow = move || {
-            let _guard = stop.on_panic("the keeper of `ignore` records");
-            let (mut seen, mut is_last_look) = (HashSet::new(), false);
-            loop {
-                keep_new(&live.load_full().policy, &mut seen, &store);
-                if is_last_look {
-                    return;
-                }
-                is_last_look = stop.sleep(LOOK_EVERY);
-            }
-        };
-        thread::Builder::new().name("ignores".into()).spawn(follow).map(Self)
-    }
-
-    /// Once `stop` is raised. All is then handed to the store.
-    pub fn finish(self) {
-        let _ = self.0.join();
-    }
-}
-
-fn keep_new(policy: &Policy, seen: &mut HashSet<(String, Digest)>, store: &StateStore) {
-    for snapshot in policy.authorities().iter().filter_map(|authority| authority.snapshot.as_deref()) {
-        let authority = &snapshot.manifest.registry;
-        if !seen.insert((authority.clone(), snapshot.manifest.digest)) {
-            continue;
-        }
-        let records = IgnoreRecord::all_of(snapshot);
+    pub fn keep_all(snapshot: &Snapshot, store: &StateStore) {
+        let records = Self::all_of(snapshot);
         let mut is_whole = records.is_some();
         for record in records.into_iter().flatten() {
             match state_value(&record) {
@@ -110,11 +67,16 @@ fn keep_new(policy: &Policy, seen: &mut HashSet<(String, Digest)>, store: &State
             }
         }
         if !is_whole {
+            let authority = &snapshot.manifest.registry;
             tracing::info!(
                 authority,
-                "an `ignore` record overlaps too many mappings to be kept: its repair needs --former-snapshot"
+                "an `ignore` record overlaps too much to be kept: its repair needs --former-snapshot"
             );
         }
+    }
+
+    fn key(&self, value: &[u8]) -> String {
+        format!("{PREFIX}{}/{}", self.name, &Digest::of(value).hex()[..16])
     }
 }
 

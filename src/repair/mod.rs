@@ -1,14 +1,16 @@
 //! Taking back what a wrong mapping has sent, and sending what it should have.
 //!
 //! A `survey` sorts all that is known of the events in question by their origins, on disk. `originals` then reads the
-//! inputs beside that, a `plan` says what each record calls for, and `windows` carry it out.
+//! inputs beside that, a `plan` says what each record calls for, and `windows` carry it out. In a router, the
+//! `keeper` records what that needs and no topic would tell.
 
 mod calls;
 mod copy;
 mod dropped;
 mod ignore_records;
+mod in_force;
+mod keeper;
 mod late;
-mod marks;
 mod originals;
 mod plan;
 mod report;
@@ -23,7 +25,8 @@ use jiff::Timestamp;
 
 use self::{calls::Calls, dropped::Dropped, late::Lateness, plan::Planner, survey::Survey, windows::Windows};
 pub use self::{
-    ignore_records::IgnoreKeeper,
+    in_force::ensure_same_probation,
+    keeper::PolicyKeeper,
     report::{Item, Report},
 };
 use crate::{
@@ -134,6 +137,7 @@ impl Repair<'_> {
         let Self { context, topics, request } = self;
         let (in_force, store) = (context.live.load_full(), StateStore::new(topics)?);
         let policy = &in_force.policy;
+        in_force::ensure_not_behind(&in_force, &topics.state())?;
         let schema_ids = if writer.is_some() { SchemaIds::Registered } else { SchemaIds::Foreseen };
         let redecider = &Redecider::new(&context.schemas).with(schema_ids);
         let (calls, dropped) = (Calls::load(self, &store)?, Dropped::load(self, policy, &store)?);

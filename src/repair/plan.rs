@@ -8,7 +8,6 @@ use super::{
     Request,
     calls::Calls,
     copy::SentCopy,
-    marks::Mark,
     originals::Case,
     report::{Item, Kind},
     retraction::Retraction,
@@ -18,6 +17,7 @@ use super::{
 use crate::{
     decision::{Decision, Decisions},
     holding::{ErasedOrigins, Redecider},
+    past::repaired::{Mark, RouteGeneration},
     policy::Policy,
     record::{OwnedRecord, Record},
     topics::Topics,
@@ -206,13 +206,22 @@ impl<'a> Planner<'a> {
             !routes.is_empty() || right.iter().any(|copy| copy.is_correction && copy.generation == generation);
         let correction_id = today.filter(|_| is_corrected).and_then(|(_, decision)| decision.id_in(generation));
 
+        let voided = void.iter().filter_map(|copy| Some((copy.route?, generation)));
+        let had =
+            right.iter().filter(|copy| copy.generation > 0).filter_map(|copy| Some((copy.route?, copy.generation)));
+        let generations =
+            self.generations(history.mark, voided.chain(had).chain(routes.iter().map(|route| (*route, generation))));
+
         let (state, mut retracted) =
             (self.topics.state(), history.mark.map(|mark| mark.retracted.clone()).unwrap_or_default());
         for (copy, cause) in wrong {
             plan.items.push(self.item(Kind::Retracted, copy).because(cause.code));
             let waiting = self.end_dead_letters(copy, undelivered, plan);
             plan.items.extend(self.calls.of_wrong(copy, copy.route_name(self.policy), &waiting));
-            let retraction = Retraction { copy, cause: &cause, correction_id: correction_id.as_deref() };
+            let mut outputs = today.iter().flat_map(|(_, decision)| &decision.outputs);
+            let has_other_key =
+                outputs.any(|one| Some(one.route_index) == copy.route && one.key.as_deref() != copy.key.as_deref());
+            let retraction = Retraction { copy, cause: &cause, correction_id: correction_id.as_deref(), has_other_key };
             plan.retractions.push(retraction.record(self.topics, self.policy));
             retracted.push(copy.position());
         }
@@ -224,9 +233,27 @@ impl<'a> Planner<'a> {
             }
             plan.corrections.push(Correction { decision, generation, routes });
         }
-        let mark = Mark { format: 1, timestamp: record.timestamp, generation, corrected: is_corrected, retracted };
+        let mark = Mark {
+            format: 1,
+            timestamp: record.timestamp,
+            generation,
+            corrected: is_corrected,
+            retracted,
+            routes: generations,
+        };
         plan.marks.push(mark.record(&state, &record.origin()));
         plan.events += 1;
+    }
+
+    /// Those of the last mark, with `news` in their place. The last word on a route counts.
+    fn generations(&self, mark: Option<&Mark>, news: impl Iterator<Item = (usize, u32)>) -> Vec<RouteGeneration> {
+        let mut all = mark.map(|mark| mark.routes.clone()).unwrap_or_default();
+        for (place, generation) in news.filter(|(_, generation)| *generation > 0) {
+            let route = &self.policy.settings().routes[place];
+            all.retain(|one| one.name != route.name);
+            all.insert(0, RouteGeneration { name: route.name.clone(), topic: route.topic.clone(), generation });
+        }
+        all
     }
 
     /// Or a redrive would make the wrong call after its retraction. Gives their triggers.

@@ -16,12 +16,14 @@ pub struct Retraction<'a> {
     pub copy: &'a SentCopy,
     pub cause: &'a Cause,
     pub correction_id: Option<&'a str>,
+    /// Whether its route gives the event another key today.
+    pub has_other_key: bool,
 }
 
 impl Retraction<'_> {
     /// It has nothing of the payload, and the same `id` and origin however often it is written.
     pub fn record(&self, topics: &Topics, policy: &Policy) -> OwnedRecord {
-        let Self { copy, cause, correction_id } = *self;
+        let Self { copy, cause, correction_id, has_other_key } = *self;
         let lost = || Route { topic: copy.topic.clone(), ..Route::default() }.retractions_topic();
         let (route, name) = (copy.route_in(policy), copy.route_name(policy));
         let identity = [&copy.topic, &copy.route_then, &copy.origin, &copy.source, &copy.id];
@@ -49,9 +51,10 @@ impl Retraction<'_> {
                 "correctionId": correction_id,
             },
         });
-        // A route may have been closed since it wrote the copy, whose key was then its input's.
-        let keeps_key =
-            route.is_none_or(|route| !route.is_closed() || route.key.is_some() && copy.properties.is_some());
+        // The key may be from before the route was closed, or be a personal value that the mistake has bound.
+        let keeps_key = route.is_none_or(|route| {
+            !route.is_closed() || route.key.is_some() && copy.properties.is_some() && !has_other_key
+        });
         let origin = copy.origin.parse::<Origin<'_>>().map(|origin| origin.of_retraction().text()).unwrap_or_default();
         OwnedRecord {
             topic: route.map_or_else(lost, Route::retractions_topic),

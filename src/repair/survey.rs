@@ -9,7 +9,6 @@ use super::{
     calls::Calls,
     copy::{SentCopy, origin_of, original_timestamp},
     late::Lateness,
-    marks::{self, Mark},
     report::{Item, Kind},
     sorted::{Sorted, Unsorted},
 };
@@ -18,7 +17,10 @@ use crate::{
     event::Event,
     holding::{self, Filter, Held, Holding, HoldingTopic, Redecider},
     kafka::{At, Partition, Range},
-    past::scan,
+    past::{
+        repaired::{self, Mark},
+        scan,
+    },
     policy::Policy,
     record::{Header, Origin, ROUTE_HEADER, Record, held::Owes},
 };
@@ -89,7 +91,7 @@ impl Survey<'_> {
             // Entries come first: one that has left by now has its copies below the watermarks that are asked for next.
             self.gather_entries(&scope, &mut facts, guard)?;
             self.gather_copies(&scope, &mut facts, lateness, guard)?;
-            marks::scan(&self.repair.topics.state(), &mut |origin, mark| {
+            repaired::scan(&self.repair.topics.state(), &mut |origin, mark| {
                 guard.go_on()?;
                 scope.key_of(&origin).map_or(Ok(()), |key| facts.push(key, &Fact::Marked(origin.element, mark)))
             })?;

@@ -77,8 +77,14 @@ impl Judge<'_> {
         if let Some(output) = today.outputs.iter().find(is_its) {
             return self.compare(copy, output, today);
         }
-        // Its `where` may read the very property that was wrong.
-        let compared = unfiltered().and_then(|all| Some(self.compare(copy, all.outputs.iter().find(is_its)?, all)));
+        // Its `where` may read the very property that was wrong. If the route is gone, another one's copy may tell.
+        let all = unfiltered().map_or(&[][..], |all| &all.outputs);
+        let compared = match all.iter().find(is_its) {
+            Some(output) => Some(self.compare(copy, output, today)),
+            None => {
+                all.iter().map(|other| self.compare(copy, other, today)).find(|one| matches!(one, Verdict::Wrong(_)))
+            }
+        };
         compared.filter(|verdict| *verdict != Verdict::Right).unwrap_or(Verdict::LeftAlone("narrowed"))
     }
 

@@ -10,7 +10,8 @@ use crate::{
     config::Config,
     context::Context,
     ids::Digest,
-    kafka::StateView,
+    kafka::{self, StateView},
+    repair,
     store::{self, InForce, Ledger, ProbationKeeper, Role},
     telemetry::{Part, Throttle},
     topics::{StateRecords, StateStore, Topics, state_value},
@@ -146,6 +147,18 @@ pub fn heed_fleet(in_force: &mut InForce) -> anyhow::Result<()> {
     let mut view = StateView::new(topics.state(), &[HISTORIES, OUTLINES]);
     view.refresh().context(UNREAD)?;
     store::heed_probation(in_force, &view, Role::Command).context(UNREAD)
+}
+
+/// For a command that sends events on. A state topic that cannot be read stops only one whose config has a probation.
+pub fn heed_routers(in_force: &mut InForce) -> anyhow::Result<()> {
+    if in_force.config.authorities.iter().any(|authority| authority.probation.is_none()) {
+        let topics = Topics::connect(&Arc::new(Config::clone(&in_force.config)))?;
+        match repair::ensure_same_probation(in_force, &topics.state()) {
+            Err(error) if !error.is::<kafka::Error>() => return Err(error),
+            _ => {}
+        }
+    }
+    heed_fleet(in_force)
 }
 
 /// For a command without a broker. It gives a sentence on each authority of whose probation it knows nothing.

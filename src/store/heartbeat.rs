@@ -27,6 +27,10 @@ pub fn sign_heartbeat(
         let previous =
             previous.map_err(|refusal| anyhow!("{shown} is no heartbeat, and is not overwritten: {refusal}"))?;
         ensure!(previous.registry == heartbeat.registry, "{shown} is another authority's, and is not overwritten");
+        ensure!(
+            list.is_some() || previous.revocations_sequence.is_none(),
+            "{shown} vouches for a revocation list too: name that with --revocations, or remove {shown} to start again"
+        );
         let sequences = [
             (Some(snapshot), Some(heartbeat.snapshot_sequence).zip(Some(previous.snapshot_sequence))),
             (list, list_sequence.zip(previous.revocations_sequence)),

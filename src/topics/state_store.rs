@@ -23,8 +23,17 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(8);
 const LAST_TRIES: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// What a redrive or a repair has marked is left out: it can be millions of records.
-const KEPT: &[&str] =
-    &["bookmark/", "identities/", "ignore/", "include/", "probation/", "probation-outline/", "start/", "trigger/"];
+const KEPT: &[&str] = &[
+    "bookmark/",
+    "identities/",
+    "ignore/",
+    "in-force/",
+    "include/",
+    "probation/",
+    "probation-outline/",
+    "start/",
+    "trigger/",
+];
 
 /// Values by their keys.
 pub type StateRecords = BTreeMap<String, Vec<u8>>;

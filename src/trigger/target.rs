@@ -18,6 +18,7 @@ use crate::{
     context::Context,
     ids::{Reason, excerpt},
     pacing::Backoff,
+    policy::Risk,
     provider::{Answer, Call, Failure, within},
 };
 
@@ -89,7 +90,7 @@ impl Target {
     async fn call(&self, context: &Context, job: &Job, attempts: &mut Attempts) -> Result<(), Failure> {
         // To undo is right whatever has become of the mapping, and of trust in its authority.
         if self.config.on == TriggerOn::Event {
-            check_mapping(context, job)?;
+            check_mapping(context, &self.config.route, job)?;
         }
         let decoded = job.as_json(context).await?;
         let job = decoded.as_ref().unwrap_or(job);
@@ -137,7 +138,7 @@ pub fn vet(trigger: &TriggerConfig, config: &Config) -> anyhow::Result<()> {
 }
 
 /// Checked before every attempt, since an event may wait for days.
-fn check_mapping(context: &Context, job: &Job) -> Result<(), Failure> {
+fn check_mapping(context: &Context, route: &str, job: &Job) -> Result<(), Failure> {
     let event = job.event()?;
     let [mapping, snapshot] =
         ["semanticmapping", "semanticsnapshot"].map(|name| event.attribute(name).unwrap_or_default());
@@ -149,11 +150,14 @@ fn check_mapping(context: &Context, job: &Job) -> Result<(), Failure> {
         )));
     }
     let signed_it = |id: &str| mapping.strip_prefix(id).is_some_and(|rest| rest.starts_with('#'));
-    match policy.authorities().iter().find(|authority| signed_it(&authority.id) && !authority.is_verified()) {
-        Some(authority) => Err(Failure::Waiting(Reason::RegistryStale.because(format!(
-            "nothing of {} is verified, so the event's mapping may have been revoked",
-            authority.id
-        )))),
-        None => Ok(()),
-    }
+    let Some(authority) = policy.authorities().iter().find(|authority| signed_it(&authority.id)) else { return Ok(()) };
+    let only_reads =
+        || policy.route_named(route).is_some_and(|place| policy.settings().routes[place].risk == Risk::ReadOnly);
+    let doubt = match authority.is_verified() {
+        true => authority.heartbeat_staleness(jiff::Timestamp::now()).filter(|_| !only_reads()),
+        false => Some(format!("nothing of {} is verified", authority.id)),
+    };
+    let waiting =
+        |doubt| Reason::RegistryStale.because(format!("{doubt}, so the event's mapping may have been revoked"));
+    doubt.map_or(Ok(()), |doubt| Err(Failure::Waiting(waiting(doubt))))
 }

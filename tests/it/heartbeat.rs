@@ -2,7 +2,7 @@
 
 use crate::{
     release::{audited, ids_on, listed, retyped},
-    support::{Browser, Kafka, Process, Workspace, eventually, order},
+    support::{Browser, Kafka, Process, Response, StandIn, Workspace, eventually, order},
 };
 
 const PUBLISHED: [&str; 4] = ["messaging.snapshot.json", "--revocations", "messaging.revocations.json", "--key"];
@@ -105,7 +105,10 @@ fn the_writer_never_steps_back_and_check_and_explain_know_of_its_file() {
 
     workspace.sign();
     workspace.run(&heartbeat("oncall.key", &[]));
-    let rolled_back = ["heartbeat", "cache/messaging.snapshot.json", "--key", "oncall.key", "--out"];
+    let listless = ["heartbeat", "messaging.snapshot.json", "--key", "oncall.key", "--out", "heartbeat.json"];
+    workspace.fail(&listless).expect_text("vouches for a revocation list too");
+    let rolled_back =
+        [&["heartbeat", "cache/messaging.snapshot.json"], &PUBLISHED[1..], &["oncall.key", "--out"]].concat();
     let onto = |out| workspace.fail(&[&rolled_back[..], &[out]].concat());
     onto("heartbeat.json").expect_text("has sequence 2, and heartbeat.json already asks for 3");
     for precious in ["board.key", "messaging.snapshot.json", "messaging.revocations.json"] {
@@ -113,4 +116,31 @@ fn the_writer_never_steps_back_and_check_and_explain_know_of_its_file() {
     }
     workspace.edit("semroute.yaml", "within: 5m", "within: 0s");
     workspace.fail(&["check"]).expect_text("`within` is at least 1s");
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_trigger_that_changes_state_waits_while_a_revocation_may_be_kept_from_it() {
+    let (kafka, workspace, receiver) =
+        (Kafka::shared(), behind_a_cache("5m"), StandIn::start(|_| Response::new(200, "")));
+    kafka.create_topic(&workspace.topic("in"), 1);
+    kafka.produce(&[order(&workspace.topic("in"), 1)]);
+    workspace.run(&heartbeat("oncall.key", &[]));
+    workspace.run(&["run", "--until-end"]);
+    workspace.sign();
+    workspace.run(&heartbeat("oncall.key", &[]));
+    let trigger = |route| {
+        format!(
+            "{{name: {route}, route: {route}, start: earliest, maxBackoff: 200ms, webhook: {{url: \"{}\"}}}}",
+            receiver.url(&format!("/{route}"))
+        )
+    };
+    workspace.configure(&format!("triggers: [{}, {}]", trigger("placed"), trigger("counted")));
+    let service = workspace.start();
+    let called = || Vec::from_iter(receiver.requests().into_iter().map(|request| request.url));
+    eventually("one trigger to wait, and the other to deliver", || {
+        service.metric("semroute_trigger_waiting", &[("trigger", "placed")]) == 1.0 && called() == ["/counted"]
+    });
+    pass_on(&workspace);
+    eventually("the call", || called() == ["/counted", "/placed"]);
 }

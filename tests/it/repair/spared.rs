@@ -75,6 +75,13 @@ fn a_correction_that_was_wrong_in_its_turn_is_repaired_and_a_held_event_is_left_
     assert_eq!(places, ["input", "route", "route", "route", "retraction", "retraction"]);
     let last = scene.read("placed")[2].header_text("semroute.origin").unwrap();
     workspace.run(&["explain", "--at", &last]).expect_text("order-placed");
+
+    // What a replay sends now has to be a repeat of the corrections.
+    workspace.edit("semroute.yaml", "{name: placed,", "{name: renamed,");
+    workspace.run(&["replay", "--route", "renamed", "--since", "1h"]);
+    assert_eq!(scene.copies("placed"), "0 1 0~2 1~1 0~2 1~1");
+    let ids = Vec::from_iter(scene.read("placed").iter().map(|copy| copy.attribute("id")));
+    assert_eq!(ids[2..4], ids[4..]);
 }
 
 #[test]
@@ -84,9 +91,26 @@ fn nothing_is_repaired_by_a_correction_that_is_on_probation() {
     scene.workspace.edit("semroute.yaml", "    keys:", "    probation: 1h\n    keys:");
     scene.sign(WRONG);
     scene.route(0..2);
+    scene.workspace.copy(&scene.workspace.path("messaging.snapshot.json"), "older.snapshot.json");
     scene.sign(RIGHT);
     scene.route([]);
     assert_eq!(outcome(&scene.repair("partner", &[])), r#"0 0 {"semantic_change_pending":1}"#);
+    // A config that is not the routers' gets round neither their probation nor their snapshot.
+    let workspace = &scene.workspace;
+    let elsewhere = workspace.read("semroute.yaml").replace("    probation: 1h\n", "") + "stateDir: elsewhere\n";
+    workspace.write("elsewhere.yaml", &elsewhere);
+    for command in
+        [&["repair", "--mapping", "partner", "--yes"][..], &["replay", "--route", "cancelled", "--since", "1h"]]
+    {
+        workspace
+            .fail(&[command, &["-c", "elsewhere.yaml"]].concat())
+            .expect_text("a `probation`, and this config does not");
+    }
+    workspace.edit("elsewhere.yaml", "snapshot: messaging", "probation: 1h\n    snapshot: older");
+    workspace
+        .fail(&["repair", "--mapping", "partner", "--yes", "-c", "elsewhere.yaml"])
+        .expect_text("and the routers have 3");
+
     scene.workspace.edit("semroute.yaml", "probation: 1h", "probation: 1s");
     let repaired = crate::support::eventually("the probation to end", || {
         scene.route([]);

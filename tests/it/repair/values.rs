@@ -22,6 +22,8 @@ fn other_values_are_repaired_on_each_route_that_has_them_under_its_rules_on_pers
         ("narrow", "properties: [orderId]"),
         ("filtered", "where: {property.total: {not: 1}}"),
         ("closing", "personal: keep"),
+        ("rekeyed", "personal: omit, key: property.total"),
+        ("deleted", "mode: structured"),
     ];
     let route = |(name, keys)| {
         format!(
@@ -35,12 +37,16 @@ fn other_values_are_repaired_on_each_route_that_has_them_under_its_rules_on_pers
     scene.route([]);
     scene.sign_records(json!({"mappings": [binding("data.net")]}));
     workspace.edit("semroute.yaml", "personal: keep", "personal: omit");
+    workspace.edit("semroute.yaml", &route(routes[7]).replace("$PREFIX", &workspace.prefix), "");
     workspace.edit("semroute.yaml", "{hash: a", "{hash: b");
     // What a replay sends is a repeat of the wrong copy, and so no right one.
     workspace.run(&["replay", "--route", "binary", "--since", "1h"]);
 
-    assert_eq!(outcome(&scene.repair("partner", &["--snapshot", &wrong])), r#"5 4 {"doubtful":1}"#);
-    for route in ["binary", "avro", "hashed", "filtered", "closing"] {
+    assert_eq!(
+        outcome(&scene.repair("partner", &["--snapshot", &wrong, "--former-topic", &workspace.topic("deleted")])),
+        r#"7 5 {"doubtful":1,"narrowed":1}"#
+    );
+    for route in ["binary", "avro", "hashed", "filtered", "closing", "rekeyed", "deleted"] {
         assert_eq!(scene.retracted(route), "1:other_values", "{route}");
     }
     let copies =
@@ -52,6 +58,7 @@ fn other_values_are_repaired_on_each_route_that_has_them_under_its_rules_on_pers
         [last("hashed.retractions").key_text(), last("closing.retractions").key_text()],
         [Some("p-1".into()), None]
     );
+    assert_eq!(last("rekeyed.retractions").key, None, "a key that was bound wrongly may be anything");
     for topic in ["hashed", "hashed.retractions", "closing", "closing.retractions"] {
         assert!(!last(topic).to_json().to_string().contains("ada@"), "{topic}");
     }

@@ -1,12 +1,14 @@
-//! The marks on the state topic by which a repair knows what earlier ones have done for an event.
+//! The marks on the state topic by which a repair, or a replay, knows what earlier repairs have done for an event.
 
 use anyhow::{Context as _, ensure};
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     ids::excerpt,
     kafka::State,
-    record::{Origin, OwnedRecord},
+    policy::{Policy, Route},
+    record::{Origin, OwnedRecord, Record},
     topics::state_value,
 };
 
@@ -24,6 +26,39 @@ pub struct Mark {
     pub corrected: bool,
     /// The `TOPIC/PARTITION/OFFSET` of each copy.
     pub retracted: Vec<String>,
+    /// The routes whose right copy is a correction, or would have to be one.
+    pub routes: Vec<RouteGeneration>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RouteGeneration {
+    pub name: String,
+    pub topic: String,
+    pub generation: u32,
+}
+
+/// The generation in which one route has had each repaired event, by its origin and with its timestamp.
+#[derive(Default)]
+pub struct Generations(HashMap<Origin<'static>, (u32, Option<i64>)>);
+
+impl Generations {
+    /// A route is known by its name or, if the config has lost the name in a mark, by its topic.
+    pub fn load(state: &State, policy: &Policy, route: &Route) -> anyhow::Result<Self> {
+        let mut all = Self::default();
+        let is_it = |one: &&RouteGeneration| {
+            one.name == route.name || one.topic == route.topic && policy.route_named(&one.name).is_none()
+        };
+        scan(state, &mut |origin, mark| {
+            all.0.extend(mark.routes.iter().find(is_it).map(|one| (origin, (one.generation, mark.timestamp))));
+            Ok(())
+        })?;
+        Ok(all)
+    }
+
+    pub fn of(&self, record: &Record<'_>) -> Option<u32> {
+        let (generation, timestamp) = (!self.0.is_empty()).then(|| self.0.get(&record.origin().in_generation(0)))??;
+        (*timestamp == record.timestamp).then_some(*generation)
+    }
 }
 
 impl Mark {
@@ -61,10 +96,11 @@ mod tests {
         let frozen: serde_json::Value =
             serde_json::from_str(include_str!("../../tests/frozen/state-repaired.v1.json")).unwrap();
         let (origin, mark) = read(frozen["key"].as_str().unwrap(), frozen["value"].to_string().as_bytes()).unwrap();
+        let routes = vec![RouteGeneration { name: "archived".into(), topic: "archive".into(), generation: 1 }];
         let retracted = vec!["deletions/1/17".to_owned()];
         assert_eq!(
             mark,
-            Mark { format: 1, timestamp: Some(1_790_000_000_000), generation: 1, corrected: true, retracted }
+            Mark { format: 1, timestamp: Some(1_790_000_000_000), generation: 1, corrected: true, retracted, routes }
         );
         let own = origin.in_generation(mark.generation).text();
         assert_eq!([&own, &correction_id("/shop", "1042", &own)], [&frozen["origin"], &frozen["id"]]);
