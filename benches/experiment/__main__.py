@@ -15,7 +15,8 @@ from pathlib import Path
 from . import report
 from .chart import chart
 from .condition import Condition
-from .faults import FAULTS, NO_FAULT, SIGNED_MISTAKE, Fault
+from .defended import PROBATION, WITHIN, Defended
+from .faults import FAULTS, NO_FAULT, SIGNED_MISTAKE, TRIALS, Fault
 from .governed import Semroute
 from .kafka import Kafka
 from .producers import Serializer
@@ -51,9 +52,12 @@ def run_fault(fault: Fault, chosen: argparse.Namespace) -> dict[str, Result]:
         "A": NativeStrings,
         "B": CloudEventsTypes,
         "C": partial(Semroute, binary=chosen.binary.resolve()),
+        "D": partial(Defended, binary=chosen.binary.resolve()),
     }
     results = {}
     for letter, design in designs.items():
+        if fault.varies and letter != "D":
+            continue
         prefix = f"exp-{uuid.uuid4().hex[:8]}"
         with ExitStack() as cleanup:
             folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
@@ -62,7 +66,8 @@ def run_fault(fault: Fault, chosen: argparse.Namespace) -> dict[str, Result]:
             kafka = cleanup.enter_context(closing(Kafka(os.environ["SEMROUTE_TEST_KAFKA"], prefix)))
             condition = design(kafka, serializer, folder)
             cleanup.callback(condition.stop)
-            results[letter] = run_trial(condition, fault, Traffic(f"{chosen.seed} {fault.name}"), chosen.events)
+            traffic = Traffic(f"{chosen.seed} {fault.varies or fault.name}")
+            results[letter] = run_trial(condition, fault, traffic, chosen.events)
     return results
 
 
@@ -72,7 +77,9 @@ def doubts(results: Results) -> list[str]:
     for letter, result in results.get(NO_FAULT.name, {}).items():
         if result.errors or result.missing_at_end or not result.actions:
             found.append(f"{letter} does not work even without a fault")
-    for letter, result in results.get(SIGNED_MISTAKE.name, {}).items():
+    # D is to obey it once the probation is over.
+    obeying = (fault.name for fault in TRIALS if fault == SIGNED_MISTAKE or fault.is_noticed_late)
+    for letter, result in {letter: one for name in obeying for letter, one in results.get(name, {}).items()}.items():
         if not result.incorrect:
             found.append(f"the checker did not see the wrong mapping under {letter}")
     return found
@@ -80,9 +87,12 @@ def doubts(results: Results) -> list[str]:
 
 def setting(chosen: argparse.Namespace, seconds: float) -> str:
     version = subprocess.run([chosen.binary.resolve(), "--version"], capture_output=True, text=True, check=True).stdout
+    profile = chosen.binary.resolve().parent.name
+    build = f"a {profile} build of " if profile in ("debug", "release") else ""
     return (
-        f"Seed {chosen.seed}, {3 * chosen.events:,} events a trial, {version.strip()}, on {os.cpu_count()} cores"
-        f" ({platform.system()}, {platform.machine()}). The run took {seconds:.0f} s."
+        f"Seed {chosen.seed}, {3 * chosen.events:,} events a trial, {build}{version.strip()}, on {os.cpu_count()} cores"
+        f" ({platform.system()}, {platform.machine()}). D's `probation` is {PROBATION} s, and its `within` {WITHIN} s."
+        f" The run took {seconds:.0f} s."
     )
 
 
@@ -93,7 +103,7 @@ def main() -> None:
     # Leaving by an exception stops the router and deletes the topics.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("stopped"))
     began = time.monotonic()
-    faults = [fault for fault in FAULTS if not chosen.fault or fault.name in chosen.fault]
+    faults = [fault for fault in TRIALS if not chosen.fault or (fault.varies or fault.name) in chosen.fault]
     results: Results = {}
     for number, fault in enumerate(faults, 1):
         print(f"{number}/{len(faults)} {fault.title}", file=sys.stderr)

@@ -1,20 +1,22 @@
 """Draws the results as SVG: a row for each fault, a panel for each measure, and a bar for each condition."""
 
 from html import escape
+from itertools import accumulate
 
 from .condition import CONDITIONS
-from .faults import FAULTS, NO_FAULT
-from .report import Measure, totals
+from .faults import NO_FAULT, TRIALS
+from .report import Measure, too_late, totals
 from .trial import Results
 
 PANELS: list[tuple[str, str, Measure]] = [
     ("Errors", "deliveries incorrect or dropped", lambda result: result.errors),
+    ("Errors left", "not retracted, or still missing", lambda result: result.errors_left),
     ("Delayed", "deliveries held or unread", lambda result: result.delayed),
     ("Manual changes", "mapping entries edited", lambda result: result.edits),
 ]
-COLOURS = {"A": "#8b949e", "B": "#e69f00", "C": "#0072b2"}
+COLOURS = {"A": "#8b949e", "B": "#e69f00", "C": "#0072b2", "D": "#009e73"}
 INK, FAINT, STRIPE = "#1f2328", "#59636e", "#f4f6f8"
-MARGIN, LABELS, PANEL, LONGEST_BAR, TOP, ROW, BAR = 16, 270, 210, 160, 72, 46, 12
+MARGIN, LABELS, PANEL, LONGEST_BAR, TOP, PADDING, BAR = 16, 270, 220, 170, 90, 7, 12
 WIDTH = LABELS + PANEL * len(PANELS)
 
 
@@ -27,18 +29,19 @@ def box(x: float, y: float, width: float, height: float, fill: str) -> str:
 
 
 def chart(results: Results) -> str:
-    faults = [fault for fault in FAULTS if fault != NO_FAULT]
-    bottom = TOP + ROW * len(faults)
-    height = bottom + 42
+    faults = [fault for fault in TRIALS if fault != NO_FAULT]
+    heights = [max(24, PADDING + (BAR + 1) * len(results[fault.name])) for fault in faults]
+    *tops, bottom = accumulate(heights, initial=TOP)
+    height = bottom + 64
     parts = [box(0, 0, WIDTH, height, "#fff"), box(0, bottom, WIDTH, 1, FAINT)]
     parts.append(text(MARGIN, bottom + 26, "All faults", weight="bold"))
+    parts.append(text(MARGIN, bottom + 48, "… with both defences too late"))
     for line, (letter, name) in enumerate(CONDITIONS.items()):
         y = 12 + 18 * line
         parts += [box(MARGIN, y, BAR, BAR, COLOURS[letter]), text(MARGIN + 18, y + 11, f"{letter}: {name}")]
     for row, fault in enumerate(faults):
-        y = TOP + ROW * row
-        parts += [box(0, y, WIDTH, ROW, STRIPE)] * (row % 2 == 0)
-        parts.append(text(MARGIN, y + ROW / 2 + 4, fault.title))
+        parts += [box(0, tops[row], WIDTH, heights[row], STRIPE)] * (row % 2 == 0)
+        parts.append(text(MARGIN, tops[row] + heights[row] / 2 + 4, fault.title))
 
     for column, (title, unit, measure) in enumerate(PANELS):
         x = LABELS + PANEL * column
@@ -46,17 +49,19 @@ def chart(results: Results) -> str:
         most = max(1, *(measure(result) for trial in results.values() for result in trial.values()))
         for row, fault in enumerate(faults):
             for place, (letter, result) in enumerate(results[fault.name].items()):
-                y, length = TOP + ROW * row + 4 + (BAR + 1) * place, max(2, LONGEST_BAR * measure(result) / most)
+                y, length = tops[row] + 4 + (BAR + 1) * place, max(2, LONGEST_BAR * measure(result) / most)
                 parts.append(box(x, y, length, BAR, COLOURS[letter]))
                 parts.append(text(x + length + 5, y + 10, str(measure(result)), 11, INK if measure(result) else FAINT))
         for place, (letter, total) in enumerate(zip(CONDITIONS, totals(results, measure), strict=True)):
-            left = x + 62 * place
+            left = x + 52 * place
             parts.append(box(left, bottom + 15, BAR, BAR, COLOURS[letter]))
             parts.append(text(left + 16, bottom + 26, str(total), 12, weight="bold"))
+        parts.append(box(left, bottom + 37, BAR, BAR, COLOURS["D"]))
+        parts.append(text(left + 16, bottom + 48, str(totals(too_late(results), measure)[-1]), 12))
 
     head = (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}"'
         ' font-family="Helvetica, Arial, sans-serif" role="img">'
-        "<title>Errors, delays and manual changes for each fault, under the three conditions</title>"
+        "<title>Errors, delays and manual changes for each fault, under the four conditions</title>"
     )
     return "\n".join([head, *parts, "</svg>\n"])

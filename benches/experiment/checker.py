@@ -4,16 +4,13 @@ import json
 from contextlib import closing
 from dataclasses import dataclass
 
-from .condition import Condition
+from .condition import Condition, Delivery
 from .kafka import Reader, Record
 from .knowledge import NEEDS, Need
 from .producers import Json
 from .traffic import Truth
 
 CLOSE_TO = {"hidden": "archived"}
-
-Delivery = tuple[str, str]
-"""A consumer and an event's id."""
 
 
 def called_for(need: Need, truth: Truth) -> tuple[str, bool, str] | None:
@@ -27,8 +24,15 @@ def called_for(need: Need, truth: Truth) -> tuple[str, bool, str] | None:
 @dataclass
 class Findings:
     right: dict[Delivery, float]
-    """When each right action was first taken."""
+    """When each right action was first taken. One that was undone since is missing."""
     wrong: set[Delivery]
+    unretracted: set[Delivery]
+    """Wrong, and not undone."""
+    last_undone: float | None
+    held_back: set[Delivery]
+    """Missing, since a defence holds the event."""
+    produced: dict[str, float]
+    """When each event was written."""
     missing: set[Delivery]
     """The right action has not been taken."""
     dropped: set[Delivery]
@@ -55,15 +59,26 @@ def check(condition: Condition, truths: dict[str, Truth]) -> Findings:
 
     right: dict[Delivery, float] = {}
     wrong, untraceable, false_equivalents = set[Delivery](), set[Delivery](), set[str]()
+    standing, last_undone = set[tuple[Delivery, str]](), None
+    inputs = {f"{topic}/0/{record.offset}": record for topic in condition.inputs for record in topics[topic]}
     for record in topics.pop(condition.actions):
         action: Json = json.loads(record.value or b"")
-        delivery = action["consumer"], action["event"]
-        if due.get(delivery) == (action["meaning"], action["exact"], action["conversation"]):
+        # A correction has an id of its own, and names its original's origin.
+        event = inputs[action["corrects"]].event_id if action.get("corrects") else action["event"]
+        delivery = action["consumer"], event
+        is_right = due.get(delivery) == (action["meaning"], action["exact"], action["conversation"])
+        if action.get("undone"):
+            last_undone = record.time
+            standing.discard((delivery, action["meaning"]))
+            if is_right:
+                right.pop(delivery, None)
+        elif is_right:
             right.setdefault(delivery, record.time)
         else:
             wrong.add(delivery)
-        if action["exact"] and action["meaning"] != truths[action["event"]].meaning:
-            false_equivalents.add(action["event"])
+            standing.add((delivery, action["meaning"]))
+        if action["exact"] and action["meaning"] != truths[event].meaning:
+            false_equivalents.add(event)
         if not (action["rule"] and action["release"]):
             untraceable.add(delivery)
 
@@ -73,11 +88,16 @@ def check(condition: Condition, truths: dict[str, Truth]) -> Findings:
     failures = {(entry.event_id, is_about_schema(entry)) for entry in letters + quarantine if entry.value is not None}
     audit = (json.loads(record.value or b"") for record in topics.get(condition.audit or "", []))
     missing = due.keys() - right.keys()
+    held_back = missing & condition.held_back()
     return Findings(
         right=right,
         wrong=wrong,
+        unretracted={delivery for delivery, _ in standing},
+        last_undone=last_undone,
+        held_back=held_back,
+        produced={record.event_id: record.time for record in inputs.values()},
         missing=missing,
-        dropped=missing - wrong - kept - unread(condition, topics, {consumer for consumer, _ in missing}),
+        dropped=missing - wrong - kept - held_back - unread(condition, topics, {consumer for consumer, _ in missing}),
         false_equivalents=false_equivalents,
         untraceable=untraceable,
         schema_failures={id for id, about_schema in failures if about_schema},

@@ -1,4 +1,4 @@
-"""What the three conditions share: consumers that act by writing to a topic, and a count of the operator's work."""
+"""What the conditions share: consumers that act by writing to a topic, and a count of the operator's work."""
 
 import json
 from abc import ABC, abstractmethod
@@ -6,11 +6,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from .faults import Fault
 from .kafka import Kafka, Reader, Record
 from .knowledge import NEEDS, Knowledge, Need
 from .producers import PRODUCERS, Event, Json, Serializer
 
-CONDITIONS = {"A": "native strings", "B": "CloudEvents and schemas", "C": "semroute"}
+CONDITIONS = {"A": "native strings", "B": "CloudEvents and schemas", "C": "semroute", "D": "semroute with defences"}
+
+Delivery = tuple[str, str]
+"""A consumer and an event's id."""
 
 Release = dict[str, bytes]
 """The files that are served to the running programs, by name."""
@@ -97,6 +101,37 @@ class Condition(ABC):
     def action(self, need: Need, event: Record, **facts: object) -> Record:
         value = json.dumps({"consumer": need.consumer, "event": event.event_id, **facts}).encode()
         return Record(self.actions, event.key, value, {})
+
+    def make_good(self, harmed: set[str], was_wrong: bool, fault: Fault, since: float) -> None:
+        """What the operator does about the consumers that have missed events, and about wrong actions."""
+        for need in NEEDS:
+            if need.consumer in harmed:
+                self.replay(need, since)
+
+    # Only a condition with defences has a use for these.
+
+    def cache_fails(self, fault: Fault) -> None:
+        """From now on the cache passes nothing new on."""
+        return
+
+    def cache_has_failed(self, fault: Fault) -> None:
+        """Returns when the fault's events are to begin."""
+        return
+
+    def cache_recovers(self) -> None:
+        return
+
+    def go_unnoticed(self) -> None:
+        """Returns once nothing holds a signed change back any more."""
+        return
+
+    def held_back(self) -> set[Delivery]:
+        """The deliveries that, if they are due, wait for a defence."""
+        return set()
+
+    def conclude(self) -> bool:
+        """Finishes a mend that has had to wait. False if there is no such thing."""
+        return False
 
     @abstractmethod
     def record(self, event: Event, topic: str) -> Record:

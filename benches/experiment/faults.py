@@ -28,6 +28,21 @@ class Fault:
     offline: str | None = None
     learned: Knowledge | None = None
     """What the owners publish to mend it."""
+    wrong_rule: str | None = None
+    """The mapping that the owners would name to `repair`."""
+
+    varies: str | None = None
+    """The fault that this one repeats, with the same events, under D alone. The rest tells the two apart."""
+    is_noticed_late: bool = False
+    """The mend begins only after the probation has ended."""
+    is_heartbeat_apart: bool = False
+    """The heartbeat does not go through the cache."""
+    is_heartbeat_still_fresh: bool = False
+    """The events come before the last heartbeat that the cache has passed on is too old."""
+
+    @property
+    def is_too_late(self) -> bool:
+        return self.is_noticed_late or self.is_heartbeat_still_fresh
 
 
 def with_version_3(knowledge: Knowledge, *rules: Rule) -> Knowledge:
@@ -52,6 +67,17 @@ SIGNED_MISTAKE = Fault(
     is_bad_file=True,
     published=ARCHIVED_IS_DELETED,
     learned=AT_FIRST,
+    wrong_rule="a-archived",
+)
+CACHE_STUCK = Fault(
+    "cache-stuck",
+    "Old registry cache, stuck",
+    start=TRASH_IS_DELETED,
+    traffic=(TRASHED,),
+    published=TRASH_IS_IGNORED,
+    cache="stuck",
+    is_bad_file=True,
+    wrong_rule="a-trashed",
 )
 NEW_PRODUCER = Fault(
     "new-producer",
@@ -144,17 +170,21 @@ FAULTS = (
         cache="rolls-back",
         is_bad_file=True,
     ),
-    Fault(
-        "cache-stuck",
-        "Old registry cache, stuck",
-        start=TRASH_IS_DELETED,
-        traffic=(TRASHED,),
-        published=TRASH_IS_IGNORED,
-        cache="stuck",
-        is_bad_file=True,
-    ),
+    CACHE_STUCK,
     Fault("malicious", "Malicious mapping", is_bad_file=True, forged=ARCHIVED_IS_DELETED),
     SIGNED_MISTAKE,
     Fault("offline", "Offline consumer", offline="compliance"),
     NEW_PRODUCER,
 )
+
+
+def variant(fault: Fault, name: str, title: str) -> Fault:
+    return replace(fault, name=f"{fault.name}-{name}", title=f"… {title}", varies=fault.name)
+
+
+VARIANTS = (
+    replace(variant(CACHE_STUCK, "apart", "the heartbeat goes another way"), is_heartbeat_apart=True),
+    replace(variant(CACHE_STUCK, "early", "the heartbeat is still fresh"), is_heartbeat_still_fresh=True),
+    replace(variant(SIGNED_MISTAKE, "late", "noticed after probation"), is_noticed_late=True),
+)
+TRIALS = tuple(one for fault in FAULTS for one in (fault, *(one for one in VARIANTS if one.varies == fault.name)))

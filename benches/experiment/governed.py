@@ -36,6 +36,18 @@ def concept(term: str, successor: str | None) -> Json:
     return record
 
 
+def moment(time: float) -> str:
+    return datetime.fromtimestamp(time, UTC).isoformat(timespec="milliseconds")
+
+
+def end(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(PATIENCE)
+    finally:
+        process.kill()
+
+
 class Semroute(Condition):
     def __init__(self, kafka: Kafka, serializer: Serializer, folder: Path, binary: Path) -> None:
         super().__init__(kafka, serializer, folder)
@@ -142,11 +154,7 @@ class Semroute(Condition):
         super().stop()
         self.offsets.close()
         if self.router:
-            self.router.terminate()
-            try:
-                self.router.wait(PATIENCE)
-            finally:
-                self.router.kill()
+            end(self.router)
 
     def get(self, path: str) -> str | None:
         if self.router and self.router.poll() is not None:
@@ -181,22 +189,35 @@ class Semroute(Condition):
             self.in_force = release[SNAPSHOT]
             wait_until("the release pass", lambda: self.has_reconsidered(judgement["data"]["sequence"]))
 
+    def live_entries(self) -> list[Record]:
+        entries = {record.key: record for record in self.kafka.observer.read(f"{self.prefix}.quarantine")}
+        return [entry for entry in entries.values() if entry.value is not None]
+
     def has_reconsidered(self, sequence: int) -> bool:
-        entries = {record.key: record.value for record in self.kafka.observer.read(f"{self.prefix}.quarantine")}
-        policies = (event["data"]["policy"]["authorities"][0] for event in self.audited("quarantine"))
-        return not any(entries.values()) or any(policy["snapshot"]["sequence"] == sequence for policy in policies)
+        """What this very snapshot has held needs no pass."""
+
+        def is_it(policy: Json) -> bool:
+            return bool(policy["authorities"][0]["snapshot"]["sequence"] == sequence)
+
+        holders = (json.loads(entry.headers["semroute.held-by"]) for entry in self.live_entries())
+        return all(map(is_it, holders)) or any(is_it(event["data"]["policy"]) for event in self.audited("quarantine"))
+
+    def behind(self) -> list[str]:
+        """The inputs that the router has not read to their ends."""
+        return [topic for topic in self.inputs if self.offsets.committed(topic) < self.offsets.end(topic)]
+
+    def is_at_rest(self) -> bool:
+        return not self.behind()
 
     def settle(self) -> None:
-        def has_routed_all() -> bool:
-            return all(self.offsets.committed(topic) == self.offsets.end(topic) for topic in self.inputs)
-
-        wait_until("semroute to reach the end of its inputs", has_routed_all)
+        wait_until("semroute to route all that it can", self.is_at_rest)
         super().settle()
 
     def feeds(self, need: Need) -> list[str]:
         return [f"{self.prefix}.out.{need.consumer}"]
 
-    subscriptions = feeds
+    def subscriptions(self, need: Need) -> list[str]:
+        return self.feeds(need)
 
     def handle(self, need: Need, records: list[Record]) -> Iterator[Record]:
         for record in records:
@@ -216,17 +237,16 @@ class Semroute(Condition):
 
     def replay(self, need: Need, since: float) -> None:
         self.effort.steps.append(f"replay {need.consumer}")
-        start = datetime.fromtimestamp(since, UTC).isoformat(timespec="milliseconds")
-        self.command("replay", "--route", need.consumer, "--since", start)
+        self.command("replay", "--route", need.consumer, "--since", moment(since))
+
+    def metric(self, name: str) -> float:
+        """The sum over the labels that `name` leaves open."""
+        pattern = rf"^semroute_{re.escape(name)}(?:{{.*}})? (\S+)$"
+        if not (values := re.findall(pattern, self.get("/metrics") or "", re.MULTILINE)):
+            raise RuntimeError(f"semroute has no metric semroute_{name}")
+        return sum(map(float, values))
 
     def lookups(self) -> Lookups:
-        metrics = self.get("/metrics") or ""
-
-        def total(name: str) -> float:
-            if not (values := re.findall(rf"^semroute_schema_{name}{{.*}} (\S+)$", metrics, re.MULTILINE)):
-                raise RuntimeError(f"semroute has no metric semroute_schema_{name}")
-            return sum(map(float, values))
-
-        counts = (int(total(name)) for name in ("cache_hits_total", "cache_misses_total", "fetch_seconds_count"))
-        hits, misses, fetches = counts
-        return Lookups(hits, misses, fetches, total("fetch_seconds_sum"))
+        names = ("cache_hits_total", "cache_misses_total", "fetch_seconds_count")
+        hits, misses, fetches = (int(self.metric(f"schema_{name}")) for name in names)
+        return Lookups(hits, misses, fetches, self.metric("schema_fetch_seconds_sum"))

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 
 from .condition import CONDITIONS
-from .faults import FAULTS, NEW_PRODUCER, NO_FAULT, Fault
+from .faults import FAULTS, NEW_PRODUCER, NO_FAULT, TRIALS, VARIANTS, Fault
 from .trial import Result, Results
 
 Measure = Callable[[Result], int]
 
 COUNTS: dict[str, Measure] = {
     "incorrect routing": lambda result: result.incorrect,
+    "left unretracted": lambda result: result.unretracted,
     "false equivalence": lambda result: result.false_equivalents,
     "dropped": lambda result: result.dropped,
     "delayed": lambda result: result.delayed,
@@ -33,8 +34,19 @@ def side_by_side(figures: Iterable[object]) -> str:
     return "/".join(map(str, figures))
 
 
+def in_time(results: Results) -> Results:
+    """Without the variants."""
+    return {fault.name: results[fault.name] for fault in FAULTS if fault.name in results}
+
+
+def too_late(results: Results) -> Results:
+    """Under D, the variants in which a defence comes too late stand in for their faults."""
+    late = {one.varies: results[one.name] for one in VARIANTS if one.is_too_late and one.name in results}
+    return {name: trial | late.get(name, {}) for name, trial in in_time(results).items()}
+
+
 def totals(results: Results, measure: Measure) -> list[int]:
-    return [sum(measure(trial[letter]) for trial in results.values()) for letter in CONDITIONS]
+    return [sum(measure(trial[letter]) for trial in in_time(results).values()) for letter in CONDITIONS]
 
 
 def seconds(result: Result) -> str:
@@ -43,13 +55,33 @@ def seconds(result: Result) -> str:
 
 def by_fault(results: Results, measures: dict[str, Measure], with_recovery: bool = False) -> str:
     rows = []
-    for fault in (fault for fault in FAULTS if fault.name in results):
+    for fault in (fault for fault in TRIALS if fault.name in results):
         trial = results[fault.name].values()
-        rows.append([fault.title, *(side_by_side(map(measure, trial)) for measure in measures.values())])
+        title = fault.title + " (D)" * bool(fault.varies)
+        rows.append([title, *(side_by_side(map(measure, trial)) for measure in measures.values())])
         rows[-1] += [side_by_side(map(seconds, trial))] * with_recovery
     sums = [f"**{side_by_side(totals(results, measure))}**" for measure in measures.values()]
     rows.append(["**All**", *sums, *[""] * with_recovery])
-    return table(["A/B/C", *measures, *["recovery, s"] * with_recovery], rows)
+    late = [f"**{totals(too_late(results), measure)[-1]}**" for measure in measures.values()]
+    rows.append(["**… with both defences too late (D)**", *late, *[""] * with_recovery])
+    return table([side_by_side(CONDITIONS), *measures, *["recovery, s"] * with_recovery], rows)
+
+
+def defences(results: Results) -> str:
+    """The trials in which D has erred, or a defence has held anything back, and a row for all the others."""
+    rows, others = [], 0
+    for fault in (fault for fault in TRIALS if fault.name in results):
+        result = results[fault.name]["D"]
+        delays = result.defence_delays
+        counts = (result.incorrect, result.unretracted, result.missing_at_end, len(delays), result.held_after_mend)
+        if any(counts) or fault.varies:
+            times = (f"{pick(delays):.1f}" if delays else "–" for pick in (median, max))
+            rows.append([fault.title, *map(str, counts), *times])
+        else:
+            others += 1
+    rows += [[f"Each of the other {others} trials", *["0"] * 5, "–", "–"]] * bool(others)
+    head = ["D", "wrong", "left unretracted", "missing at the end", "held back", "of those, after the mend"]
+    return table([*head, "median delay, s", "longest, s"], rows)
 
 
 def errors_if_one_table_is_bad(results: Results) -> list[int]:
@@ -57,7 +89,7 @@ def errors_if_one_table_is_bad(results: Results) -> list[int]:
 
     def errors(fault: Fault, letter: str) -> int:
         result = results[fault.name][letter]
-        return result.errors_of_worst_consumer if fault.is_bad_file and letter != "C" else result.errors
+        return result.errors_of_worst_consumer if fault.is_bad_file and letter in "AB" else result.errors
 
     return [sum(errors(fault, letter) for fault in FAULTS) for letter in CONDITIONS]
 
@@ -69,25 +101,29 @@ def verdicts(results: Results) -> str:
     evolution_errors = totals(evolution, lambda result: result.errors)
     silent = totals(results, lambda result: result.is_silent)
     untraceable = totals(results, lambda result: result.untraceable)
+    left = totals(too_late(results), lambda result: result.errors_left)
     claims = [
         ("**Fewer semantic errors**", "incorrect or dropped deliveries", errors),
+        ("… if D's defences come too late", "the same", totals(too_late(results), lambda result: result.errors)),
+        ("… and then at the end", "wrong and not retracted, or still missing", left),
         ("… if a bad table reaches one consumer only", "the same", errors_if_one_table_is_bad(results)),
         ("**Fewer manual mappings**", "entries changed", edits),
         ("… if the consumers share one table", "the same", distinct_edits),
         ("**Safer evolution**", "errors when schemas, labels or terms change", evolution_errors),
         ("**Better auditability**", "faults that did harm and raised no alarm", silent),
         ("… of a single action", "actions that do not name their rule and release", untraceable),
+        ("**Less delay**", "deliveries held or unread", totals(results, lambda result: result.delayed)),
     ]
     rows = (
-        [claim, measure, *map(str, (a, b, c)), *("**go**" if c < other else "no-go" for other in (a, b))]
-        for claim, measure, (a, b, c) in claims
+        [claim, measure, *map(str, (a, b, c, d)), *("**go**" if is_go else "no-go" for is_go in (c < a, c < b, d < c))]
+        for claim, measure, (a, b, c, d) in claims
     )
-    return table(["claim", "measure", *CONDITIONS, "C against A", "C against B"], rows)
+    return table(["claim", "measure", *CONDITIONS, "C against A", "C against B", "D against C"], rows)
 
 
 def costs(results: Results) -> str:
     healthy, joined = results[NO_FAULT.name].values(), results[NEW_PRODUCER.name].values()
-    lookups = [[trial[letter].lookups for trial in results.values()] for letter in CONDITIONS]
+    lookups = [[trial[letter].lookups for trial in in_time(results).values()] for letter in CONDITIONS]
     latencies = (median(one.seconds / one.fetches for one in each) for each in lookups)
     hit_rates = (sum(one.hits for one in each) / sum(one.hits + one.misses for one in each) for each in lookups)
     rows = [
@@ -110,7 +146,8 @@ def costs(results: Results) -> str:
 def sections(results: Results) -> dict[str, str]:
     """The verdicts and costs need every trial."""
     made = {"outcomes": by_fault(results, COUNTS), "repairs": by_fault(results, REPAIRS, with_recovery=True)}
-    return made | ({"costs": costs(results), "verdicts": verdicts(results)} if len(results) == len(FAULTS) else {})
+    made["defences"] = defences(results)
+    return made | ({"costs": costs(results), "verdicts": verdicts(results)} if len(results) == len(TRIALS) else {})
 
 
 def fill(page: str, parts: dict[str, str]) -> str:

@@ -16,10 +16,15 @@ class Result:
     events: int
     actions: int
     incorrect: int
+    unretracted: int
     false_equivalents: int
     dropped: int
     errors_of_worst_consumer: int
     delayed: int
+    defence_delays: list[float]
+    """For each delivery that a defence has held back, the seconds from its event to the right action."""
+    held_after_mend: int
+    """Of those, the ones that waited for the mend's own probation."""
     missing_at_end: int
     untraceable: int
     schema_failures: int
@@ -39,13 +44,17 @@ class Result:
         return self.incorrect + self.dropped
 
     @property
+    def errors_left(self) -> int:
+        return self.unretracted + self.missing_at_end
+
+    @property
     def is_silent(self) -> bool:
         """Harm was done, and no dead letter, quarantine entry or audit event says that anything is amiss."""
         return self.errors > 0 and not (self.schema_failures or self.semantic_failures or self.refused_files)
 
 
 Results = dict[str, dict[str, Result]]
-"""By the fault's name, and then by the condition's letter."""
+"""By the fault's name, and then by the condition's letter. A variant has only D."""
 
 
 def run_trial(condition: Condition, fault: Fault, traffic: Traffic, events: int) -> Result:
@@ -60,19 +69,26 @@ def run_trial(condition: Condition, fault: Fault, traffic: Traffic, events: int)
 
     # Kafka's timestamps are whole milliseconds.
     struck = time.time() - 0.001
+    if fault.cache:
+        condition.cache_fails(fault)
     if fault.published:
         latest = condition.author(fault.published)
         if fault.cache != "stuck":
             condition.serve(latest)
     if fault.cache == "rolls-back" and earlier:
         condition.serve(earlier)
+    if fault.cache:
+        condition.cache_has_failed(fault)
     if fault.forged:
         condition.serve(condition.forge(fault.forged))
     if fault.offline:
         condition.stop_consumer(fault.offline)
     condition.produce(traffic.events(events, fault.traffic))
     condition.settle()
-    during = check(condition, traffic.truths)
+    at_first = during = check(condition, traffic.truths)
+    if fault.is_noticed_late:
+        condition.go_unnoticed()
+        during = check(condition, traffic.truths)
 
     mend_began = time.time()
     if fault.offline:
@@ -83,28 +99,34 @@ def run_trial(condition: Condition, fault: Fault, traffic: Traffic, events: int)
         condition.retry_held()
     elif fault.cache or fault.forged:
         condition.effort.steps.append("serve the latest release again")
+        condition.cache_recovers()
         condition.serve(latest)
     # The checker stands in for the team that complains of a consumer's gaps, and says no more than whose they are.
     harmed = {consumer for consumer, _ in during.dropped | (during.wrong & during.missing)}
-    for need in NEEDS:
-        if need.consumer in harmed:
-            condition.replay(need, struck)
+    condition.make_good(harmed, bool(during.wrong), fault, struck)
     condition.settle()
 
     condition.produce(traffic.events(events, fault.traffic))
     condition.settle()
-    end = check(condition, traffic.truths)
+    after = check(condition, traffic.truths)
+    end = check(condition, traffic.truths) if condition.conclude() else after
     made_good = [end.right[delivery] for delivery in during.missing if delivery in end.right]
+    made_good += [end.last_undone] if end.last_undone else []
+    # One that was held back and then went wrong all the same is an error, and no mere delay.
+    held_back = (at_first.held_back | after.held_back) - during.dropped - end.wrong
     dropped = during.dropped | end.dropped
     errors = Counter(consumer for consumer, _ in [*end.wrong, *dropped])
     return Result(
         events=len(traffic.truths),
         actions=len(end.right) + len(end.wrong),
         incorrect=len(end.wrong),
+        unretracted=len(end.unretracted),
         false_equivalents=len(end.false_equivalents),
         dropped=len(dropped),
         errors_of_worst_consumer=max(errors.values(), default=0),
-        delayed=len(during.missing - during.dropped - during.wrong),
+        delayed=len((during.missing - during.dropped - during.wrong) | held_back),
+        defence_delays=[end.right[one] - end.produced[one[1]] for one in held_back if one in end.right],
+        held_after_mend=len(after.held_back & held_back),
         missing_at_end=len(end.missing),
         untraceable=len(end.untraceable),
         schema_failures=len(end.schema_failures),
