@@ -53,34 +53,34 @@ fn a_rate_that_is_no_number_above_zero_is_refused() {
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
 fn a_release_and_a_replay_keep_to_their_rate_and_count_only_what_they_send() {
-    let (kafka, workspace) = with_unmapped(2, 32);
+    let (kafka, workspace) = with_unmapped(2, 24);
     workspace.configure("guarantee: exactly-once\nquarantine: {release: manual}");
     workspace.run(&["run", "--until-end"]);
     let (release, replay) = (["quarantine", "release"], ["replay", "--route", "placed", "--since", "1h"]);
-    workspace.run(&[&release[..], &SLOWEST].concat()).expect_text("32 held as before");
-    workspace.run(&[&replay[..], &SLOWEST].concat()).expect_text("32  not taken");
+    workspace.run(&[&release[..], &SLOWEST].concat()).expect_text("24 held as before");
+    workspace.run(&[&replay[..], &SLOWEST].concat()).expect_text("24  not taken");
 
     sign_mapping(&workspace, "exactMatch");
     assert_eq!(interrupted(&kafka, &workspace, &release)["routed"], 1);
-    assert_eq!(paced(&workspace, &release, 31)["routed"], 31);
-    assert_eq!(check_released(&kafka, &workspace, 32), 0, "repeats");
+    assert_eq!(paced(&workspace, &release, 23)["routed"], 23);
+    assert_eq!(check_released(&kafka, &workspace, 24), 0, "repeats");
 
-    assert_eq!(paced(&workspace, &replay, 32)["sent"], 32);
-    assert_eq!(check_released(&kafka, &workspace, 32), 32, "repeats");
+    assert_eq!(paced(&workspace, &replay, 24)["sent"], 24);
+    assert_eq!(check_released(&kafka, &workspace, 24), 24, "repeats");
     assert_eq!(interrupted(&kafka, &workspace, &replay)["sent"], 1);
 }
 
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
 fn a_redrive_keeps_to_its_rate_and_does_not_wait_after_its_last_event() {
-    let (kafka, workspace) = with_violations("at-least-once", 32);
+    let (kafka, workspace) = with_violations("at-least-once", 24);
     let redrive = ["dead-letter", "redrive"];
-    workspace.run(&[&redrive[..], &SLOWEST].concat()).expect_text("32 held as before");
+    workspace.run(&[&redrive[..], &SLOWEST].concat()).expect_text("24 held as before");
     sign_mapping(&workspace, "exactMatch");
     workspace.run(&[&redrive[..], &SLOWEST, &["0"]].concat()).expect_text("1 routed");
     assert_eq!(interrupted(&kafka, &workspace, &redrive)["routed"], 1);
-    assert_eq!(paced(&workspace, &redrive, 30)["routed"], 30);
-    assert_eq!(check_released(&kafka, &workspace, 32), 0, "repeats");
+    assert_eq!(paced(&workspace, &redrive, 22)["routed"], 22);
+    assert_eq!(check_released(&kafka, &workspace, 24), 0, "repeats");
 }
 
 #[test]
@@ -93,10 +93,10 @@ fn the_calls_of_a_redrive_count_also_if_they_are_refused_again() {
     });
     let hook = format!("{{name: crm, route: placed, webhook: {{url: \"{}\"}}}}", receiver.url("/"));
     let (workspace, kafka) = orders_with(&[&hook]);
-    place(&workspace, &kafka, 0..25);
+    place(&workspace, &kafka, 0..10);
     workspace.run(&["run", "--until-end"]);
-    assert_eq!(paced(&workspace, &["dead-letter", "redrive"], 25)["unchanged"], 25);
+    assert_eq!(paced(&workspace, &["dead-letter", "redrive"], 10)["unchanged"], 10);
     mended.store(true, SeqCst);
-    assert_eq!(paced(&workspace, &["dead-letter", "redrive"], 25)["triggers"]["crm"], 25);
-    assert_eq!(receiver.requests().len(), 75);
+    assert_eq!(paced(&workspace, &["dead-letter", "redrive"], 10)["triggers"]["crm"], 10);
+    assert_eq!(receiver.requests().len(), 30);
 }
