@@ -17,7 +17,7 @@ use crate::{
     context::Context,
     decision::{AsTold, Decision, Decisions, SchemaIds},
     holding::{ErasedOrigins, Redecider, add},
-    ids::{Outcome, Pattern, closest, excerpt},
+    ids::{Outcome, Pattern, Reason, closest, excerpt},
     kafka::{self, At, Range},
     pacing::Rate,
     policy::{Order, Policy},
@@ -226,8 +226,9 @@ fn go_on(stop: &Stop, next: &Record<'_>) -> anyhow::Result<()> {
 
 /// Fails at an event whose fate is still open. To go on would leave a gap that nobody has decided on.
 fn ensure_settled(record: &Record<'_>, decision: &Decision<'_>) -> anyhow::Result<()> {
+    let is_open = |reason: Reason| reason.outcome() == Outcome::Waiting || reason == Reason::ChangePending;
     match &decision.finding {
-        Some(finding) if finding.reason.outcome() == Outcome::Waiting || is_held_by_its_registry(decision) => {
+        Some(finding) if is_open(finding.reason) || is_held_by_its_registry(decision) => {
             bail!("the replay stops at {} with {}: {finding}", record.origin(), finding.reason)
         }
         _ => Ok(()),

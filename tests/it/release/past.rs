@@ -3,7 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{NEW_TYPE, audited, ids_on, listed, retyped, sign_mapping, unmapped, with_unmapped};
-use crate::support::{Record, Workspace, order};
+use crate::{
+    probation::{PENDING, Scene},
+    support::{Record, Workspace, order},
+};
 
 fn traced(workspace: &Workspace, subject: &[&str], fields: &[&str]) -> Value {
     let sightings = workspace.run(&[&["trace", "--json"], subject].concat()).json();
@@ -115,4 +118,19 @@ fn replay_sends_a_stretch_of_time_to_one_route_and_holds_nothing() {
         assert_eq!(audits.iter().map(|audit| &audit["sent"]).collect::<Vec<_>>(), [2, 3]);
         workspace.fail(&["replay", "--route", "crn", "--since", "1h"]).expect_text("did you mean `crm`?");
     }
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn replay_stops_at_an_event_whose_meaning_is_on_probation() {
+    let scene = Scene::new("", "order: key");
+    let Scene { workspace, kafka } = &scene;
+    workspace.run(&["run", "--until-end"]);
+    scene.sign("a:erased b:placed");
+    scene.send("b1 a1 b2");
+    let replay = |route| workspace.try_run(&["replay", "--route", route, "--since", "1h"]);
+    let stop = format!("the replay stops at {}/0/1 with {PENDING}", workspace.topic("in"));
+    replay("placed").expect_status(1).expect_text("1 sent to placed").expect_text(&stop);
+    assert_eq!(ids_on(kafka, workspace, "placed"), ["b1"]);
+    replay("seen").expect_status(0).expect_text("3 sent to seen");
 }
