@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{NEW_TYPE, check_released, listed, retyped, unmapped, with_unmapped};
-use crate::support::{Kafka, Record, Workspace, eventually, order, repository, run_page, setting};
+use crate::support::{Record, Workspace, eventually, order, repository, run_starter_page};
 
 const OPEN_RELATION: &str = "\n    relation: ";
 
@@ -56,24 +56,9 @@ fn ten_thousand_events_are_onboarded_and_as_many_again_after_the_log_cleaner_has
 #[test]
 #[ignore = "needs Kafka and kcat: run scripts/test"]
 fn the_onboarding_page_prints_what_it_shows() {
-    let (workspace, kafka) = (Workspace::new(), Kafka::shared());
-    let [input, out] = ["shop.events", "orders.placed"].map(|name| workspace.topic(name));
-    kafka.create_topic(&input, 1);
-    let own_names = format!(
-        "cd shop\nsed -i 's/^group: .*/group: {}\\nhttp: false/; s/topic: /&{0}./' semroute.yaml\nexport KAFKA_BROKERS={}\n",
-        workspace.group(),
-        kafka.brokers
-    );
-    let list = "semroute quarantine list --since 1h";
-    let replacements = [
-        ("localhost:9092", kafka.brokers.as_str()),
-        ("shop.events", &input),
-        ("orders.placed", &out),
-        ("cd shop\n", &own_names),
-        (list, &format!("until semroute quarantine show p-3; do sleep 0.5; done\n{list}")),
-        ("kcat ", &format!("{} ", setting("KCAT"))),
-    ];
-    let printed = run_page(&workspace, "docs/onboarding.md", &replacements).stdout;
+    let (workspace, list) = (Workspace::new(), "semroute quarantine list --since 1h");
+    let once_held = format!("until semroute quarantine show p-3; do sleep 0.5; done\n{list}");
+    let printed = run_starter_page(&workspace, "docs/onboarding.md", &[(list, &once_held)]);
 
     let written = (printed + &workspace.read("shop/catalog/partner.yaml")).replace(&workspace.topic(""), "");
     let ageless = |line: &str| {

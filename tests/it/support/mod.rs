@@ -20,7 +20,7 @@ pub use certificates::certificate;
 pub use cluster::Cluster;
 pub use http::{Request, Response, StandIn};
 pub use kafka::Kafka;
-pub use page::run_page;
+pub use page::{run_page, run_starter_page};
 pub use process::{Output, Process, run, run_with_input};
 pub use programs::{corpus, fixture, java, node, python, repository, setting};
 pub use proxy::Proxy;

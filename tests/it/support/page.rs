@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use super::process::send_signal;
-use super::{Output, Process, Workspace, repository};
+use super::{Kafka, Output, Process, Workspace, repository, setting};
 
 /// Runs the page's `sh` blocks in one shell in the workspace, where each command has to succeed.
 /// A block with `title="FILE"` after its language is written to that file when it is reached.
@@ -26,6 +26,27 @@ pub fn run_page(workspace: &Workspace, page: &str, replacements: &[(&str, &str)]
     let mut shell = Process::spawn(bash.process_group(0));
     let _background = Group(shell.id());
     shell.output().expect_status(0)
+}
+
+/// Runs a page that begins with `semroute init shop` and uses kcat, on the shared broker. Gives what it printed.
+#[track_caller]
+pub fn run_starter_page(workspace: &Workspace, page: &str, more_replacements: &[(&str, &str)]) -> String {
+    let (kafka, kcat) = (Kafka::shared(), format!("{} ", setting("KCAT")));
+    let [input, out] = ["shop.events", "orders.placed"].map(|name| workspace.topic(name));
+    kafka.create_topic(&input, 1);
+    let own_names = format!(
+        "cd shop\nsed -i 's/^group: .*/group: {}\\nhttp: false/; s/topic: /&{0}./' semroute.yaml\nexport KAFKA_BROKERS={}\n",
+        workspace.group(),
+        kafka.brokers
+    );
+    let replacements = [
+        ("localhost:9092", kafka.brokers.as_str()),
+        ("shop.events", &input),
+        ("orders.placed", &out),
+        ("cd shop\n", &own_names),
+        ("kcat ", &kcat),
+    ];
+    run_page(workspace, page, &[&replacements, more_replacements].concat()).stdout
 }
 
 /// Ends what the page left running in the background.
