@@ -27,8 +27,8 @@ fn a_mistake_is_held_until_it_is_withdrawn_and_a_change_until_it_has_passed() {
     workspace.run(&["preview", "catalog"]).expect_text("once the probation of 1h is over");
     let elsewhere =
         |words: &[&str]| crate::support::run(workspace.command(words).env("STATE", "empty")).expect_status(0);
-    let replayed = elsewhere(&["replay", "--route", "erased", "--since", "1h", "--json"]).json().remove(0);
-    assert!(replayed["sent"] == 0 && replayed["notTaken"][PENDING].is_u64(), "{replayed}");
+    let mut replay = workspace.command(&["replay", "--route", "erased", "--since", "1h"]);
+    crate::support::run(replay.env("STATE", "empty")).expect_status(1).expect_text(&format!("/0/0 with {PENDING}"));
     elsewhere(&["explain", "--at", &format!("{}/0/0", workspace.topic("in"))]).expect_text("is on probation until");
     workspace.write("a9.json", &scene.event("a9").to_json().to_string());
     elsewhere(&["explain", "a9.json"]).expect_text("every change is taken to have passed here");
