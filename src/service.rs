@@ -78,12 +78,12 @@ impl Service {
         probation::start(&context, keeper, &state)?;
         // A new trigger starts at the end of its topic, which has to be fixed before anything is routed or released.
         let triggers = Triggers::start(&context, &topics, &state)?;
-        let policies = PolicyKeeper::start(&context, &state)?;
         let releaser = Releaser::start(&context)?;
         if until_end {
             context.schemas.await_registered(&context.live.load_full().policy);
         }
         let router = Router::start(&context, &topics, &state, until_end)?;
+        let policies = PolicyKeeper::start(&context, &state)?;
         // Without a listener, nobody can ask.
         if address.is_some() {
             health.watch(&topics)?;

@@ -64,9 +64,10 @@ impl Global {
     /// The config with its verified policy and its registries, for a command. Nothing reloads, and Kafka is asked
     /// only what is on probation, and for the last good text of a team's file that is refused. It fails rather than lack either.
     pub fn context(&self) -> anyhow::Result<Context> {
-        let context = self.context_with(Config::load(&self.config)?, probation::heed_routers)?;
-        store::require_all_teams(&context.config)?;
-        Ok(context)
+        self.context_with(Config::load(&self.config)?, |in_force| {
+            store::require_all_teams(&in_force.config)?;
+            probation::heed_routers(in_force)
+        })
     }
 
     /// For a command that routes nothing, and so can do with a warning of the routes that it lacks.
