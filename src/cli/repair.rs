@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{Global, discarding::confirm, held, rate::RateFlag, trace::warn_of_a_slip};
 use crate::{
     ids::{Digest, Reason, printable},
+    past::Stretch,
     policy::Policy,
     repair::{Item, Repair, Report, Request},
     store,
@@ -68,8 +69,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let request = &Request {
         mapping: args.mapping,
         snapshot: args.snapshot,
-        since: args.since,
-        until: args.until,
+        stretch: Stretch { since: args.since, until: args.until, last: None },
         takes_expired: args.expired,
         takes_doubtful: args.doubtful,
         former_topics: args.former_topic,
@@ -131,7 +131,8 @@ fn json_of(report: &Report, (request, policy): (&Request, &Policy), is_dry_run: 
     let mut json = json!(report);
     json["judgedBy"] = json!(sequences(policy));
     (json["mapping"], json["snapshot"]) = (json!(request.mapping), json!(request.snapshot));
-    (json["since"], json["until"], json["dryRun"]) = (json!(request.since), json!(request.until), json!(is_dry_run));
+    (json["since"], json["until"], json["dryRun"]) =
+        (json!(request.stretch.since), json!(request.stretch.until), json!(is_dry_run));
     json
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{
-    Added, Event, Message, Mode, Place,
+    Added, Event, Message, Mode,
     binary::attribute_name,
     structured,
     write::{push_added, push_member},
@@ -17,9 +17,7 @@ impl Event<'_> {
     /// The copy with this `id`, and with `added` beside the attributes that routing has added. Every other byte stays.
     pub fn reissued(&self, id: &str, added: &[Added<'_>]) -> Message<'static> {
         let is_renamed = id != self.id();
-        let is_member =
-            |name| self.attributes.iter().any(|one| one.name == name && matches!(one.place, Place::Member(..)));
-        let adds_members = is_member("semanticmapping");
+        let adds_members = self.member("semanticmapping").is_some();
         let mut headers = Vec::with_capacity(self.record.headers.len() + added.len());
         for header in self.record.headers {
             let names =

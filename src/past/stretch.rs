@@ -35,11 +35,10 @@ impl Stretch {
 
     /// Where its records lie, among some of other times, and the number of offsets that `last` has left out.
     pub fn ranges(&self, admin: &Admin, topics: &[String]) -> anyhow::Result<(Vec<Range>, u64)> {
-        let since = self.since.map(Timestamp::as_millisecond);
         let (mut ranges, mut left_out) = (Vec::new(), 0);
         for topic in topics {
             // Producers set the timestamps, so a record from before `until` can lie anywhere.
-            ranges.extend(admin.ranges(topic, since.map_or(At::Beginning, At::Time), At::End)?);
+            ranges.extend(admin.ranges(topic, self.start(), At::End)?);
         }
         for range in &mut ranges {
             let surplus = self.last.map_or(0, |last| range.span().saturating_sub(last.into()));
@@ -49,7 +48,12 @@ impl Stretch {
         Ok((ranges, left_out))
     }
 
-    pub(super) fn has_time_of(&self, record: &Record<'_>) -> bool {
+    /// No record before this place has a time within it.
+    pub fn start(&self) -> At {
+        self.since.map_or(At::Beginning, |since| At::Time(since.as_millisecond()))
+    }
+
+    pub fn has_time_of(&self, record: &Record<'_>) -> bool {
         let [since, until] = [self.since, self.until].map(|time| time.map(Timestamp::as_millisecond));
         let is_within = |time| since.is_none_or(|since| time >= since) && until.is_none_or(|until| time < until);
         record.timestamp.is_none_or(is_within)

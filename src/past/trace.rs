@@ -185,9 +185,7 @@ fn on_route(record: &Record<'_>, subject: &Subject) -> Option<Sighting> {
         Subject::EventId(id) => {
             is_of_event(id, (event.source(), event.id()), &header(ORIGIN_HEADER).unwrap_or_default())
         }
-        Subject::Mapping(name) => {
-            snapshot == name || mapping.strip_suffix(name).is_some_and(|start| start.is_empty() || start.ends_with('#'))
-        }
+        Subject::Mapping(name) => snapshot == name || is_mapping_named(mapping, name),
     };
     is_traced.then(|| Sighting {
         origin: header(ORIGIN_HEADER),
@@ -200,6 +198,11 @@ fn on_route(record: &Record<'_>, subject: &Subject) -> Option<Sighting> {
         released: event.attribute("semanticreleased").map(str::to_owned),
         ..Sighting::of(Place::Route, record, &event)
     })
+}
+
+/// Whether `name`, an `ID` or `AUTHORITY#ID` as a user writes it, stands for this `semanticmapping`.
+pub fn is_mapping_named(mapping: &str, name: &str) -> bool {
+    mapping.strip_suffix(name).is_some_and(|start| start.is_empty() || start.ends_with('#'))
 }
 
 /// Whether a copy has this id, or is a correction of the event that has.

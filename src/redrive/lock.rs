@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{bail, ensure};
 
 use crate::{
-    config::Side,
+    config::{Guarantee, Side},
     holding::INTERRUPTED,
     kafka::{self, Consumer, Generation, GroupMember, Kind, Membership, Partition, Polled, Position, Rejoin},
     stop::Stop,
@@ -15,6 +15,7 @@ use crate::{
 /// A dead member's session has timed out by then.
 const JOIN_TIMEOUT: Duration = Duration::from_secs(75);
 const RENEW_EVERY: Duration = Duration::from_millis(100);
+const ATTEMPTS: usize = 4;
 
 pub struct Lock {
     member: GroupMember,
@@ -97,4 +98,20 @@ impl Lock {
         }
         Ok(())
     }
+}
+
+/// For work under the lock that can start over. Under exactly-once, another command that joins the group aborts this
+/// one's transaction, so one failure means little.
+pub fn retry_if_fenced(guarantee: Guarantee, mut work: impl FnMut() -> anyhow::Result<()>) -> anyhow::Result<()> {
+    let may_pass = |error: &anyhow::Error| {
+        guarantee == Guarantee::ExactlyOnce
+            && error.downcast_ref::<kafka::Error>().is_some_and(|error| error.kind == Kind::Other)
+    };
+    for _ in 1..ATTEMPTS {
+        match work() {
+            Err(error) if may_pass(&error) => {}
+            ended => return ended,
+        }
+    }
+    work()
 }

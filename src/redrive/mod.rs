@@ -6,15 +6,15 @@ use std::collections::BTreeMap;
 
 use anyhow::ensure;
 
-pub use self::lock::Lock;
+pub use self::lock::{Lock, retry_if_fenced};
 use crate::{
-    config::{Guarantee, Side},
+    config::Side,
     context::Context,
     decision::Decision,
     holding::{Filter, Held, Holding, HoldingTopic, INTERRUPTED, Redecider, Tally, add, is_unchanged, marks},
     ids::{Finding, Outcome},
     kafka,
-    kafka::{Kind, State},
+    kafka::State,
     pacing::Rate,
     record::{
         Record,
@@ -30,8 +30,6 @@ use crate::{
 /// Calls a trigger with a routed record. The inner error is its target's final refusal.
 pub type Redeliver<'a> = &'a dyn Fn(&str, &Record<'_>) -> anyhow::Result<Result<(), Finding>>;
 
-/// Another redrive that joins the group aborts this one's transaction, so one failure means little.
-const ATTEMPTS: usize = 4;
 const MAX_REFUSALS_SHOWN: u64 = 10;
 
 struct Redrive<'a> {
@@ -67,17 +65,11 @@ pub fn redrive(
     let (redecider, state) = (Redecider::for_writing(&context.schemas), topics.state());
     let mut redrive =
         Redrive { topics, in_force: &in_force, stop, redeliver, redecider, state, stalled: BTreeMap::new() };
-    let is_fenced = topics.config().guarantee == Guarantee::ExactlyOnce;
-    for attempt in 1.. {
+    retry_if_fenced(topics.config().guarantee, || {
         // What stays is counted again.
         (tally.unchanged, tally.skipped) = Default::default();
-        let Err(error) = redrive.serve_all(&mut holding, filter, &mut lock, &mut writer, tally) else { break };
-        let may_pass = error.downcast_ref::<kafka::Error>().is_some_and(|error| error.kind == Kind::Other);
-        if !(is_fenced && may_pass && attempt < ATTEMPTS) {
-            return Err(error);
-        }
-    }
-    Ok(())
+        redrive.serve_all(&mut holding, filter, &mut lock, &mut writer, tally)
+    })
 }
 
 impl Redrive<'_> {

@@ -48,7 +48,7 @@ impl<'a> Calls<'a> {
                 (partition, start..committed.map_or(start, |committed| committed.offset))
             });
             let can_be_undone =
-                all.iter().any(|other| other.on == TriggerOn::Retraction && other.route == config.route);
+                context.config.routes.iter().any(|route| route.name == config.route && route.are_retractions_read);
             triggers.push(Caller { config, can_be_undone, passed: passed.collect() });
         }
         Ok(Self { context, triggers })

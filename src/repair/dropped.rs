@@ -14,7 +14,7 @@ use crate::{
     ids::Reason,
     kafka::Range,
     offsets,
-    past::{Routed, Stretch, Unread},
+    past::{Routed, Unread},
     policy::Policy,
     record::Record,
     schema::Allowed,
@@ -45,14 +45,14 @@ impl<'a> Dropped<'a> {
         if dropped.forms.is_empty() {
             return Ok(dropped);
         }
-        if request.since.is_none() {
+        if request.stretch.since.is_none() {
             bail!(
                 "`{}` has been an `ignore` record, so the input has to be read: say from when, with --since",
                 request.mapping
             );
         }
         let (admin, inputs) = (topics.admin(Side::Source), offsets::Reading::of_inputs(topics, store)?);
-        (dropped.ranges, _) = Stretch { since: request.since, ..Stretch::default() }.ranges(admin, &inputs.topics)?;
+        (dropped.ranges, _) = request.stretch.ranges(admin, &inputs.topics)?;
         dropped.routed = Routed::load(topics, policy, &dropped.ranges, Unread::LeftOpen)?;
         let layouts = admin.layouts(inputs.topics.iter().map(String::as_str))?;
         for Range { partition, from, to } in &mut dropped.ranges {
@@ -74,7 +74,7 @@ impl<'a> Dropped<'a> {
                 && partition.number == record.partition
                 && partition.topic == record.topic
         };
-        if !self.ranges.iter().any(has_it) || !self.request.has_time(record.timestamp) {
+        if !self.ranges.iter().any(has_it) || !self.request.stretch.has_time_of(record) {
             return Vec::new();
         }
         let (decisions, mut elements) = (redecider.decide_after(policy, record, &self.routed), Vec::new());

@@ -3,7 +3,12 @@
 use anyhow::ensure;
 use serde::{Deserialize, Serialize};
 
-use crate::{ids::Digest, kafka::State, store::InForce, topics::state_value};
+use crate::{
+    ids::Digest,
+    kafka::{State, StateView},
+    store::InForce,
+    topics::state_value,
+};
 
 const PREFIX: &str = "in-force/";
 
@@ -33,20 +38,17 @@ impl RoutersView {
     /// Calls `compare` with each authority that routers have told of, with this config's view and with theirs.
     fn compare(
         in_force: &InForce,
-        state: &State,
+        state: &StateView,
         compare: impl Fn(&str, &Self, &Self) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let mut stored = std::collections::BTreeMap::new();
-        state.scan(PREFIX, &mut |key, value| drop(stored.insert(key.to_owned(), value.map(<[u8]>::to_vec))))?;
         Self::all_of(in_force).try_for_each(|(authority, own)| {
-            let key = format!("{PREFIX}{authority}");
-            stored.remove(&key).flatten().map_or(Ok(()), |value| compare(authority, &own, &state.read(&key, &value)?))
+            state.get(&format!("{PREFIX}{authority}"))?.map_or(Ok(()), |theirs| compare(authority, &own, &theirs))
         })
     }
 }
 
 /// By an older snapshot, a repair would take right copies for wrong ones.
-pub fn ensure_not_behind(in_force: &InForce, state: &State) -> anyhow::Result<()> {
+pub fn ensure_not_behind(in_force: &InForce, state: &StateView) -> anyhow::Result<()> {
     RoutersView::compare(in_force, state, |authority, own, theirs| {
         ensure!(
             own.sequence >= theirs.sequence || own.digest == theirs.digest,
@@ -59,8 +61,10 @@ pub fn ensure_not_behind(in_force: &InForce, state: &State) -> anyhow::Result<()
 }
 
 /// Without the key, a command would send on what the routers hold back.
-pub fn ensure_same_probation(in_force: &InForce, state: &State) -> anyhow::Result<()> {
-    RoutersView::compare(in_force, state, |authority, own, theirs| {
+pub fn ensure_same_probation(in_force: &InForce, state: State) -> anyhow::Result<()> {
+    let mut view = StateView::new(state, &[PREFIX]);
+    view.refresh()?;
+    RoutersView::compare(in_force, &view, |authority, own, theirs| {
         ensure!(
             own.has_probation || !theirs.has_probation,
             "the routers give {authority} a `probation`, and this config does not: add it. If you have turned it off, \

@@ -21,7 +21,6 @@ mod verdict;
 mod windows;
 
 use anyhow::ensure;
-use jiff::Timestamp;
 
 use self::{calls::Calls, dropped::Dropped, late::Lateness, plan::Planner, survey::Survey, windows::Windows};
 pub use self::{
@@ -30,23 +29,19 @@ pub use self::{
     report::{Item, Report},
 };
 use crate::{
-    config::Guarantee,
     context::Context,
     decision::SchemaIds,
     holding::{ErasedOrigins, INTERRUPTED, Redecider},
     ids::Digest,
-    kafka::{self, Kind},
     pacing::Rate,
+    past::{Stretch, trace::is_mapping_named},
     record::Record,
-    redrive::Lock,
+    redrive::{Lock, retry_if_fenced},
     stop::Stop,
     topics::{StateStore, Topics},
     trust::Snapshot,
     writer::Writer,
 };
-
-/// Another command that joins the lock's group aborts this one's transaction, so one failure means little.
-const ATTEMPTS: usize = 4;
 
 /// Which copies are suspect, and what may be taken for wrong without proof.
 pub struct Request {
@@ -54,8 +49,7 @@ pub struct Request {
     pub mapping: String,
     pub snapshot: Option<Digest>,
     /// By the Kafka timestamp: of a copy, or for an `ignore` record of the input.
-    pub since: Option<Timestamp>,
-    pub until: Option<Timestamp>,
+    pub stretch: Stretch,
     pub takes_expired: bool,
     pub takes_doubtful: bool,
     /// Topics that routes wrote to, and that the config no longer has.
@@ -66,15 +60,7 @@ pub struct Request {
 
 impl Request {
     pub fn names(&self, mapping: &str) -> bool {
-        mapping.strip_suffix(&self.mapping).is_some_and(|start| start.is_empty() || start.ends_with('#'))
-    }
-
-    fn has_time(&self, timestamp: Option<i64>) -> bool {
-        self.is_since(timestamp) && self.until.zip(timestamp).is_none_or(|(until, time)| time < until.as_millisecond())
-    }
-
-    fn is_since(&self, timestamp: Option<i64>) -> bool {
-        self.since.zip(timestamp).is_none_or(|(since, time)| time >= since.as_millisecond())
+        is_mapping_named(mapping, &self.mapping)
     }
 }
 
@@ -115,29 +101,22 @@ impl Repair<'_> {
         topics.prepare(&context.config.routes);
         let mut writer = Writer::new(topics, "repair")?.paced(rate, &context.stop);
         let mut lock = Lock::acquire(topics, &context.stop)?;
-        for attempt in 1.. {
+        retry_if_fenced(context.config.guarantee, || {
             report.forget_the_untouched();
             let guard = Guard { lock: Some(&mut lock), stop: &context.stop };
             let mut count = |item: &Item| {
                 report.count(item);
                 Ok(())
             };
-            let Err(error) = self.go_through(guard, Some(&mut writer), &mut count) else {
-                break;
-            };
-            let may_pass = error.downcast_ref::<kafka::Error>().is_some_and(|error| error.kind == Kind::Other);
-            if !(context.config.guarantee == Guarantee::ExactlyOnce && may_pass && attempt < ATTEMPTS) {
-                return Err(error);
-            }
-        }
-        Ok(())
+            self.go_through(guard, Some(&mut writer), &mut count)
+        })
     }
 
     fn go_through(self, mut guard: Guard<'_>, writer: Option<&mut Writer>, tell: &mut Tell<'_>) -> anyhow::Result<()> {
         let Self { context, topics, request } = self;
         let (in_force, store) = (context.live.load_full(), StateStore::new(topics)?);
         let policy = &in_force.policy;
-        in_force::ensure_not_behind(&in_force, &topics.state())?;
+        in_force::ensure_not_behind(&in_force, &*store.read()?)?;
         let schema_ids = if writer.is_some() { SchemaIds::Registered } else { SchemaIds::Foreseen };
         let redecider = &Redecider::new(&context.schemas).with(schema_ids);
         let (calls, dropped) = (Calls::load(self, &store)?, Dropped::load(self, policy, &store)?);

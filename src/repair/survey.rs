@@ -18,6 +18,7 @@ use crate::{
     holding::{self, Filter, Held, Holding, HoldingTopic, Redecider},
     kafka::{At, Partition, Range},
     past::{
+        Stretch,
         repaired::{self, Mark},
         scan,
     },
@@ -115,14 +116,13 @@ impl Survey<'_> {
     fn is_suspect(&self, copy: &Event<'_>) -> bool {
         let request = self.repair.request;
         copy.attribute("semanticmapping").is_some_and(|mapping| request.names(mapping))
-            && request.has_time(copy.record().timestamp)
+            && request.stretch.has_time_of(copy.record())
             && request.snapshot.is_none_or(|digest| copy.attribute("semanticsnapshot") == Some(&digest.to_string()))
     }
 
     fn find_scope(&self, dropped: &[Range], guard: &mut Guard<'_>, tell: &mut Tell<'_>) -> anyhow::Result<Scope> {
         let mut spans: BTreeMap<_, _> = dropped.iter().map(|one| (one.partition.clone(), (one.from, one.to))).collect();
-        let since = self.repair.request.since.map_or(At::Beginning, |since| At::Time(since.as_millisecond()));
-        self.read_routes(since, &mut |record| {
+        self.read_routes(self.repair.request.stretch.start(), &mut |record| {
             guard.go_on()?;
             let is_suspect = || Event::read(record).is_ok_and(|copy| self.is_suspect(&copy));
             let Some(origin) = origin_of(record).filter(|_| is_suspect()) else { return Ok(()) };
@@ -174,11 +174,12 @@ impl Survey<'_> {
     ) -> anyhow::Result<()> {
         let routes = &self.policy.settings().routes;
         let faults: Vec<_> = routes.iter().map(|route| self.repair.context.config.retractions_fault(route)).collect();
+        let from_then_on = Stretch { until: None, ..self.repair.request.stretch };
         self.read_routes(At::Beginning, &mut |record| {
             guard.go_on()?;
             let Some(origin) = origin_of(record) else { return Ok(()) };
             let Some(key) = scope.key_of(&origin.original()) else {
-                let lateness = lateness.as_mut().filter(|_| self.repair.request.is_since(record.timestamp));
+                let lateness = lateness.as_mut().filter(|_| from_then_on.has_time_of(record));
                 let place = (record.topic, record.key);
                 return lateness
                     .map_or(Ok(()), |one| one.note_copy(place, &origin.original(), original_timestamp(record)));

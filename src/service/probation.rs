@@ -153,7 +153,7 @@ pub fn heed_fleet(in_force: &mut InForce) -> anyhow::Result<()> {
 pub fn heed_routers(in_force: &mut InForce) -> anyhow::Result<()> {
     if in_force.config.authorities.iter().any(|authority| authority.probation.is_none()) {
         let topics = Topics::connect(&Arc::new(Config::clone(&in_force.config)))?;
-        match repair::ensure_same_probation(in_force, &topics.state()) {
+        match repair::ensure_same_probation(in_force, topics.state()) {
             Err(error) if !error.is::<kafka::Error>() => return Err(error),
             _ => {}
         }
