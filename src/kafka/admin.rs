@@ -335,11 +335,16 @@ impl Admin {
 
     /// The offset at that place in each of these partitions, in their order.
     pub fn offsets(&self, partitions: &[Partition], at: At) -> Result<Vec<i64>> {
+        self.offsets_unless(&|| false, partitions, at)
+    }
+
+    /// `offsets`, which tries no more once `is_futile` says so.
+    pub fn offsets_unless(&self, is_futile: &dyn Fn() -> bool, partitions: &[Partition], at: At) -> Result<Vec<i64>> {
         let started = Instant::now();
         loop {
             match self.list_offsets(partitions, at) {
                 // A partition that is new, or whose leader is changing, has no answer for a moment.
-                Err(error) if error.kind != Kind::Denied && started.elapsed() < PROPAGATION_TIMEOUT => {
+                Err(error) if error.kind != Kind::Denied && started.elapsed() < PROPAGATION_TIMEOUT && !is_futile() => {
                     thread::sleep(RETRY_AFTER)
                 }
                 Ok(offsets) if matches!(at, At::Time(_)) && offsets.iter().any(|offset| *offset < 0) => {

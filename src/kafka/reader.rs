@@ -55,12 +55,27 @@ impl Reader {
     /// Calls `visit` with each committed record of these ranges until it breaks: in order within a partition, while
     /// partitions interleave. Give one range for a partition, such as those of `Admin::ranges`.
     pub fn scan(&mut self, ranges: &[Range], visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>) -> Result<()> {
-        let scanned = self.read_all(ranges.iter().filter(|range| range.from < range.to).collect(), visit);
+        self.scan_unless(&|| false, ranges, visit)
+    }
+
+    /// `scan`, which asks `is_futile` whenever nothing comes, and fails if that says so.
+    pub fn scan_unless(
+        &mut self,
+        is_futile: &dyn Fn() -> bool,
+        ranges: &[Range],
+        visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let scanned = self.read_all(is_futile, ranges.iter().filter(|range| range.from < range.to).collect(), visit);
         self.0.stop_all();
         scanned
     }
 
-    fn read_all(&self, mut open: Vec<&Range>, visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>) -> Result<()> {
+    fn read_all(
+        &self,
+        is_futile: &dyn Fn() -> bool,
+        mut open: Vec<&Range>,
+        visit: &mut dyn FnMut(&Record<'_>) -> ControlFlow<()>,
+    ) -> Result<()> {
         let Self(fetcher) = self;
         for (place, range) in open.iter().enumerate() {
             assert!(open[..place].iter().all(|other| other.partition != range.partition), "a partition has one range");
@@ -69,7 +84,7 @@ impl Reader {
         let mut silent_since = None;
         while let Some(first) = open.first() {
             let Some(polled) = fetcher.poll(Duration::from_millis(500)) else {
-                if silent_since.get_or_insert_with(Instant::now).elapsed() > MAX_SILENCE {
+                if silent_since.get_or_insert_with(Instant::now).elapsed() > MAX_SILENCE || is_futile() {
                     let cause = fetcher.client.log().last_trouble();
                     let cause = cause.as_deref().unwrap_or("a transaction stays open there");
                     let Range { partition, to, .. } = first;

@@ -77,9 +77,22 @@ impl Sender {
     }
 
     pub fn send_blocking(&self, records: &[Outgoing<'_>]) -> Result<()> {
+        self.send_blocking_unless(&|| false, records)
+    }
+
+    /// `send_blocking`, which fails once `is_futile` says so. The records stay queued until the sender is dropped.
+    pub fn send_blocking_unless(&self, is_futile: &dyn Fn() -> bool, records: &[Outgoing<'_>]) -> Result<()> {
         let (answer, answered) = mpsc::channel();
         lock(&self.0.state).start(records, Box::new(move |result| drop(answer.send(result))));
-        answered.recv().unwrap_or_else(|_| Err(closed()))
+        loop {
+            match answered.recv_timeout(Duration::from_millis(500)) {
+                Err(mpsc::RecvTimeoutError::Timeout) if !is_futile() => {}
+                Err(mpsc::RecvTimeoutError::Timeout) => {
+                    return Err(Error::other("Kafka will not acknowledge the write"));
+                }
+                answer => return answer.unwrap_or_else(|_| Err(closed())),
+            }
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::{ops::ControlFlow, time::Duration};
 
 use serde::de::DeserializeOwned;
 
-use super::{Admin, At, Error, Outgoing, Reader, Result, Sender, Starts, state_value::read_value};
+use super::{Admin, At, Error, Outgoing, Reader, Result, Sender, Starts, TopicId, state_value::read_value};
 use crate::record::{OwnedRecord, Record};
 
 /// One group's part of the topic. Every key is stored as `CLUSTER/GROUP/KEY`, so that several can share it.
@@ -31,6 +31,18 @@ impl State {
             }
             ControlFlow::Continue(())
         })
+    }
+
+    /// None if the topic does not exist, or its brokers give no ids.
+    pub fn topic_id(&self) -> Result<Option<TopicId>> {
+        Ok(self.admin.layouts([self.topic.as_str()])?.id(&self.topic).cloned())
+    }
+
+    /// Whether the cluster says that the topic which had this id is gone. librdkafka waits for such a topic to come
+    /// back, so whoever reads or writes has to ask.
+    pub fn is_deleted(&self, id: Option<&TopicId>) -> bool {
+        let Ok(layouts) = self.admin.layouts([self.topic.as_str()]) else { return false };
+        layouts.get(&self.topic).is_none_or(|now| TopicId::differ(id, now.id.as_ref()))
     }
 
     /// None for another group's record.

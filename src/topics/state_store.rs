@@ -2,6 +2,7 @@
 //! If the topic is deleted, what the view has is written again.
 
 use std::{
+    cell::Cell,
     collections::BTreeMap,
     sync::{Arc, Mutex, MutexGuard, mpsc},
     thread,
@@ -13,13 +14,13 @@ use serde::Serialize;
 use super::Topics;
 use crate::{
     config::Side,
-    kafka::{Error, Outgoing, Result, Sender, StateView},
+    kafka::{Error, Outgoing, Result, Sender, StateView, TopicId},
     telemetry::Throttle,
 };
 
 /// For one write, and for the last ones at a stop.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(8);
-/// A producer takes a second or two to hear of a topic that has been created again.
+/// For how long a stop tries again what fails.
 const LAST_TRIES: Duration = Duration::from_secs(3);
 const LOOK_EVERY: Duration = Duration::from_secs(5);
 /// What a redrive or a repair has marked is left out: it can be millions of records.
@@ -45,52 +46,48 @@ pub fn state_value(value: &impl Serialize) -> Vec<u8> {
 /// Cheap to clone.
 #[derive(Clone)]
 pub struct StateStore {
-    view: Arc<Mutex<StateView>>,
-    output: Output,
+    shared: Arc<Shared>,
     later: mpsc::Sender<Request>,
 }
 
-#[derive(Clone)]
-struct Output {
+struct Shared {
     topics: Topics,
-    sender: Sender,
+    view: Mutex<StateView>,
+    /// With the id of the topic that it last wrote to.
+    sender: Mutex<(Sender, Option<TopicId>)>,
 }
 
 enum Request {
     /// None deletes the key.
     Write(String, Option<Vec<u8>>),
-    /// Read what has just been written, so that it can be restored.
-    Look,
     /// Answer once all before has been written, or tried for `LAST_TRIES`.
     Flush(mpsc::Sender<()>),
 }
 
 impl StateStore {
     pub fn new(topics: &Topics) -> Result<Self> {
-        let sender = Sender::new(topics.admin(Side::Destination).cluster(), WRITE_TIMEOUT)?;
-        let (output, (later, requests)) = (Output { topics: topics.clone(), sender }, mpsc::channel());
-        let view = Arc::new(Mutex::new(StateView::new(topics.state(), KEPT)));
-        let writer = BackgroundWriter { output: output.clone(), view: view.clone(), unwritten: BTreeMap::new() };
+        let (view, sender) =
+            (Mutex::new(StateView::new(topics.state(), KEPT)), Mutex::new((new_sender(topics)?, None)));
+        let (shared, (later, requests)) = (Arc::new(Shared { topics: topics.clone(), view, sender }), mpsc::channel());
+        let writer = BackgroundWriter { shared: shared.clone(), unwritten: BTreeMap::new() };
         (thread::Builder::new().name("state".into()).spawn(move || writer.run(&requests)))
             .map_err(|error| Error::other(format!("cannot start a thread: {error}")))?;
-        Ok(Self { view, output, later })
+        Ok(Self { shared, later })
     }
 
     /// The topic as it is now. It blocks, and so does every other call until the view is dropped.
     pub fn read(&self) -> Result<MutexGuard<'_, StateView>> {
-        refreshed(&self.view)
+        self.shared.refreshed_view()
     }
 
     /// The topic as it was last read. It blocks other calls as `read` does.
     pub fn as_last_read(&self) -> MutexGuard<'_, StateView> {
-        self.view.lock().expect("no panic holds it")
+        self.shared.view()
     }
 
-    /// Waits for the acknowledgement.
+    /// Waits for the acknowledgement. The caller holds no view.
     pub fn write(&self, records: &StateRecords) -> Result<()> {
-        self.output.write(records.iter().map(|(key, value)| (key, Some(value))))?;
-        let _ = self.later.send(Request::Look);
-        Ok(())
+        self.shared.write(records.iter().map(|(key, value)| (key, Some(&value[..]))))
     }
 
     /// Returns at once. The write is tried until it succeeds, or a later value of its key replaces it.
@@ -107,33 +104,63 @@ impl StateStore {
     pub fn flush(&self) {
         let (done, is_done) = mpsc::channel();
         let _ = self.later.send(Request::Flush(done));
-        let _ = is_done.recv_timeout(WRITE_TIMEOUT);
-    }
-}
-
-impl Output {
-    fn write<'r>(&self, records: impl Iterator<Item = (&'r String, Option<&'r Vec<u8>>)>) -> Result<()> {
-        let state = self.topics.state();
-        let records: Vec<_> = records.map(|(key, value)| state.record(key, value.map(Vec::as_slice))).collect();
-        if records.is_empty() {
-            return Ok(());
+        if is_done.recv_timeout(WRITE_TIMEOUT).is_err() {
+            tracing::warn!("the state topic does not answer, so it may lack the last bookmarks and histories");
         }
-        // A write to a deleted topic would wait out its whole time-out.
-        self.topics.describe_anew(Side::Destination, &records[0].topic)?;
-        self.sender.send_blocking(&records.iter().map(|record| Outgoing::of(&record.view())).collect::<Vec<_>>())
     }
 }
 
-fn refreshed(view: &Mutex<StateView>) -> Result<MutexGuard<'_, StateView>> {
-    let mut view = view.lock().expect("no panic holds it");
-    view.refresh()?;
-    Ok(view)
+fn new_sender(topics: &Topics) -> Result<Sender> {
+    Sender::new(topics.admin(Side::Destination).cluster(), WRITE_TIMEOUT)
+}
+
+impl Shared {
+    fn view(&self) -> MutexGuard<'_, StateView> {
+        self.view.lock().expect("no panic holds it")
+    }
+
+    fn refreshed_view(&self) -> Result<MutexGuard<'_, StateView>> {
+        let mut view = self.view();
+        view.refresh()?;
+        Ok(view)
+    }
+
+    fn write<'r>(&self, values: impl Iterator<Item = (&'r String, Option<&'r [u8]>)> + Clone) -> Result<()> {
+        let state = self.topics.state();
+        let records: Vec<_> = values.clone().map(|(key, value)| state.record(key, value)).collect();
+        let Some(first) = records.first() else { return Ok(()) };
+        let is_deleted = Cell::new(false);
+        let send = || {
+            // This creates a topic that is gone.
+            self.topics.describe_anew(Side::Destination, &first.topic)?;
+            let id = state.topic_id()?;
+            let is_futile = || {
+                is_deleted.set(state.is_deleted(id.as_ref()));
+                is_deleted.get()
+            };
+            let outgoing: Vec<_> = records.iter().map(|record| Outgoing::of(&record.view())).collect();
+            self.sender_for(id.as_ref())?.send_blocking_unless(&is_futile, &outgoing)
+        };
+        send().or_else(|error| if is_deleted.get() { send() } else { Err(error) })?;
+        let mut view = self.view();
+        values.for_each(|(key, value)| view.note_written(key, value));
+        Ok(())
+    }
+
+    /// A producer takes seconds to hear of a topic that has been created again, and may still hold the old one's records.
+    fn sender_for(&self, id: Option<&TopicId>) -> Result<Sender> {
+        let (sender, last_id) = &mut *self.sender.lock().expect("no panic holds it");
+        if TopicId::differ(last_id.as_ref(), id) {
+            *sender = new_sender(&self.topics)?;
+        }
+        *last_id = id.cloned().or(last_id.take());
+        Ok(sender.clone())
+    }
 }
 
 /// The thread that writes in the background, and restores a deleted topic.
 struct BackgroundWriter {
-    output: Output,
-    view: Arc<Mutex<StateView>>,
+    shared: Arc<Shared>,
     unwritten: BTreeMap<String, Option<Vec<u8>>>,
 }
 
@@ -148,7 +175,6 @@ impl BackgroundWriter {
             for request in first.into_iter().chain(requests.try_iter()) {
                 match request {
                     Request::Write(key, value) => drop(self.unwritten.insert(key, value)),
-                    Request::Look => {}
                     Request::Flush(done) => flushes.push((done, Instant::now())),
                 }
             }
@@ -166,14 +192,14 @@ impl BackgroundWriter {
     }
 
     fn write_and_restore(&mut self, throttle: &Throttle) -> Result<()> {
-        self.output.write(self.unwritten.iter().map(|(key, value)| (key, value.as_ref())))?;
+        self.shared.write(self.unwritten.iter().map(|(key, value)| (key, value.as_deref())))?;
         self.unwritten.clear();
-        let lost = refreshed(&self.view)?.lost();
+        let lost = self.shared.refreshed_view()?.lost();
         if !lost.is_empty() && throttle.admit("deleted").is_some() {
             tracing::warn!(
                 "the state topic was deleted, so its bookmarks and the triggers' histories are written again"
             );
         }
-        self.output.write(lost.iter().map(|(key, value)| (key, Some(value))))
+        self.shared.write(lost.iter().map(|(key, value)| (key, Some(&value[..]))))
     }
 }

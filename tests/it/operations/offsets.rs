@@ -1,11 +1,12 @@
 //! Inputs that are made anew, and offsets that Kafka forgets.
 
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use serde_json::json;
 
 use crate::operational::GUARANTEES;
 use crate::run::numbered::{ids, orders, unmapped};
 use crate::run::{orders_on_kafka, set_properties, wait_for_partitions};
-use crate::support::{Kafka, eventually};
+use crate::support::{Kafka, PATIENCE, eventually};
 
 fn recreate(kafka: &Kafka, topic: &str) {
     kafka.delete_topic(topic);
@@ -76,6 +77,43 @@ fn a_state_topic_that_is_deleted_under_a_router_gets_its_starts_and_bookmarks_ba
     kafka.produce(&orders(&input, 20..120));
     workspace.run(&["offsets", "resume"]).expect_text("on the recreated topic");
     workspace.run(&["run", "--until-end"]).expect_text("100 routed");
+}
+
+/// `hold_up` keeps the router's next write or read of the state topic under way, for as long as its result lives.
+fn a_stop_restores_a_state_topic_that_is_deleted<T>(properties: &str, hold_up: impl Fn(&Kafka, &str) -> T) {
+    let (kafka, workspace, input) = orders_on_kafka(1);
+    let state = workspace.topic("state");
+    workspace.configure("start: latest");
+    set_properties(&kafka, &workspace, properties);
+    let mut service = workspace.start();
+    wait_for_partitions(&service, "running", 1);
+    let _held_up = hold_up(&kafka, &state);
+    kafka.produce(&orders(&input, 0..20));
+    kafka.wait_until_consumed(workspace.group(), &input);
+    kafka.delete_topic(&state);
+    service.stop();
+    let records = kafka.live(&state);
+    let has = |kind| records.iter().any(|record| record.key_text().unwrap().contains(kind));
+    assert!(has("/start/") && has("/bookmark/"), "{}", service.log());
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_state_topic_that_is_deleted_during_a_write_is_restored_by_the_stop() {
+    a_stop_restores_a_state_topic_that_is_deleted("linger.ms: 1500", |_, _| ());
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_state_topic_that_is_deleted_during_a_read_is_restored_by_the_stop() {
+    a_stop_restores_a_state_topic_that_is_deleted("", |kafka, state| {
+        let producer: BaseProducer = kafka.config().set("transactional.id", state).create().unwrap();
+        producer.init_transactions(PATIENCE).unwrap();
+        producer.begin_transaction().unwrap();
+        producer.send(BaseRecord::to(state).key("of another group").payload("")).map_err(|(error, _)| error).unwrap();
+        producer.flush(PATIENCE).unwrap();
+        producer
+    });
 }
 
 #[test]
