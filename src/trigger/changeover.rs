@@ -88,8 +88,7 @@ impl RunningTrigger {
                     }
                     break;
                 }
-                let next = self.itinerary.former_sources().map(|(later, _)| later).find(|later| *later > place);
-                (self.changeover.unfinished, self.changeover.ends) = (next.unwrap_or(self.itinerary.own), None);
+                (self.changeover.unfinished, self.changeover.ends) = (self.itinerary.first_open_from(place + 1), None);
                 self.brief_shares();
                 left.is_done |= left.route_lives_on;
             } else if place > self.changeover.unfinished {

@@ -210,6 +210,11 @@ impl Itinerary {
         self.open_sources().take_while(|(place, _)| *place < self.own)
     }
 
+    /// The place of the first source, at or after this one, that is not done. At the latest, that is the instance's own.
+    pub fn first_open_from(&self, place: usize) -> usize {
+        self.former_sources().map(|(open, _)| open).find(|open| *open >= place).unwrap_or(self.own)
+    }
+
     pub fn topics(&self) -> impl Iterator<Item = &str> {
         self.open_sources().take_while(|(place, _)| *place <= self.own).map(|(_, source)| source.topic.as_str())
     }

@@ -57,16 +57,19 @@ pub struct Changeover {
 }
 
 impl Changeover {
-    fn of(itinerary: &Itinerary) -> Self {
-        let unfinished = itinerary.former_sources().next().map_or(itinerary.own, |(place, _)| place);
+    /// For a trigger that has delivered all sources before this place.
+    fn from_place(itinerary: &Itinerary, place: usize) -> Self {
+        let unfinished = itinerary.first_open_from(place);
         Self { unfinished, ends: None, since: Instant::now(), topics_seen_at: Instant::now() }
     }
 }
 
 impl RunningTrigger {
     pub fn new(spec: Spec, deliverer: Arc<Deliverer>, itinerary: Itinerary) -> Self {
-        let (group, changeover) =
-            (OffsetOwner::Trigger(deliverer.name()).group(&deliverer.context.config), Changeover::of(&itinerary));
+        let (group, changeover) = (
+            OffsetOwner::Trigger(deliverer.name()).group(&deliverer.context.config),
+            Changeover::from_place(&itinerary, 0),
+        );
         let (load, open, shut) = Default::default();
         Self { spec, deliverer, load, group, itinerary, changeover, open, shut }
     }
@@ -116,9 +119,12 @@ impl RunningTrigger {
                     .collect::<Vec<_>>(),
             )
         };
-        let fresh = Changeover::of(&itinerary);
-        if names(&itinerary) != names(&self.itinerary) || fresh.unfinished > self.changeover.unfinished {
-            self.changeover = fresh;
+        let unfinished = self.changeover.unfinished;
+        if names(&itinerary) != names(&self.itinerary) {
+            self.changeover = Changeover::from_place(&itinerary, 0);
+        } else if itinerary.first_open_from(unfinished) > unfinished {
+            // Another instance was the first to find that source delivered. Earlier ones may stay open for stragglers.
+            self.changeover = Changeover::from_place(&itinerary, unfinished);
         }
         self.itinerary = itinerary;
         self.brief_shares();

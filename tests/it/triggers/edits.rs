@@ -1,6 +1,7 @@
 //! Edits to a trigger and its route, with events under way.
 
 use std::{
+    collections::BTreeSet,
     sync::{
         Arc, Mutex,
         atomic::{AtomicBool, Ordering},
@@ -169,6 +170,31 @@ fn a_trigger_that_is_pointed_at_another_route_finishes_its_backlog_and_starts_at
         ws.run(&["run", "--until-end"]);
         assert_eq!(sorted(flaky.taken()), Vec::from_iter(50..70), "{topic}");
     }
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn every_instance_goes_on_when_a_trigger_is_pointed_elsewhere_after_its_route_has_moved() {
+    let (flaky, (ws, kafka)) = (Flaky::down(), orders_with(&[]));
+    // So many partitions that each instance gets some.
+    kafka.create_topic(&ws.topic("other"), 8);
+    let (url, moved, other) = (flaky.receiver.url("/"), ("placed", "new"), ("other", "other"));
+    ws.configure(&config(&[("placed", "out"), other], &url));
+    ws.run(&["run", "--until-end"]);
+    ws.configure(&config(&[moved, other], &url));
+    let mut alone = ws.start();
+    place(&ws, &kafka, 0..100);
+    kafka.wait_until_consumed(ws.group(), &ws.topic("in"));
+    alone.stop();
+
+    ws.configure(&config(&[other, moved], &url));
+    let _services = [ws.start(), ws.start()];
+    place(&ws, &kafka, 100..200);
+    // Nothing shows that both are past the first topic. Only one can then be the first to finish the second.
+    std::thread::sleep(Duration::from_secs(6));
+    flaky.recover();
+    eventually("every order", || BTreeSet::from_iter(flaky.taken()).len() == 200);
+    assert_each_key_in_order(&flaky.taken());
 }
 
 #[test]
