@@ -1,5 +1,7 @@
 //! What operators do while events flow: edits to routes and triggers, a new key, and an input that is made anew.
 
+use serde_json::Value;
+
 use super::checker::{Era, Stretch};
 use super::events::{self, EDITED_ROUTE, Fate, ROUTES, SIDE_ROUTE, TRIGGERS};
 use super::run::Run;
@@ -72,6 +74,7 @@ impl Run<'_> {
 
     /// The webhook is down before and after, so the triggers have a backlog on either side of the edit.
     fn edit_with_a_backlog(&mut self) {
+        self.release_what_would_lose_its_route();
         self.webhook.set_down(true);
         self.feed.lock().unwrap().send(100, Some(Fate::FanOut));
         self.rest(500..1500);
@@ -86,6 +89,24 @@ impl Run<'_> {
         self.rest(1000..3000);
         self.feed.lock().unwrap().send(100, Some(Fate::FanOut));
         self.webhook.set_down(false);
+    }
+
+    /// An entry that knows the edited route by neither its next name nor its next topic would take it for deleted.
+    fn release_what_would_lose_its_route(&mut self) {
+        let (name, topic) = (self.edits.route_name.clone(), self.workspace.topic(self.edits.topic()));
+        let is_lost = |route: &Value| {
+            let known_as = route["name"].as_str().unwrap();
+            known_as.starts_with(ROUTES[EDITED_ROUTE]) && known_as != name && route["topic"] != topic
+        };
+        let would_lose_it = |entry: &Record| {
+            let Some(routes) = entry.header_text("semroute.routes") else { return false };
+            routes.parse::<Value>().unwrap()["owed"].as_array().into_iter().flatten().any(is_lost)
+        };
+        let is_renamed_and_moved = name != ROUTES[EDITED_ROUTE] && self.edits.topics.len() > 1;
+        if is_renamed_and_moved && self.has_held(&would_lose_it) {
+            self.swap_snapshot();
+            eventually("the followers of the route's former name and topic", || !self.has_held(&would_lose_it));
+        }
     }
 
     pub fn rename_route(&mut self) {

@@ -148,10 +148,20 @@ impl Run<'_> {
     }
 
     /// Maps the present wave, whose held events are then released, and begins the next.
-    fn swap_snapshot(&mut self) {
+    pub fn swap_snapshot(&mut self) {
         let waves = self.feed.lock().unwrap().wave + 1;
         events::sign_waves(self.workspace, waves);
         self.feed.lock().unwrap().wave = waves;
+    }
+
+    /// Whether the quarantine has such an entry that has not been ended.
+    pub fn has_held(&mut self, is_such: &dyn Fn(&Record) -> bool) -> bool {
+        self.fleet.tend();
+        let mut by_key = BTreeMap::new();
+        scan(&self.brokers.kafka, &self.workspace.topic("quarantine"), &mut |entry| {
+            by_key.insert(entry.key.clone(), entry.value.is_some() && is_such(&entry));
+        });
+        by_key.into_values().any(|is_such| is_such)
     }
 
     /// Ends with no lag, nothing held that is mapped, nothing undelivered and no instance running.
@@ -171,14 +181,9 @@ impl Run<'_> {
         self.swap_snapshot();
         self.wait_until_at(&ends);
         assert_eq!(self.offsets.committed(), ends, "the lag is zero");
+        let fate = |entry: &Record| Fate::named(&entry.header_text("fate")?);
         eventually("the last releases", || {
-            self.fleet.tend();
-            let mut is_late = BTreeMap::new();
-            scan(&self.brokers.kafka, &self.workspace.topic("quarantine"), &mut |entry| {
-                let fate = entry.value.as_ref().and_then(|_| Fate::named(&entry.header_text("fate")?));
-                is_late.insert(entry.key, fate.is_some_and(|fate| !fate.is_held_for_good()));
-            });
-            !is_late.into_values().any(|is_late| is_late)
+            !self.has_held(&|entry| fate(entry).is_some_and(|fate| !fate.is_held_for_good()))
         });
         self.finish_second_input();
         self.wait_for_triggers();
@@ -189,13 +194,13 @@ impl Run<'_> {
     fn wait_for_triggers(&mut self) {
         for (trigger, (_, topic)) in TRIGGERS.into_iter().zip(self.edits.sources()) {
             let (group, topic) = (format!("{}.trigger.{trigger}", self.workspace.group()), self.workspace.topic(topic));
-            let is_done = || {
-                let ends = self.brokers.kafka.end_offsets(&topic).into_iter().map(Some);
-                self.brokers.kafka.committed(&group, &topic).into_iter().eq(ends)
-            };
-            while !is_done() {
-                let calls = self.webhook.call_count();
-                eventually(&format!("{trigger} to go on"), || is_done() || self.webhook.call_count() > calls + 1000);
+            let offsets = || (self.brokers.kafka.committed(&group, &topic), self.brokers.kafka.end_offsets(&topic));
+            let is_at_end =
+                |(committed, ends): &(Vec<_>, Vec<_>)| committed.iter().copied().eq(ends.iter().copied().map(Some));
+            while let Some((committed, ends)) = Some(offsets()).filter(|offsets| !is_at_end(offsets)) {
+                let (calls, what) =
+                    (self.webhook.call_count(), format!("{trigger} to go on from {committed:?} to {ends:?}"));
+                eventually(&what, || is_at_end(&offsets()) || self.webhook.call_count() > calls + 1000);
             }
         }
     }
