@@ -1,7 +1,7 @@
 //! A librdkafka handle: its settings and its callbacks.
 
 use std::{
-    ffi::{c_char, c_int, c_void},
+    ffi::{CString, c_char, c_int, c_void},
     sync::Arc,
     time::Duration,
 };
@@ -25,6 +25,8 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// config may set it: `vet` does, to make clients that know no broker.
 pub(super) const BOOTSTRAP_SERVERS: &str = "bootstrap.servers";
 
+pub(super) const RECOVERY_STRATEGY: &str = "metadata.recovery.strategy";
+
 pub(super) type Property = (&'static str, String);
 
 pub(super) enum Role {
@@ -40,6 +42,8 @@ pub(super) struct Client {
     pub raw: *mut sys::rd_kafka_t,
     /// librdkafka's threads point at it until `raw` is destroyed.
     shared: Arc<Shared>,
+    /// The bootstrap servers, if going back to them is left to `note_trouble`.
+    fallback_brokers: Option<CString>,
 }
 
 // SAFETY: librdkafka's handles may be used from any thread.
@@ -86,6 +90,10 @@ impl Client {
             // The OpenSSL that is built in does not know where this system keeps its CAs.
             common.push(("ssl.ca.location", "probe"));
         }
+        // librdkafka 2.16 goes back to the bootstrap servers by forgetting all leaders, and then asks each partition's
+        // leader about its epoch. If that broker is dead and leaves the cluster meanwhile, the client deadlocks.
+        let has_fallback = matches!(role, Role::Consumer) && cluster.property(RECOVERY_STRATEGY).is_none();
+        common.extend(has_fallback.then_some((RECOVERY_STRATEGY, "none")));
         let properties = (common.into_iter())
             .chain(defaults.iter().map(|(name, value)| (*name, value.as_str())))
             .chain(cluster.client_properties())
@@ -129,7 +137,7 @@ impl Client {
                 sys::rd_kafka_conf_destroy(conf);
                 return Err(refusal(&cause));
             }
-            let client = Self { raw, shared };
+            let client = Self { raw, shared, fallback_brokers: has_fallback.then(|| c_string(brokers)) };
             if client.shared.credentials.is_some() {
                 // Tokens are then renewed by librdkafka's background thread, whether or not anyone polls.
                 client.check(sys::rd_kafka_sasl_background_callbacks_enable(raw), "use OAUTHBEARER", "")?;
@@ -145,6 +153,17 @@ impl Client {
     /// Only a consumer's are counted.
     pub fn responses(&self) -> &Responses {
         &self.shared.responses
+    }
+
+    /// For each error that a consumer is given. Once no broker answers, the bootstrap servers are tried beside them,
+    /// since the brokers may have come back at other addresses.
+    pub fn note_trouble(&self, code: Code) {
+        if let Some(brokers) =
+            self.fallback_brokers.as_ref().filter(|_| code == Code::RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
+        {
+            // SAFETY: the client is live, and the list is copied.
+            unsafe { sys::rd_kafka_brokers_add(self.raw, brokers.as_ptr()) };
+        }
     }
 
     pub fn known_end(&self, partition: &Partition) -> Option<i64> {

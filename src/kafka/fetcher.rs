@@ -104,7 +104,10 @@ impl Fetcher {
     /// None does not mean that `wait` has passed.
     pub fn poll(&self, wait: Duration) -> Option<Polled<'_>> {
         let Some(event) = self.queue.poll(wait) else {
-            Queue::of(&self.client, sys::rd_kafka_queue_get_main).clear();
+            let notices = Queue::of(&self.client, sys::rd_kafka_queue_get_main);
+            while let Some(notice) = notices.poll(Duration::ZERO) {
+                self.client.note_trouble(notice.code());
+            }
             self.sizer.note_pause(&self.client, &self.queue);
             return None;
         };
