@@ -17,7 +17,9 @@ fn routing_and_triggers_find_a_broker_at_its_new_address_through_the_bootstrap_s
     let mut service = workspace.start();
     let deliver = |number: usize| {
         place(&workspace, &kafka, number..number + 1);
-        eventually("the call", || receiver.requests().iter().any(|call| call.json_body()["id"] == number.to_string()));
+        eventually("the call", || {
+            receiver.requests().iter().any(|call| call.json_body()["id"] == number.to_string().as_str())
+        });
     };
     deliver(0);
 
