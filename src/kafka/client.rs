@@ -10,7 +10,7 @@ use rdkafka::bindings as sys;
 
 use super::{
     Partition,
-    error::{Code, Error, Kind, Result},
+    error::{Code, Error, Kind, Result, is_connection_trouble},
     ffi::{c_string, text},
     log::ClientLog,
     oauth::Credentials,
@@ -155,12 +155,10 @@ impl Client {
         &self.shared.responses
     }
 
-    /// For each error that a consumer is given. Once no broker answers, the bootstrap servers are tried beside them,
-    /// since the brokers may have come back at other addresses.
+    /// For each error that a consumer is given. A broker that cannot be reached may be back at another address, so the
+    /// bootstrap servers are tried beside it. That all are down may be told only once, but a failing connection every 30 s.
     pub fn note_trouble(&self, code: Code) {
-        if let Some(brokers) =
-            self.fallback_brokers.as_ref().filter(|_| code == Code::RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN)
-        {
+        if let Some(brokers) = self.fallback_brokers.as_ref().filter(|_| is_connection_trouble(code)) {
             // SAFETY: the client is live, and the list is copied.
             unsafe { sys::rd_kafka_brokers_add(self.raw, brokers.as_ptr()) };
         }
