@@ -2,7 +2,10 @@
 
 use std::{
     ffi::{CString, c_char, c_int, c_void},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -10,7 +13,7 @@ use rdkafka::bindings as sys;
 
 use super::{
     Partition,
-    error::{Code, Error, Kind, Result, is_connection_trouble},
+    error::{Code, Error, Kind, Result},
     ffi::{c_string, text},
     log::ClientLog,
     oauth::Credentials,
@@ -42,7 +45,7 @@ pub(super) struct Client {
     pub raw: *mut sys::rd_kafka_t,
     /// librdkafka's threads point at it until `raw` is destroyed.
     shared: Arc<Shared>,
-    /// The bootstrap servers, if going back to them is left to `note_trouble`.
+    /// The bootstrap servers, if going back to them is not left to librdkafka.
     fallback_brokers: Option<CString>,
 }
 
@@ -55,6 +58,8 @@ struct Shared {
     log: ClientLog,
     credentials: Option<Credentials>,
     responses: Responses,
+    /// Taken from the log, which repeats a failure every 30 s. No error event tells of a connection that is closed at once.
+    has_failed_connection: AtomicBool,
 }
 
 impl Client {
@@ -65,6 +70,7 @@ impl Client {
             log: ClientLog::new(brokers, cluster.secrets()),
             credentials: Credentials::of(cluster),
             responses: Responses::default(),
+            has_failed_connection: AtomicBool::new(false),
         });
         let refusal = |cause: &[c_char]| Error {
             kind: Kind::Fatal,
@@ -155,10 +161,11 @@ impl Client {
         &self.shared.responses
     }
 
-    /// For each error that a consumer is given. A broker that cannot be reached may be back at another address, so the
-    /// bootstrap servers are tried beside it. That all are down may be told only once, but a failing connection every 30 s.
-    pub fn note_trouble(&self, code: Code) {
-        if let Some(brokers) = self.fallback_brokers.as_ref().filter(|_| is_connection_trouble(code)) {
+    /// A broker that cannot be reached may be back at another address, so the bootstrap servers are tried beside it.
+    pub fn fall_back_after_a_failure(&self) {
+        if let Some(brokers) = &self.fallback_brokers
+            && self.shared.has_failed_connection.swap(false, Relaxed)
+        {
             // SAFETY: the client is live, and the list is copied.
             unsafe { sys::rd_kafka_brokers_add(self.raw, brokers.as_ptr()) };
         }
@@ -215,6 +222,7 @@ unsafe extern "C" fn log(client: *const sys::rd_kafka_t, level: c_int, facility:
     // SAFETY: the opaque is the client's `Shared`, and both strings live for this call.
     let (shared, facility, line) =
         unsafe { (&*sys::rd_kafka_opaque(client).cast::<Shared>(), text(facility), text(line)) };
+    shared.has_failed_connection.fetch_or(facility == "FAIL", Relaxed);
     shared.log.write(level, &facility, &line);
 }
 

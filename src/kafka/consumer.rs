@@ -160,7 +160,6 @@ impl Consumer {
             None => (format!("read in the group {}", self.group), self.group_acl()),
         };
         if is_connection_trouble(code) {
-            self.client.note_trouble(code);
             return None;
         }
         Some(Polled::Failed { partition, error: self.client.error(code, &doing, &event.cause(), &acl) })

@@ -104,10 +104,7 @@ impl Fetcher {
     /// None does not mean that `wait` has passed.
     pub fn poll(&self, wait: Duration) -> Option<Polled<'_>> {
         let Some(event) = self.queue.poll(wait) else {
-            let notices = Queue::of(&self.client, sys::rd_kafka_queue_get_main);
-            while let Some(notice) = notices.poll(Duration::ZERO) {
-                self.client.note_trouble(notice.code());
-            }
+            Queue::of(&self.client, sys::rd_kafka_queue_get_main).clear();
             self.sizer.note_pause(&self.client, &self.queue);
             return None;
         };
