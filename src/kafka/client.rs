@@ -1,11 +1,8 @@
 //! A librdkafka handle: its settings and its callbacks.
 
 use std::{
-    ffi::{CString, c_char, c_int, c_void},
-    sync::{
-        Arc,
-        atomic::{AtomicBool, Ordering::Relaxed},
-    },
+    ffi::{c_char, c_int, c_void},
+    sync::Arc,
     time::Duration,
 };
 
@@ -28,8 +25,6 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// config may set it: `vet` does, to make clients that know no broker.
 pub(super) const BOOTSTRAP_SERVERS: &str = "bootstrap.servers";
 
-pub(super) const RECOVERY_STRATEGY: &str = "metadata.recovery.strategy";
-
 pub(super) type Property = (&'static str, String);
 
 pub(super) enum Role {
@@ -45,8 +40,6 @@ pub(super) struct Client {
     pub raw: *mut sys::rd_kafka_t,
     /// librdkafka's threads point at it until `raw` is destroyed.
     shared: Arc<Shared>,
-    /// The bootstrap servers, if going back to them is not left to librdkafka.
-    fallback_brokers: Option<CString>,
 }
 
 // SAFETY: librdkafka's handles may be used from any thread.
@@ -58,8 +51,6 @@ struct Shared {
     log: ClientLog,
     credentials: Option<Credentials>,
     responses: Responses,
-    /// Taken from the log, which repeats a failure every 30 s. No error event tells of a connection that is closed at once.
-    has_failed_connection: AtomicBool,
 }
 
 impl Client {
@@ -70,7 +61,6 @@ impl Client {
             log: ClientLog::new(brokers, cluster.secrets()),
             credentials: Credentials::of(cluster),
             responses: Responses::default(),
-            has_failed_connection: AtomicBool::new(false),
         });
         let refusal = |cause: &[c_char]| Error {
             kind: Kind::Fatal,
@@ -96,10 +86,6 @@ impl Client {
             // The OpenSSL that is built in does not know where this system keeps its CAs.
             common.push(("ssl.ca.location", "probe"));
         }
-        // librdkafka 2.16 goes back to the bootstrap servers by forgetting all leaders, and then asks each partition's
-        // leader about its epoch. If that broker is dead and leaves the cluster meanwhile, the client deadlocks.
-        let has_fallback = matches!(role, Role::Consumer) && cluster.property(RECOVERY_STRATEGY).is_none();
-        common.extend(has_fallback.then_some((RECOVERY_STRATEGY, "none")));
         let properties = (common.into_iter())
             .chain(defaults.iter().map(|(name, value)| (*name, value.as_str())))
             .chain(cluster.client_properties())
@@ -143,7 +129,7 @@ impl Client {
                 sys::rd_kafka_conf_destroy(conf);
                 return Err(refusal(&cause));
             }
-            let client = Self { raw, shared, fallback_brokers: has_fallback.then(|| c_string(brokers)) };
+            let client = Self { raw, shared };
             if client.shared.credentials.is_some() {
                 // Tokens are then renewed by librdkafka's background thread, whether or not anyone polls.
                 client.check(sys::rd_kafka_sasl_background_callbacks_enable(raw), "use OAUTHBEARER", "")?;
@@ -159,16 +145,6 @@ impl Client {
     /// Only a consumer's are counted.
     pub fn responses(&self) -> &Responses {
         &self.shared.responses
-    }
-
-    /// A broker that cannot be reached may be back at another address, so the bootstrap servers are tried beside it.
-    pub fn fall_back_after_a_failure(&self) {
-        if let Some(brokers) = &self.fallback_brokers
-            && self.shared.has_failed_connection.swap(false, Relaxed)
-        {
-            // SAFETY: the client is live, and the list is copied.
-            unsafe { sys::rd_kafka_brokers_add(self.raw, brokers.as_ptr()) };
-        }
     }
 
     pub fn known_end(&self, partition: &Partition) -> Option<i64> {
@@ -222,7 +198,6 @@ unsafe extern "C" fn log(client: *const sys::rd_kafka_t, level: c_int, facility:
     // SAFETY: the opaque is the client's `Shared`, and both strings live for this call.
     let (shared, facility, line) =
         unsafe { (&*sys::rd_kafka_opaque(client).cast::<Shared>(), text(facility), text(line)) };
-    shared.has_failed_connection.fetch_or(facility == "FAIL", Relaxed);
     shared.log.write(level, &facility, &line);
 }
 

@@ -13,7 +13,7 @@ use crate::ids::printable;
 
 pub(super) struct Queue {
     pub raw: *mut sys::rd_kafka_queue_t,
-    client: Arc<Client>,
+    _client: Arc<Client>,
 }
 
 // SAFETY: librdkafka locks its queues.
@@ -29,15 +29,12 @@ impl Queue {
         // SAFETY: the client is live.
         let raw = unsafe { get(client.raw) };
         assert!(!raw.is_null(), "the client has this queue");
-        Self { raw, client: client.clone() }
+        Self { raw, _client: client.clone() }
     }
 
     pub fn poll(&self, wait: Duration) -> Option<Event<'_>> {
         // SAFETY: the queue is live.
         let raw = unsafe { sys::rd_kafka_queue_poll(self.raw, millis(wait)) };
-        if raw.is_null() {
-            self.client.fall_back_after_a_failure();
-        }
         (!raw.is_null()).then(|| Event { raw, queue: PhantomData })
     }
 

@@ -6,7 +6,7 @@ use rdkafka::bindings::{self as sys, rd_kafka_vtype_t as Field, rd_kafka_vu_s__b
 
 use super::{
     Inherited, Outgoing, Placement, Received, Topic,
-    client::{Client, RECOVERY_STRATEGY, REQUEST_TIMEOUT, Role},
+    client::{Client, REQUEST_TIMEOUT, Role},
     error::{Code, Error, Kind, Result, is_ok},
     ffi::{millis, text},
     handles::Queue,
@@ -89,7 +89,7 @@ impl Producer {
                 defaults.push(("retry.backoff.ms", "10".into()));
                 // Going back to the bootstrap servers leaves a dead coordinator in librdkafka's cache, on which the next
                 // transaction hangs. This producer is replaced after any failure, which finds new brokers as well.
-                defaults.push((RECOVERY_STRATEGY, "none".into()));
+                defaults.push(("metadata.recovery.strategy", "none".into()));
                 fixed.push(("transactional.id", id.to_owned()));
             }
         }

@@ -84,7 +84,15 @@ fn aborted_input_is_not_routed_and_until_end_gets_past_the_markers() {
 fn routing_goes_on_after_every_connection_was_cut() {
     let relayed = format!("127.0.0.1:{}", free_port());
     let proxy = Proxy::to(&relayed);
-    let cluster = Cluster::start_with(1, |node| node.relayed_listener(&relayed, &proxy.address));
+    let cluster = Cluster::start_with(1, |node| {
+        format!(
+            "listeners={},RELAYED://{relayed}\nadvertised.listeners=PLAINTEXT://{},RELAYED://{}\n\
+             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT",
+            node.listeners(),
+            node.address(),
+            proxy.address
+        )
+    });
     let kafka = cluster.kafka();
     for properties in ["", "metadata.recovery.strategy: rebootstrap"] {
         let workspace = Workspace::orders();

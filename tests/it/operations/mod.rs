@@ -1,6 +1,5 @@
 //! What operators do on a weekday, and what topics refuse. Edits to triggers are in `triggers`.
 
-mod addresses;
 mod created_topics;
 mod hand_over;
 mod offsets;

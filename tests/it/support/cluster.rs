@@ -32,16 +32,6 @@ impl Node {
         format!("PLAINTEXT://{},CONTROLLER://127.0.0.1:{}", self.address(), self.controller_port)
     }
 
-    /// The properties for one more listener, which clients are told to reach at `advertised`.
-    pub fn relayed_listener(&self, listener: &str, advertised: &str) -> String {
-        format!(
-            "listeners={},RELAYED://{listener}\nadvertised.listeners=PLAINTEXT://{},RELAYED://{advertised}\n\
-             listener.security.protocol.map=PLAINTEXT:PLAINTEXT,RELAYED:PLAINTEXT,CONTROLLER:PLAINTEXT",
-            self.listeners(),
-            self.address()
-        )
-    }
-
     /// It has a folder `TOPIC-PARTITION` of segment files for each replica.
     pub fn log_dir(&self) -> PathBuf {
         self.dir.path().join("data")
@@ -50,13 +40,6 @@ impl Node {
     /// To kill, pause or terminate it.
     pub fn process(&mut self) -> &mut Process {
         self.process.as_mut().expect("a started broker")
-    }
-
-    /// Replaces a text in its properties, for its next start.
-    pub fn edit_properties(&self, old: &str, new: &str) {
-        let text = std::fs::read_to_string(self.properties()).unwrap();
-        assert!(text.contains(old), "the properties lack {old:?}");
-        std::fs::write(self.properties(), text.replace(old, new)).unwrap();
     }
 
     /// Starts it again on its old data, and waits until it serves.
