@@ -27,13 +27,16 @@ impl MockCluster {
             .set_log_level(RDKafkaLogLevel::Info)
             .create_with_context(HostContext::default())
             .map_err(|_| Error::other("cannot start the embedded broker on a loopback port"))?;
-        // SAFETY: the host is live, and has a mock cluster.
-        unsafe {
-            let cluster = sys::rd_kafka_handle_mock_cluster(host.client().native_ptr());
-            // Long enough for the workers of one process to join together: a second rebalance is slow here.
-            sys::rd_kafka_mock_group_initial_rebalance_delay_ms(cluster, 300);
-        }
-        Ok(Self { host })
+        let mock = Self { host };
+        // Long enough for the workers of one process to join together: a second rebalance is slow here.
+        // SAFETY: the cluster lives as long as its host.
+        unsafe { sys::rd_kafka_mock_group_initial_rebalance_delay_ms(mock.raw(), 300) };
+        Ok(mock)
+    }
+
+    pub(super) fn raw(&self) -> *mut sys::rd_kafka_mock_cluster_t {
+        // SAFETY: the host is live.
+        unsafe { sys::rd_kafka_handle_mock_cluster(self.host.client().native_ptr()) }
     }
 
     pub fn brokers(&self) -> String {
@@ -80,11 +83,11 @@ mod tests {
     };
 
     impl MockCluster {
-        fn cluster(&self) -> Cluster {
+        pub(in crate::kafka) fn cluster(&self) -> Cluster {
             Cluster { brokers: self.brokers(), ..Cluster::default() }
         }
 
-        fn create_topic(&self, name: &str, partitions: i32) -> KafkaResult<()> {
+        pub(in crate::kafka) fn create_topic(&self, name: &str, partitions: i32) -> KafkaResult<()> {
             self.controls().create_topic(name, partitions, 1)
         }
     }

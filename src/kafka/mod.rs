@@ -36,6 +36,7 @@ mod ffi;
 mod group_member;
 mod group_offsets;
 mod handles;
+mod leaving_broker;
 mod log;
 mod mock;
 mod oauth;

@@ -1,4 +1,4 @@
-//! What brokers have answered a consumer, counted on librdkafka's threads before it parses each answer.
+//! What brokers have answered a consumer, seen on librdkafka's threads before it parses each answer.
 
 use std::{
     ffi::{c_char, c_int, c_void},
@@ -7,7 +7,7 @@ use std::{
 
 use rdkafka::bindings as sys;
 
-use super::error::Code;
+use super::{error::Code, leaving_broker::LeavingBrokers};
 
 const FETCH: i16 = 1;
 const METADATA: i16 = 3;
@@ -20,6 +20,7 @@ pub(super) struct Responses {
     /// Those that reached half of `fetch_limit`.
     pub full_fetches: AtomicU64,
     pub fetch_limit: AtomicUsize,
+    leaving_brokers: LeavingBrokers,
 }
 
 impl Responses {
@@ -39,7 +40,22 @@ unsafe extern "C" fn on_new(
     _cause_size: usize,
 ) -> Code {
     // SAFETY: this is the one place where librdkafka lets an interceptor be added.
-    unsafe { sys::rd_kafka_interceptor_add_on_response_received(client, c"semroute".as_ptr(), Some(count), responses) }
+    unsafe {
+        sys::rd_kafka_interceptor_add_on_thread_start(client, c"semroute".as_ptr(), Some(on_thread_start), responses);
+        sys::rd_kafka_interceptor_add_on_response_received(client, c"semroute".as_ptr(), Some(count), responses)
+    }
+}
+
+extern "C" fn on_thread_start(
+    _client: *mut sys::rd_kafka_t,
+    kind: sys::rd_kafka_thread_type_t,
+    _name: *const c_char,
+    _responses: *mut c_void,
+) -> Code {
+    if kind == sys::rd_kafka_thread_type_t::RD_KAFKA_THREAD_MAIN {
+        LeavingBrokers::note_main_thread();
+    }
+    Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }
 
 unsafe extern "C" fn count(
@@ -52,11 +68,12 @@ unsafe extern "C" fn count(
     _correlation: i32,
     size: usize,
     _round_trip: i64,
-    _error: Code,
+    error: Code,
     responses: *mut c_void,
 ) -> Code {
     // SAFETY: this is what `count_for` has passed.
     let responses = unsafe { &*responses.cast::<Responses>() };
+    responses.leaving_brokers.note_response(api, error);
     if api == METADATA {
         responses.metadata.fetch_add(1, Ordering::Release);
     } else if api == FETCH {
