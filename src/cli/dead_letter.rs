@@ -89,7 +89,7 @@ fn redrive(filter: &Filter, rate: Option<Rate>, global: &Global) -> anyhow::Resu
     let mut data = json!(tally);
     data["filter"] = json!(filter);
     let audited = held::audit(&topics, "dead-letter.redriven", context.config.dead_letter_topic(), data);
-    held::report(&tally, global)?;
+    held::report(&tally, held::NOTHING_MATCHED, global)?;
     redriven.and(audited)?;
     if tally.skipped.is_empty() { Ok(()) } else { Err(Reported.into()) }
 }

@@ -110,9 +110,11 @@ pub fn interruptible(global: &Global) -> anyhow::Result<Context> {
     Ok(Context { stop: stop_on_signal(global)?, ..context })
 }
 
+pub const NOTHING_MATCHED: &str = "Nothing matched: 0 routed";
+
 /// Prints what a release or redrive has done.
-pub fn report(tally: &Tally, global: &Global) -> anyhow::Result<()> {
-    let mut text = if *tally == Tally::default() { "Nothing matched: 0 routed".to_owned() } else { tally.to_string() };
+pub fn report(tally: &Tally, when_idle: &str, global: &Global) -> anyhow::Result<()> {
+    let mut text = if *tally == Tally::default() { when_idle.to_owned() } else { tally.to_string() };
     for (kind, counts) in [("route", &tally.routes), ("trigger", &tally.triggers)] {
         counts.iter().try_for_each(|(name, count)| write!(text, "\n{count:>9}  to the {kind} {name}"))?;
     }

@@ -61,9 +61,11 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 fn release(filter: &Filter, rate: Option<Rate>, global: &Global) -> anyhow::Result<()> {
     let context = held::interruptible(global)?;
     let released = release_now(&context, &Topics::connect(&context.config)?, filter, rate, held::user())?;
-    held::report(&released.tally, global)?;
-    ensure!(!context.stop.is_raised(), INTERRUPTED);
     let others = released.left_to_others;
+    // Entries that match may lie in the partitions that this command has not read.
+    let when_idle = if others > 0 { "0 routed by this command" } else { held::NOTHING_MATCHED };
+    held::report(&released.tally, when_idle, global)?;
+    ensure!(!context.stop.is_raised(), INTERRUPTED);
     if others > 0 {
         ensure!(
             context.config.quarantine.release == Release::Automatic,

@@ -74,6 +74,10 @@ fn a_running_router_releases_on_a_new_route_and_on_a_new_revocation_list() {
         eventually(reason, || service.metric("semroute_quarantine_entries", &[("reason", reason)]) == 3.0);
     };
     wait_for(&service, "route_missing");
+    let by_hand = workspace.run(&["quarantine", "release", "--type", "no.such.type"]);
+    let is_left_to_router = by_hand.stderr.contains("running routers own 1 of");
+    let expected = if is_left_to_router { "0 routed by this command" } else { "Nothing matched: 0 routed" };
+    assert_eq!(by_hand.stdout.trim(), expected);
     workspace.revoke(&["partner"]);
     wait_for(&service, "semantic_mapping_revoked");
     let list = ["--key", "board.key", "--out", "messaging.revocations.json"];
