@@ -80,7 +80,9 @@ impl de::Error for Error {
         match (expected.as_str(), found) {
             ("a list", _) => error.help("put it in brackets, or start each entry with `- `"),
             ("text", Unexpected::Map) => error.help("put text that holds `: ` in quotes"),
-            ("keys and values", Unexpected::Str(_)) => error.help("write `key: value`, with a space after the colon"),
+            ("keys and values", Unexpected::Str(_)) => error.help(
+                "write its keys between braces or on indented lines, as `key: value` with a space after the colon",
+            ),
             (_, Unexpected::Unit) => error.help("give it a value; between braces, text with a comma needs quotes"),
             _ => error,
         }
