@@ -62,14 +62,9 @@ pub(super) fn candidates<'c>(field: &'c Field, conditions: &[&'c Condition]) -> 
 }
 
 fn in_one_case<'c>(field: &'c Field, conditions: &[&'c Condition], constants: Constants<'c>) -> Values<'c> {
-    let value = |literal: &Literal| match literal {
-        Literal::Bool(truth) => Value::Bool(*truth),
-        Literal::Number(number) => Value::Number(number.to_string().into()),
-        Literal::Text(text) => Value::Text(text.to_string().into()),
-    };
     for test in conditions.iter().flat_map(|condition| &condition.tests) {
         if let Test::OneOf(literals, _) = test {
-            return Box::new(literals.iter().map(value));
+            return Box::new(literals.iter().map(Literal::value));
         }
     }
     let literal_numbers = constants
@@ -110,7 +105,7 @@ fn in_one_case<'c>(field: &'c Field, conditions: &[&'c Condition], constants: Co
             .flat_map(|end| middles.iter().map(move |middle| Value::Text(format!("{start}{middle}{end}").into())))
             .collect::<Vec<_>>()
     });
-    let texts = literals.into_iter().map(value).chain(texts);
+    let texts = literals.into_iter().map(Literal::value).chain(texts);
     if field.is_text() {
         return Box::new(texts);
     }

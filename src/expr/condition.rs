@@ -26,6 +26,14 @@ impl Literal {
         }
     }
 
+    pub fn value(&self) -> Value<'static> {
+        match self {
+            Self::Bool(truth) => Value::Bool(*truth),
+            Self::Number(number) => Value::Number(number.to_string().into()),
+            Self::Text(text) => Value::Text(text.to_string().into()),
+        }
+    }
+
     #[inline]
     pub fn text(&self) -> Option<&str> {
         if let Self::Text(text) = self { Some(text) } else { None }

@@ -138,9 +138,8 @@ impl Background {
     }
 
     fn check_topic_id(&mut self) -> Result<()> {
-        let layouts = self.topics.admin(Side::Destination).layouts([self.topic.as_str()])?;
-        let Some(id) = layouts.id(&self.topic) else { return Ok(()) };
-        if self.topic_id.replace(id.clone()).is_some_and(|before| before != *id) {
+        let Some(id) = self.topics.admin(Side::Destination).topic_id(&self.topic)? else { return Ok(()) };
+        if self.topic_id.replace(id.clone()).is_some_and(|before| before != id) {
             tracing::warn!("{} was deleted: after a restart, resends of earlier events are routed", self.topic);
             self.start_over();
         }

@@ -33,9 +33,8 @@ impl State {
         })
     }
 
-    /// None if the topic does not exist, or its brokers give no ids.
     pub fn topic_id(&self) -> Result<Option<TopicId>> {
-        Ok(self.admin.layouts([self.topic.as_str()])?.id(&self.topic).cloned())
+        self.admin.topic_id(&self.topic)
     }
 
     /// Whether the cluster says that the topic which had this id is gone. librdkafka waits for such a topic to come

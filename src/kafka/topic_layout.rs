@@ -42,6 +42,11 @@ impl TopicLayouts {
 }
 
 impl Admin {
+    /// None if the topic does not exist, or its brokers give no ids.
+    pub fn topic_id(&self, topic: &str) -> Result<Option<TopicId>> {
+        Ok(self.layouts([topic])?.id(topic).cloned())
+    }
+
     /// One request for all of these topics. It waits briefly, since routing threads ask.
     pub fn layouts<'a>(&self, topics: impl IntoIterator<Item = &'a str>) -> Result<TopicLayouts> {
         const BRIEFLY: Duration = Duration::from_secs(3);

@@ -29,7 +29,7 @@ impl<'a> Ends<'a> {
             return Ok(known.clone());
         }
         let offsets = self.admin.offsets(&self.admin.partitions(topic)?, At::HighWatermark)?;
-        let ends = Offsets { topic_id: self.admin.layouts([topic])?.id(topic).cloned(), offsets };
+        let ends = Offsets { topic_id: self.admin.topic_id(topic)?, offsets };
         self.known.borrow_mut().insert(topic.to_owned(), ends.clone());
         Ok(ends)
     }

@@ -67,7 +67,7 @@ fn admitted(condition: &Condition, values: &Listed<'_>) -> Vec<usize> {
     if let [Test::OneOf(literals, Case::Exact)] = &condition.tests[..] {
         return literals.iter().filter_map(|literal| values.get(literal).copied()).collect();
     }
-    let holds = |literal: &Literal| condition.judge(Some(&value_of(literal))) == ConditionResult::Holds;
+    let holds = |literal: &Literal| condition.judge(Some(&literal.value())) == ConditionResult::Holds;
     values.iter().filter(|(literal, _)| holds(literal)).map(|(_, number)| *number).collect()
 }
 
@@ -111,7 +111,7 @@ fn test_implies(field: &Field, known: &Test, wanted: &Test) -> bool {
         (Test::Exists(_), _) => false,
         (_, Test::Exists(is_wanted)) => *is_wanted,
         (Test::OneOf(literals, _), Test::OneOf(..) | Test::Prefix(..) | Test::Suffix(..)) => {
-            minds_no_more && literals.iter().all(|literal| holds(value_of(literal)))
+            minds_no_more && literals.iter().all(|literal| holds(literal.value()))
         }
         (Test::Prefix(parts, _), Test::Prefix(..)) | (Test::Suffix(parts, _), Test::Suffix(..)) => {
             minds_no_more && parts.iter().all(|part| holds(Value::Text((&**part).into())))
@@ -149,12 +149,4 @@ pub fn admits_unjudged(condition: &Condition, other: &Condition) -> bool {
     condition.field.has_wildcard()
         || condition.judge(None) == Holds && is_unjudged(None)
         || one_of_each_type.any(|value| condition.judge(Some(value)) != Unjudged && is_unjudged(Some(value)))
-}
-
-fn value_of(literal: &Literal) -> Value<'_> {
-    match literal {
-        Literal::Bool(truth) => Value::Bool(*truth),
-        Literal::Number(number) => Value::Number(number.to_string().into()),
-        Literal::Text(text) => Value::Text((&**text).into()),
-    }
 }
