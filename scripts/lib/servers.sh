@@ -60,9 +60,8 @@ start_apicurio() {
   local dir=$1/apicurio port
   port=$(free_ports 1)
   mkdir -p "$dir"
-  # One connection to its in-memory database, in which concurrent registrations would fail with 409 or 500.
-  launch "$dir" "${jvm[@]}" -Xmx256m -Djava.io.tmpdir="$dir" \
-    -Dquarkus.datasource.jdbc.{initial,min,max}-size=1 -Dquarkus.datasource.jdbc.acquisition-timeout=120 \
+  # One request at a time: in its in-memory database, concurrent registrations fail with 409 or 500.
+  launch "$dir" "${jvm[@]}" -Xmx256m -Djava.io.tmpdir="$dir" -Dquarkus.thread-pool.max-threads=1 \
     -Dquarkus.http.host=127.0.0.1 -Dquarkus.http.port="$port" -jar "$SEMROUTE_TEST_REGISTRY_JAR"
   await "$dir" "Listening on" && export SEMROUTE_TEST_REGISTRY=http://127.0.0.1:$port/apis/ccompat/v6
 }
