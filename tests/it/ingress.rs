@@ -289,7 +289,7 @@ fn a_batch_is_measured_with_the_headers_that_each_of_its_records_would_get() {
 fn large_batches_at_once_are_taken_or_put_off() {
     let (workspace, kafka) = (unrouted_workspace(), Kafka::shared());
     // On a busy machine, a debug build can need over the default of 30 s to receive them all.
-    workspace.configure("http: {listen: '127.0.0.1:0', timeout: 2m}");
+    workspace.configure("http: {listen: '${TEST_LISTEN:-127.0.0.1:0}', timeout: 2m}");
     let service = workspace.start();
     let mut event = order("large");
     event["data"]["notes"] = "x".repeat(750_000).into();
