@@ -42,7 +42,11 @@ fn only_read_only_routes_are_served_unless_a_fresh_heartbeat_vouches_for_the_fil
     let mut service = workspace.start();
     let is_stale = || service.metric("semroute_trust_heartbeat_stale", &[]) == 1.0;
     let held = || listed(&workspace, "quarantine", &["--reason", "semantic_registry_stale"]);
-    let waits_for_routed = |count| drop(kafka.wait_for(&workspace.topic("out"), count));
+    // The gauge lags by up to a second. Until it has fallen, its 1 says nothing of the next staleness.
+    let recovers_with_routed = |count| {
+        kafka.wait_for(&workspace.topic("out"), count);
+        eventually("trust to be fresh", || !is_stale());
+    };
 
     // With none at all. What the old snapshot would ignore is not dropped either.
     kafka.produce(&[order(&input, 1), retyped(order(&input, 2), "ping")]);
@@ -55,7 +59,7 @@ fn only_read_only_routes_are_served_unless_a_fresh_heartbeat_vouches_for_the_fil
     drop(browser);
 
     let mut writer = Process::spawn(&mut workspace.command(&heartbeat("oncall.key", &["--every", "200ms"])));
-    waits_for_routed(1);
+    recovers_with_routed(1);
     eventually("the quarantine to be empty", || held().is_empty());
 
     // The cache keeps a snapshot back, and passes the heartbeat on.
@@ -65,7 +69,7 @@ fn only_read_only_routes_are_served_unless_a_fresh_heartbeat_vouches_for_the_fil
     eventually("the event to be held", || held() == ["3"]);
     workspace.run(&["quarantine", "show", "3"]).expect_text("asks for snapshot 3, and 2 is in force");
     pass_on(&workspace);
-    waits_for_routed(2);
+    recovers_with_routed(2);
 
     // Renewals bring no new policy, and their end is noticed by the clock alone.
     let generation = || service.get("/v1/status").json_body()["generation"].as_u64().unwrap();
@@ -85,7 +89,7 @@ fn only_read_only_routes_are_served_unless_a_fresh_heartbeat_vouches_for_the_fil
     });
     assert_eq!(held(), ["4"]);
     let _writer = Process::spawn(&mut workspace.command(&heartbeat("board.key", &["--every", "200ms"])));
-    waits_for_routed(3);
+    recovers_with_routed(3);
     assert_eq!(generation(), before);
     service.stop();
     for topic in ["out", "stats"] {

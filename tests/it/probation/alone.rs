@@ -15,7 +15,7 @@ fn a_mistake_is_held_until_it_is_withdrawn_and_a_change_until_it_has_passed() {
     assert!(listed[0]["before"].as_str().unwrap().contains("order-placed") && listed[1]["after"] == "ignored");
     scene.send("a1 b1 c1");
     scene.expect("c1 | - | a1 c1 | a1 b1");
-    assert_eq!(changes(&service), 2.0);
+    eventually("the gauge to count both", || changes(&service) == 2.0);
     assert!(service.metric("semroute_probation_remaining_seconds", &[]) > 1800.0);
 
     // Neither a restart nor another snapshot touches the clocks, and no command gets round them.
@@ -44,7 +44,7 @@ fn a_mistake_is_held_until_it_is_withdrawn_and_a_change_until_it_has_passed() {
     pending(&service, &["b"]);
     scene.sign("a2:placed b:placed c:placed");
     scene.expect("c1 a1 b1 | - | a1 c1 b1 | -");
-    assert_eq!(changes(&service), 0.0);
+    eventually("the gauge to fall", || changes(&service) == 0.0);
 
     scene.sign("a3:erased b:placed c:placed");
     assert!(pending(&service, &["a3"])[0]["since"].as_str() > listed[0]["since"].as_str());
