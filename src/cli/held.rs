@@ -250,7 +250,11 @@ fn print_counts(shelf: HoldingTopic, listing: Listing<'_>, filter: &Filter) -> a
     }
     say!()?;
     for reason in reasons {
-        say!("{reason}: {}", reason.remedy())?;
+        let remedy = match shelf {
+            HoldingTopic::Quarantine => reason.remedy(),
+            HoldingTopic::DeadLetter => reason.remedy_once_dead(),
+        };
+        say!("{reason}: {remedy}")?;
     }
     for (route, count) in lacking {
         say!("{count} owed to the route `{}`, which this config lacks: {}", excerpt(&route), restoring(shelf))?;

@@ -110,6 +110,17 @@ impl Reason {
         )
     }
 
+    /// As `remedy`, for a dead letter. Of these, only a trigger's has a revoked mapping, and its call may be a wrong one.
+    pub fn remedy_once_dead(self) -> &'static str {
+        match self {
+            Self::MappingRevoked => {
+                "If it was wrong, sign a correction and run `semroute repair` until that leaves nothing alone. Then \
+                 reinstate it and redrive."
+            }
+            _ => self.remedy(),
+        }
+    }
+
     pub fn because(self, cause: impl Into<String>) -> Finding {
         Finding { reason: self, cause: cause.into(), remedy: self.remedy() }
     }

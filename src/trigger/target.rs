@@ -145,9 +145,8 @@ fn check_mapping(context: &Context, route: &str, job: &Job) -> Result<(), Failur
     let policy = &context.live.load().policy;
     if policy.is_mapping_revoked(mapping, snapshot) {
         let cause = format!("the mapping {} has been revoked since it routed this event", excerpt(mapping));
-        return Err(Failure::Final(Reason::MappingRevoked.because(cause).mended_by(
-            "If it was wrong, sign a correction and run `semroute repair` first. Then reinstate it and redrive.",
-        )));
+        let reason = Reason::MappingRevoked;
+        return Err(Failure::Final(reason.because(cause).mended_by(reason.remedy_once_dead())));
     }
     let signed_it = |id: &str| mapping.strip_prefix(id).is_some_and(|rest| rest.starts_with('#'));
     let Some(authority) = policy.authorities().iter().find(|authority| signed_it(&authority.id)) else { return Ok(()) };

@@ -82,6 +82,7 @@ fn of_the_copies_that_a_revocation_has_kept_from_a_trigger_a_redrive_sends_the_r
     workspace.configure(&format!("triggers: [{{name: ship, route: placed, start: earliest, {webhook}}}]"));
     scene.route([]);
     assert_eq!(listed(workspace, "dead-letter", &[]), ["0", "1"]);
+    workspace.run(&["dead-letter", "list"]).expect_text("run `semroute repair` until that leaves nothing alone");
     assert_eq!(scene.repair("partner", &[])["triggers"]["ship"]["deadLettersEnded"], 1);
     workspace.revoke(&["--reinstate", "partner"]);
     workspace.run(&["dead-letter", "redrive"]);
