@@ -13,12 +13,14 @@ use serde::{Deserialize, Serialize};
 use super::{
     AnswerPattern, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls,
     problem::{Problems, unknown},
+    retractions::DATA_MEMBERS,
 };
 use crate::{
     capability::{Requirement, RequirementError},
     expr::{Binding, Field},
     ids::Prefixes,
     policy::{OutputPayload, Route},
+    schema::Step,
 };
 
 /// Calls a webhook, a workflow or a tool with each event of a route. It has one of `webhook`, `temporal` and `capability`.
@@ -277,8 +279,12 @@ fn check_capability(
 fn check_bindings(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
     if trigger.on == TriggerOn::Retraction {
         let fields = trigger.bindings().flat_map(|(key, one)| one.fields().into_iter().map(move |field| (key, field)));
-        for (key, field) in fields.filter(|(_, field)| matches!(field, Field::Property(..) | Field::Parent(_))) {
-            problems.add(key, format!("a retraction has no `{field}`: read its `data.…`, such as `data.id`"));
+        let is_absent = |field: &Field| match field {
+            Field::Data(path) => matches!(path.0.first(), Some(Step::Member(name)) if !DATA_MEMBERS.contains(&&**name)),
+            _ => matches!(field, Field::Property(..) | Field::Parent(_)),
+        };
+        for (key, field) in fields.filter(|(_, field)| is_absent(field)) {
+            problems.add(key, format!("a retraction has no `{field}`: its `data` has {}", DATA_MEMBERS.join(", ")));
         }
         return;
     }

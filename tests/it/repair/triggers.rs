@@ -65,6 +65,13 @@ fn the_dry_run_tells_of_each_trigger_and_a_retraction_has_the_keys_of_its_calls(
         assert_ne!(key_of("count", &data["correctionId"]), key_of("count", &data["id"]));
     }
     assert_eq!(crate::release::audited(&scene.kafka, workspace, "mapping.repaired")[0]["retracted"], 4);
+
+    // `check` knows exactly what a real retraction has.
+    let data = scene.read("all.retractions")[0].data();
+    let members = Vec::from_iter(data.as_object().unwrap().keys().cloned()).join(", ");
+    workspace
+        .configure(&format!("triggers:{}", trigger("unship", "placed", "on: retraction, idempotencyKey: data.order")));
+    workspace.fail(&["check"]).expect_text(&format!("a retraction has no `data.order`: its `data` has {members}\n"));
 }
 
 #[test]
