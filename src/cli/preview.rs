@@ -129,6 +129,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         if let Some(cause) = outage {
             bail!("this preview is incomplete, as schemas could not be had: {cause}");
         }
+        if !args.fail_on.is_empty() && preview.recent.total == 0 {
+            tracing::warn!("--fail-on has judged no recent event, as none was found");
+        }
         // A reader that has closed the pipe must not open the gate.
         gate(&args.fail_on, &preview).verdict(global).and(printed)
     };

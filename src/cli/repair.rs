@@ -84,7 +84,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     );
     let print = |report: &Report, is_dry_run| {
         if report.routes.is_empty() && report.left_alone.is_empty() {
-            warn_of_a_slip(&request.mapping, policy);
+            warn_of_a_false_all_clear(request, policy);
         }
         global.print(&json_of(report, (request, policy), is_dry_run), text_of(report, policy, is_dry_run))
     };
@@ -112,6 +112,20 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         held::audit(topics, "mapping.repaired", request.mapping.clone(), json_of(&report, (request, policy), false));
     print(&report, false)?;
     repaired.and(audited)
+}
+
+/// For a repair that has found nothing.
+fn warn_of_a_false_all_clear(request: &Request, policy: &Policy) {
+    warn_of_a_slip(&request.mapping, policy);
+    if policy.mappings().any(|mapping| mapping.record.ignore && !mapping.revoked && request.names(mapping.name)) {
+        tracing::warn!(
+            "that `ignore` record is in force, so what it matches today counts as rightly dropped. If it is wrong, \
+             correct it, sign, and run this again"
+        );
+    }
+    if let Some(digest) = request.snapshot {
+        tracing::warn!("only copies of the snapshot {digest} were looked for");
+    }
 }
 
 fn is_in_force(request: &Request, policy: &Policy) -> bool {
@@ -183,7 +197,7 @@ fn text_of(report: &Report, policy: &Policy, is_dry_run: bool) -> String {
     }
     section("dropped by the `ignore` record".into(), of_no_route.iter().map(left_alone).collect());
     if report.routes.is_empty() && report.left_alone.is_empty() {
-        text += "\nNothing that it has sent or dropped was found in what the topics still have.";
+        text += "\nNothing to repair was found in what the topics still have.";
     }
     for (authority, sequence) in sequences(policy) {
         text += &format!("\nJudged by snapshot {sequence} of {}.", printable(authority));
@@ -209,9 +223,9 @@ fn why_left_alone(reason: &str) -> String {
         "narrowed" => "they have the same concept, and the route is gone or no longer takes them".into(),
         "erased" => "the event was erased".into(),
         "other_input" => "they come from a topic that is no input of this config".into(),
-        _ if reason == Reason::IgnoredByMapping.code() || reason == Reason::Filtered.code() => {
-            format!("today's decision is {reason}")
-        }
-        _ => format!("today's decision is {reason}. Run this again once that has passed or is mended"),
+        _ => match reason.parse() {
+            Ok(Reason::IgnoredByMapping | Reason::Filtered) | Err(_) => format!("today's decision is {reason}"),
+            Ok(held) => format!("today's decision is {reason}. {} Then run this again", held.remedy()),
+        },
     }
 }

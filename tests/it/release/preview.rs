@@ -43,6 +43,9 @@ fn a_catalog_is_previewed_without_a_key() {
     let gate = |kinds: &str| workspace.try_run(&["preview", "catalog", "--fail-on", kinds]);
     gate("meaning,released").expect_status(0);
     gate("meaning,newly-held").expect_status(1).expect_text("newlyHeld: 3 recent of com.example.order.placed");
+    workspace
+        .run(&["preview", "catalog", "--fail-on", "newlyHeld", "--last", "0"])
+        .expect_text("has judged no recent event");
     gate("unchanged").expect_status(2).expect_text("meaning, sentElsewhere, newlyHeld");
 
     workspace.edit("catalog/concepts.yaml", "committed to buy", "looked at");

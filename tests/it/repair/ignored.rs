@@ -13,7 +13,13 @@ fn what_a_wrong_ignore_record_dropped_is_routed_once_and_nothing_else_is() {
     scene.set_routes("");
     let since = ["--since", "1h"];
     assert_eq!(outcome(&scene.repair("noise", &since)), "0 0 {}");
+    let dry_run =
+        |more: &[&str]| workspace.run(&[&["repair", "--mapping", "noise", "--dry-run"], &since[..], more].concat());
+    dry_run(&[]).expect_text("that `ignore` record is in force");
+    let unknown = format!("sha256:{}", "0".repeat(64));
+    dry_run(&["--snapshot", &unknown]).expect_text(&format!("only copies of the snapshot {unknown}"));
     workspace.revoke(&["noise"]);
+    dry_run(&[]).expect_text("semantic_mapping_revoked. Sign a mapping with a new id");
     assert_eq!(outcome(&scene.repair("noise", &since)), r#"0 0 {"semantic_mapping_revoked":2}"#);
 
     // The record is gone from the catalog. One event has been routed since, and one is yet to be read.
