@@ -46,8 +46,8 @@ pub fn once_signed(folder: &Path, with: &[PathBuf], context: &Context, policy: &
         config.authorities.iter().find(|one| one.id == catalog.authority).and_then(|one| one.probation)
     {
         tracing::warn!(
-            "this is how events fare once the probation of {} is over: until then, those whose meaning changes reach \
-             only read-only routes",
+            "this is how events fare once the probation of {} is over: until then, one that had a meaning and gets \
+             another reaches only read-only routes",
             String::from(length)
         );
     }

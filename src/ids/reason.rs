@@ -91,7 +91,7 @@ reasons! {
     FilterFieldMissing "filter_field_missing" Quarantined "Mend the route's `where`, or set `absent: skip` on it."
     Filtered "filtered" Ignored "To route such events, widen the route's `where` or `since`."
     MappingInexact "semantic_mapping_inexact" Quarantined "Sign an exact mapping, or set `inexact: skip` on the route."
-    RegistryStale "semantic_registry_stale" Waiting "Sign a fresh snapshot, or renew the revocation list or the heartbeat."
+    RegistryStale "semantic_registry_stale" Waiting "Renew the snapshot, the revocation list or the heartbeat, and see that no cache keeps one back."
     SchemaIncompatible "schema_incompatible" Quarantined "Take the change to the concept back, give the route another `topic` or `subject`, or have the registry allow it."
     NormalizationFailed "normalization_failed" Quarantined "Mend the mapping's `bind` or the route's `key`."
     EarlierEventHeld "earlier_event_held" Quarantined "Have the first held event of its key released or discarded; `semroute quarantine list` names it."

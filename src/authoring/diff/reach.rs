@@ -63,7 +63,7 @@ pub fn judge(record: &str, before: &Value, after: &Value) -> (Reach, Vec<&'stati
 
 fn added(record: &str, new: &Value) -> Option<Finding> {
     match record {
-        "mapping" if new["ignore"] == true => Some((Silences, "the events that it matches are no longer held")),
+        "mapping" if new["ignore"] == true => Some((Silences, "it drops the events that no mapping takes")),
         "mapping" if new["declared"].is_array() => Some((Widens, "producers may state these concepts themselves")),
         "mapping" => Some((Widens, "the events that it matches get this meaning")),
         "link" if is(&new["relation"], LinkRelation::Incompatible) => {
