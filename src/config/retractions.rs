@@ -6,23 +6,6 @@
 use super::{Config, Problem, Side, TriggerConfig, TriggerOn, problem::topic_fault};
 use crate::policy::Route;
 
-/// The members of a retraction's `data`.
-pub(super) const DATA_MEMBERS: [&str; 13] = [
-    "route",
-    "source",
-    "id",
-    "type",
-    "origin",
-    "concept",
-    "mapping",
-    "snapshot",
-    "copy",
-    "idempotencyKeys",
-    "reason",
-    "cause",
-    "correctionId",
-];
-
 impl Config {
     /// The topic that one of this config's triggers reads.
     pub fn topic_read_by(&self, trigger: &TriggerConfig) -> String {

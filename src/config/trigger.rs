@@ -13,7 +13,6 @@ use serde::{Deserialize, Serialize};
 use super::{
     AnswerPattern, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls,
     problem::{Problems, unknown},
-    retractions::DATA_MEMBERS,
 };
 use crate::{
     capability::{Requirement, RequirementError},
@@ -276,15 +275,34 @@ fn check_capability(
     }
 }
 
+/// The members of a retraction's `data`.
+const RETRACTION_DATA: [&str; 13] = [
+    "route",
+    "source",
+    "id",
+    "type",
+    "origin",
+    "concept",
+    "mapping",
+    "snapshot",
+    "copy",
+    "idempotencyKeys",
+    "reason",
+    "cause",
+    "correctionId",
+];
+
 fn check_bindings(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
     if trigger.on == TriggerOn::Retraction {
         let fields = trigger.bindings().flat_map(|(key, one)| one.fields().into_iter().map(move |field| (key, field)));
         let is_absent = |field: &Field| match field {
-            Field::Data(path) => matches!(path.0.first(), Some(Step::Member(name)) if !DATA_MEMBERS.contains(&&**name)),
+            Field::Data(path) => {
+                matches!(path.0.first(), Some(Step::Member(name)) if !RETRACTION_DATA.contains(&&**name))
+            }
             _ => matches!(field, Field::Property(..) | Field::Parent(_)),
         };
         for (key, field) in fields.filter(|(_, field)| is_absent(field)) {
-            problems.add(key, format!("a retraction has no `{field}`: its `data` has {}", DATA_MEMBERS.join(", ")));
+            problems.add(key, format!("a retraction has no `{field}`: its `data` has {}", RETRACTION_DATA.join(", ")));
         }
         return;
     }
