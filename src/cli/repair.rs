@@ -83,7 +83,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         "that mapping of that snapshot is in force: correct or revoke it before you retract its copies with --expired"
     );
     let print = |report: &Report, is_dry_run| {
-        if report.routes.is_empty() && report.left_alone.is_empty() {
+        if report.found_nothing() {
             warn_of_a_false_all_clear(request, policy);
         }
         global.print(&json_of(report, (request, policy), is_dry_run), text_of(report, policy, is_dry_run))
@@ -114,7 +114,6 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     repaired.and(audited)
 }
 
-/// For a repair that has found nothing.
 fn warn_of_a_false_all_clear(request: &Request, policy: &Policy) {
     warn_of_a_slip(&request.mapping, policy);
     if policy.mappings().any(|mapping| mapping.record.ignore && !mapping.revoked && request.names(mapping.name)) {
@@ -196,7 +195,7 @@ fn text_of(report: &Report, policy: &Policy, is_dry_run: bool) -> String {
         section(format!("trigger {name} of route {}", counts.route), rows);
     }
     section("dropped by the `ignore` record".into(), of_no_route.iter().map(left_alone).collect());
-    if report.routes.is_empty() && report.left_alone.is_empty() {
+    if report.found_nothing() {
         text += "\nNothing to repair was found in what the topics still have.";
     }
     for (authority, sequence) in sequences(policy) {

@@ -139,6 +139,10 @@ impl Report {
         }
     }
 
+    pub fn found_nothing(&self) -> bool {
+        self.routes.is_empty() && self.left_alone.is_empty()
+    }
+
     pub fn changes_anything(&self) -> bool {
         self.retracted + self.corrected > 0
             || self.triggers.values().any(|counts| counts.dead_letters_ended > 0)
