@@ -39,6 +39,9 @@ mod config;
 
 mod http_client;
 
+#[cfg(feature = "aws")]
+mod aws;
+
 mod telemetry;
 
 mod store;

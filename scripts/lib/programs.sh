@@ -130,6 +130,24 @@ fetch_compose() {
     { cached compose install_conda docker-compose && on_path SEMROUTE_TEST_COMPOSE "$dir/bin/docker-compose"; }
 }
 
+fetch_vault() {
+  remedy="install Vault, or micromamba"
+  on_path SEMROUTE_TEST_VAULT vault ||
+    { cached vault install_conda vault=2.0.1 && on_path SEMROUTE_TEST_VAULT "$dir/bin/vault"; }
+}
+
+fetch_helm() {
+  remedy="install Helm, or micromamba"
+  on_path SEMROUTE_TEST_HELM helm ||
+    { cached helm install_conda kubernetes-helm=4.2.0 && on_path SEMROUTE_TEST_HELM "$dir/bin/helm"; }
+}
+
+fetch_actionlint() {
+  remedy="install actionlint, or micromamba"
+  on_path SEMROUTE_TEST_ACTIONLINT actionlint ||
+    { cached actionlint install_conda actionlint=1.7.12 && on_path SEMROUTE_TEST_ACTIONLINT "$dir/bin/actionlint"; }
+}
+
 fetch_node() {
   remedy="install Node.js 20 or later, with npm"
   cached node install_node && export SEMROUTE_TEST_NODE_MODULES=$dir/node_modules
@@ -153,5 +171,5 @@ fetch() {
 }
 
 fetch_all() {
-  fetch kafka apicurio python java avro debezium postgres temporal kcat promtool compose node chromium
+  fetch kafka apicurio python java avro debezium postgres temporal kcat promtool compose vault helm actionlint node chromium
 }

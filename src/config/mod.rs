@@ -3,6 +3,7 @@
 mod admission;
 mod answers;
 mod authority;
+mod aws;
 mod bounds;
 mod credentials;
 mod cross_checks;
@@ -40,6 +41,7 @@ pub use self::{
     admission::Surroundings,
     answers::*,
     authority::*,
+    aws::AwsConfig,
     credentials::*,
     editor::*,
     http::*,
