@@ -88,6 +88,8 @@ mod http;
 // The top.
 mod service;
 
+mod doctor;
+
 mod demo;
 
 mod cli;

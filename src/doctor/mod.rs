@@ -1,0 +1,1 @@
+//! `semroute doctor`: tries a config against the live systems, and writes nothing.

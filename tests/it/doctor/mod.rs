@@ -1,0 +1,1 @@
+//! `semroute doctor`.

@@ -1,0 +1,1 @@
+//! AWS Glue Schema Registry.

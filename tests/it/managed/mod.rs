@@ -1,0 +1,1 @@
+//! Managed Kafka services.
