@@ -1,7 +1,9 @@
 FROM rust:1.95-trixie AS build
 WORKDIR /source
 COPY . .
+# jemalloc aborts on a kernel with larger pages than it was built for, and some arm64 kernels have pages of 64 KiB.
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/source/target \
+    if [ "$(uname -m)" = aarch64 ]; then export JEMALLOC_SYS_WITH_LG_PAGE=16; fi && \
     cargo build --release --locked && \
     install -D --strip target/release/semroute /out/semroute && \
     mkdir /out/state

@@ -1,8 +1,11 @@
-//! What `docs/deploy.md` offers, run without containers.
+//! What `docs/deploy.md` and `docs/install.md` offer, run without containers.
 
 mod compose;
-mod kubernetes;
+mod helm;
 mod monitoring;
+mod packages;
+mod pod;
+mod sidecar;
 
 use serde_json::Value;
 
