@@ -13,8 +13,14 @@ pub struct Context {
     /// The config as it was at start. What reloads is in `live`.
     pub config: Arc<Config>,
     pub live: Live,
-    pub schemas: SchemaCache,
     pub auditor: Auditor,
     pub stop: Stop,
     pub runtime: tokio::runtime::Handle,
+}
+
+impl Context {
+    /// For a command, where nothing reloads. A service takes them from the same `InForce` as its policy.
+    pub fn schemas(&self) -> SchemaCache {
+        self.live.load().schemas.clone()
+    }
 }

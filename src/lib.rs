@@ -44,9 +44,9 @@ mod aws;
 
 mod telemetry;
 
-mod store;
-
 mod schema_registry;
+
+mod store;
 
 #[allow(unsafe_code)]
 mod kafka;

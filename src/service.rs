@@ -1,25 +1,29 @@
 //! Wires the parts into a running service.
 
+mod intake;
 pub mod probation;
+mod registrar;
 pub mod teams;
 mod vet;
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::SocketAddr,
+    sync::Arc,
+    thread::{self, JoinHandle},
+};
 
-use anyhow::bail;
+use anyhow::{anyhow, bail};
 use tokio::runtime::Handle;
 pub use vet::vet;
 
+use self::intake::Intake;
 use crate::{
     config::Config,
     context::Context,
     health::Health,
     http,
     kafka::Kind,
-    quarantine::Releaser,
     repair::PolicyKeeper,
-    router::Router,
-    schema_registry::SchemaCache,
     stop::Stop,
     store,
     telemetry::Auditor,
@@ -32,8 +36,7 @@ pub struct Service {
     pub context: Context,
     /// Where HTTP is served, if it is.
     pub address: Option<SocketAddr>,
-    router: Router,
-    releaser: Releaser,
+    intake: JoinHandle<anyhow::Result<()>>,
     triggers: Triggers,
     policies: PolicyKeeper,
     state: StateStore,
@@ -54,22 +57,16 @@ impl Service {
         let (auditor, audit_events) = Auditor::channel();
         let teams = Arc::new(teams::Routing::new(&config));
         let keeping = store::keep_current(config, teams.clone(), auditor.clone(), stop.clone(), store::Role::Router);
-        let (live, keeper) = runtime.block_on(keeping)?;
+        let (live, keeper, proposals) = runtime.block_on(keeping)?;
         let config = live.load().config.clone();
-        let context = Context {
-            live,
-            schemas: SchemaCache::new(&config, runtime.clone())?,
-            config: Arc::new(config),
-            auditor,
-            stop: stop.clone(),
-            runtime: runtime.clone(),
-        };
-        context.schemas.keep_registered(&context.live, stop);
+        let context = Context { live, config: Arc::new(config), auditor, stop: stop.clone(), runtime: runtime.clone() };
+        registrar::keep_registered(&context);
         // First, so that probes are answered while Kafka is being set up.
         let health = Health::new(&context, true);
-        let address = runtime.block_on(http::start(&context, &health))?;
+        let listener = runtime.block_on(http::start(&context, &health))?;
+        let address = listener.as_ref().map(|listener| listener.address);
         let topics = Topics::connect(&context.config)?;
-        let (_, state) = teams.state(Some(&topics))?;
+        let (topics_of_teams, state) = teams.state(Some(&topics))?;
         prepare_topics(&topics, until_end)?;
         if !context.config.has_teams() {
             teams.forget_all();
@@ -78,25 +75,28 @@ impl Service {
         probation::start(&context, keeper, &state)?;
         // A new trigger starts at the end of its topic, which has to be fixed before anything is routed or released.
         let triggers = Triggers::start(&context, &topics, &state)?;
-        let releaser = Releaser::start(&context)?;
-        if until_end {
-            context.schemas.await_registered(&context.live.load_full().policy);
-        }
-        let router = Router::start(&context, &topics, &state, until_end)?;
+        let lasting = [topics.clone(), topics_of_teams];
+        let intake =
+            Intake { context: context.clone(), topics: lasting, state: state.clone(), listener, proposals, until_end };
+        let readers = intake.start_readers()?;
         let policies = PolicyKeeper::start(&context, &state)?;
         // Without a listener, nobody can ask.
         if address.is_some() {
             health.watch(&topics)?;
         }
-        Ok(Self { context, address, router, releaser, triggers, policies, state, audit })
+        let guard = stop.clone();
+        let intake = thread::Builder::new().name("intake".into()).spawn(move || {
+            let _guard = guard.on_panic("the thread that looks after routing");
+            intake.run(readers)
+        })?;
+        Ok(Self { context, address, intake, triggers, policies, state, audit })
     }
 
     /// Blocks until the service has ended, with all that is done committed. `stop` is raised by then.
     pub fn wait(self) -> anyhow::Result<()> {
-        let Self { context, router, releaser, triggers, policies, state, audit, .. } = self;
-        // After a failure the others end at once. Else each finishes what the one before it has left.
-        let or_stop = |ended: anyhow::Result<()>| ended.inspect_err(|_| context.stop.raise());
-        let ended = [or_stop(router.wait()), or_stop(releaser.finish()), triggers.finish()];
+        let Self { context, intake, triggers, policies, state, audit, .. } = self;
+        // Triggers finish what routing and release have left, unless `stop` is raised.
+        let ended = [intake.join().unwrap_or_else(|_| Err(anyhow!("routing has panicked"))), triggers.finish()];
         context.stop.raise();
         policies.finish();
         state.flush();

@@ -18,6 +18,11 @@ impl Stop {
         self.token.cancel();
     }
 
+    /// Raised with this one, or alone. A panic under it counts in this one's `outcome`.
+    pub fn for_a_part(&self) -> Self {
+        Self { token: self.token.child_token(), panicked: self.panicked.clone() }
+    }
+
     pub fn is_raised(&self) -> bool {
         self.token.is_cancelled()
     }

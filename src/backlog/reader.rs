@@ -95,7 +95,8 @@ impl ViewReader {
     }
 
     fn read(&mut self, view: &BacklogView) -> Result<()> {
-        let (in_force, schemas) = (self.context.live.load_full(), self.context.schemas.blocking());
+        let in_force = self.context.live.load_full();
+        let schemas = in_force.schemas.blocking();
         let reading = Reading { owner: self.topics.owner(), policy: &in_force.policy, schemas: &schemas };
         let (mut wait, mut failure) = (if self.has_reached_goal() { Duration::ZERO } else { WAIT }, None);
         for polled in std::iter::from_fn(|| self.fetcher.poll(std::mem::take(&mut wait))).take(BURST) {

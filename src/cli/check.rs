@@ -14,12 +14,12 @@ use crate::{
     config::{Config, Include, TeamAlone},
     ids::printable,
     policy::Input,
-    schema_registry::{self, RegistrySearch, SchemaCache, State},
+    schema_registry::{self, Outage, RegistrySearch, State},
     service::{
         self,
         teams::{WithoutKafka, WithoutProviders},
     },
-    store::{self, CatalogReport, FoundList, InForce, Outage},
+    store::{self, CatalogReport, FoundList, InForce},
     telemetry,
 };
 
@@ -124,13 +124,13 @@ fn check_catalog(
 const MOST_PENDING_TOLD: usize = 20;
 
 fn check_config(path: &Path, global: &Global) -> anyhow::Result<Checked> {
-    let (mut in_force, mut found) =
+    let (verified, mut found) =
         global.runtime().block_on(store::examine_config(Config::load(path)?, Arc::new(WithoutKafka)))?;
+    let mut in_force = verified.with_registries(global.runtime().handle())?;
     // Where no router has run, as in CI, knowing nothing of the probation is no fault.
     service::probation::heed_folder(&mut in_force);
-    let InForce { config, policy, .. } = in_force;
+    let InForce { config, policy, schemas, .. } = in_force;
     found.extend(config.teams.refused().flat_map(|file| file.refusal.clone()));
-    let schemas = SchemaCache::new(&config, global.runtime().handle().clone())?;
     found.extend(service::vet(&config, &path.display().to_string()));
     let mut warnings = policy.warnings();
     warnings.extend(config.warnings(&policy));
@@ -187,7 +187,7 @@ fn check_team(config: &Path, file: &Path, global: &Global) -> anyhow::Result<Che
     };
     let (name, mut warnings) = (file.display().to_string(), Vec::new());
     match examined {
-        Ok((InForce { config: judged, policy, .. }, _)) => {
+        Ok((store::Verified { config: judged, policy }, _)) => {
             config = judged;
             warnings = [policy.warnings(), config.warnings(&policy)].concat();
             let own = config.teams.files.iter().filter(|one| one.path == path).flat_map(|one| &one.names);

@@ -82,7 +82,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 fn discover(args: &Args, global: &Global) -> anyhow::Result<Vec<Discovery>> {
     let context = global.context_for_reading()?;
     let (topics, in_force, redecider) =
-        (Topics::connect(&context.config)?, context.live.load(), Redecider::new(&context.schemas));
+        (Topics::connect(&context.config)?, context.live.load(), Redecider::new(&context.schemas()));
     let filter = Filter {
         types: held::patterns(&args.event_type),
         topics: held::patterns(&args.topic),

@@ -55,14 +55,14 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let policy = &context.live.load().policy;
     match args.at {
         Some(Origin { topic, element, .. }) if looks_back(policy, &topic) => {
-            let (topics, redecider) = (Topics::connect(&context.config)?, Redecider::new(&context.schemas));
+            let (topics, redecider) = (Topics::connect(&context.config)?, Redecider::new(&context.schemas()));
             with_hindsight(&topics, (policy, &redecider), &records[0].view(), |hindsight| {
-                explain(&records, element, (policy, &context.schemas), hindsight, global)
+                explain(&records, element, (policy, &context.schemas()), hindsight, global)
             })
         }
         at => {
             let (element, nothing) = (at.and_then(|origin| origin.element), Routed::default());
-            explain(&records, element, (policy, &context.schemas), Hindsight::new(policy, &nothing), global)
+            explain(&records, element, (policy, &context.schemas()), Hindsight::new(policy, &nothing), global)
         }
     }
 }

@@ -11,7 +11,6 @@ use tokio::runtime::Runtime;
 use crate::{
     config::Config,
     context::{Context, STACK_BYTES},
-    schema_registry::SchemaCache,
     service::{probation, teams::ReadOnly},
     store::{self, InForce},
 };
@@ -97,12 +96,11 @@ impl Global {
         heed: impl FnOnce(&mut InForce) -> anyhow::Result<()>,
     ) -> anyhow::Result<Context> {
         let runtime = self.runtime();
-        let mut in_force =
-            runtime.block_on(store::load_once_with(config.clone(), Arc::new(ReadOnly(Arc::new(config)))))?;
+        let loading = store::load_once_with(config.clone(), Arc::new(ReadOnly(Arc::new(config))));
+        let mut in_force = runtime.block_on(loading)?.with_registries(runtime.handle())?;
         heed(&mut in_force)?;
         let config = in_force.config.clone();
         Ok(Context {
-            schemas: SchemaCache::new(&config, runtime.handle().clone())?,
             config: Arc::new(config),
             live: Arc::new(ArcSwap::from_pointee(in_force)),
             auditor: Default::default(),

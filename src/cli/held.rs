@@ -283,7 +283,7 @@ pub fn show(shelf: HoldingTopic, Show { which, limit }: Show, global: &Global) -
         // The entry is shown whether or not its snapshot and its registry are at hand.
         if let Some(typed) = TypedCopy::of(&held.entry.record)
             && let Ok(context) = &*context
-            && let Ok(json) = typed.data(&context.live.load().policy, &context.schemas.blocking())
+            && let Ok(json) = typed.data(&context.live.load().policy, &context.schemas().blocking())
         {
             object["data"] = String::from_utf8_lossy(&json).into();
             writeln!(text, "{:<7} {}", "data", printable(&shown(Some(&json))))?;

@@ -116,8 +116,8 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             inputs.sort();
             inputs.dedup();
         }
-        let schemas: Vec<_> = route_schemas(policy, &next.schemas, false, |_| true).collect();
-        let foreseeing = |context: &Context| Redecider::new(&context.schemas).with(SchemaIds::Foreseen);
+        let schemas: Vec<_> = route_schemas(policy, &next.schemas(), false, |_| true).collect();
+        let foreseeing = |context: &Context| Redecider::new(&context.schemas()).with(SchemaIds::Foreseen);
         let now = Setup { config: &context.config, policy: &in_force.policy, redecider: foreseeing(&context) };
         let next = Setup { config: &next.config, policy, redecider: foreseeing(next) };
         let preview = preview(&topics, &inputs, recent, &now, &next, args.fail_on.contains(&Kind::Meaning))?;

@@ -35,7 +35,7 @@ impl KeyReader {
         if config.inputs.iter().any(|input| input.order.binding().is_some()) {
             match global.context_of(config.clone()) {
                 Ok(context) => {
-                    let schemas = Box::new(Redecider::new(&context.schemas));
+                    let schemas = Box::new(Redecider::new(&context.schemas()));
                     return Ok(Self { policy: KeyPolicy::Verified(context.live.load_full()), schemas });
                 }
                 Err(error) => tracing::warn!(

@@ -83,7 +83,8 @@ fn register(args: RegisterArgs, global: &Global) -> anyhow::Result<()> {
     }
     let is_wanted = |route: &str| args.route.is_empty() || args.route.iter().any(|name| name == route);
     let (mut total, mut failed) = (0, 0);
-    for standing in route_schemas(next.as_ref().unwrap_or(&in_force.policy), &context.schemas, !args.dry_run, is_wanted)
+    for standing in
+        route_schemas(next.as_ref().unwrap_or(&in_force.policy), &context.schemas(), !args.dry_run, is_wanted)
     {
         global.print(&standing, printable(&standing.to_string()))?;
         total += 1;

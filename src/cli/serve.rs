@@ -9,7 +9,6 @@ use crate::{
     context::Context,
     health::Health,
     http,
-    schema_registry::SchemaCache,
     service::{probation, teams::WithoutKafka},
     stop::Stop,
     store::{self, Role},
@@ -38,12 +37,10 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     runtime.block_on(async {
         let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
         let stop = Stop::default();
-        let schemas = SchemaCache::new(&config, runtime.handle().clone())?;
-        let (live, keeper) =
+        let (live, keeper, _) =
             store::keep_current(config, Arc::new(WithoutKafka), Auditor::default(), stop.clone(), Role::Onlooker)
                 .await?;
         let context = Context {
-            schemas,
             live,
             config: Arc::new(served),
             auditor: Auditor::default(),

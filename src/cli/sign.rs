@@ -7,7 +7,8 @@ use crate::{
     catalog::Diagnostic,
     config::Span,
     ids::printable,
-    store::{self, CatalogReport, FoundList, Outage, Signing},
+    schema_registry::Outage,
+    store::{self, CatalogReport, FoundList, Signing},
     trust::{broken_promises, digest_of, tolerated_breaks},
 };
 

@@ -12,8 +12,9 @@ use crate::{
     context::Context,
     ids::excerpt,
     policy::Policy,
+    schema_registry::Outage,
     schema_registry::RegistrySearch,
-    store::{self, Outage},
+    store,
     trust::{Snapshot, broken_promises, tolerated_breaks},
 };
 

@@ -159,6 +159,7 @@ pub(super) fn check(authorities: &mut [AuthorityConfig], prefixes: &Prefixes) ->
             let advice = "with several authorities, each states the `types` or `topics` that it speaks for";
             report("id", format!("{advice}: `[\"*\"]` for all, `[]` for none"));
         }
+        authority.auth.fault(&authority.headers).inspect(|fault| report("auth", (*fault).into()));
         check_limits(authority, &mut report);
         check_scope(authority, prefixes, &mut report);
     }

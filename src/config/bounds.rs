@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use super::{Bounds, ProviderConfig, TriggerConfig, problem::Problems};
+use super::{Bounds, ProviderConfig, Tls, TriggerConfig, problem::Problems};
 use crate::{
     event::{attribute_name, unlistable_attribute},
     expr::{Binding, Field},
@@ -96,21 +96,17 @@ impl Bounds {
         providers: &[ProviderConfig],
         problems: &mut Problems<'_>,
     ) {
-        let webhook = trigger.webhook.iter().map(|webhook| ("webhook", &webhook.url, &webhook.headers, &webhook.tls));
-        let temporal = trigger.temporal.iter().map(|server| ("temporal", &server.url, &server.headers, &server.tls));
-        for (key, url, headers, tls) in webhook.chain(temporal) {
-            // The client parses a URL as this does, and follows no redirect. One that does not parse is refused elsewhere.
-            if let Some(url) = Url::parse(url).ok().filter(|url| !self.hosts.iter().any(|host| host.serves(url))) {
-                let origin = url.origin().ascii_serialization();
-                let message = format!("{origin} is not among the `hosts` of the team `{}`", self.team);
-                problems.add(&format!("{key}/url"), message);
+        let webhook = trigger.webhook.iter().map(|one| ("webhook", &one.url, &one.auth, &one.headers, &one.tls));
+        let temporal = trigger.temporal.iter().map(|one| ("temporal", &one.url, &one.auth, &one.headers, &one.tls));
+        for (key, url, auth, headers, tls) in webhook.chain(temporal) {
+            self.check_server((&format!("{key}/url"), url), (&format!("{key}/tls"), tls), problems);
+            if let Some(oauth) = &auth.oauth {
+                let (url_key, tls_key) = (format!("{key}/auth/oauth/tokenUrl"), format!("{key}/auth/oauth/tls"));
+                self.check_server((&url_key, &oauth.token_url), (&tls_key, &oauth.tls), problems);
             }
             if headers.keys().any(|name| name.eq_ignore_ascii_case("host")) {
                 let message = "a file with bounds sets no `Host` header, by which a proxy would choose another host";
                 problems.add(&format!("{key}/headers"), message);
-            }
-            if tls.files().next().is_some() {
-                problems.add(&format!("{key}/tls"), "a file with bounds names no files: remove `tls`");
             }
         }
         let Some(capability) = &mut trigger.capability else { return };
@@ -121,6 +117,18 @@ impl Bounds {
         let allowed = providers.iter().map(|one| &one.name).filter(|name| Pattern::any_matches(&self.providers, name));
         if capability.providers.get_or_insert_with(|| allowed.cloned().collect()).is_empty() {
             problems.add("capability", format!("the team `{}` has no `providers` whose tools it may call", self.team));
+        }
+    }
+
+    /// Each value comes with its key.
+    fn check_server(&self, (url_key, url): (&str, &str), (tls_key, tls): (&str, &Tls), problems: &mut Problems<'_>) {
+        // The client parses a URL as this does, and follows no redirect. One that does not parse is refused elsewhere.
+        if let Some(url) = Url::parse(url).ok().filter(|url| !self.hosts.iter().any(|host| host.serves(url))) {
+            let origin = url.origin().ascii_serialization();
+            problems.add(url_key, format!("{origin} is not among the `hosts` of the team `{}`", self.team));
+        }
+        if tls.files().next().is_some() {
+            problems.add(tls_key, "a file with bounds names no files: remove `tls`");
         }
     }
 

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::{
     FilePath, Problem, masking,
-    variables::{self, Environment},
+    variables::{Environment, Variables},
 };
 use crate::catalog::{Diagnostic, Fault, Node, Shape, Source};
 
@@ -36,7 +36,7 @@ pub(super) fn read_tree<T: DeserializeOwned>(
     mut root: Node,
     environment: Environment<'_>,
 ) -> Result<(File, T), Vec<Diagnostic>> {
-    let mut faults = variables::expand(&mut root, environment);
+    let mut faults = Variables::of(path, environment).expand(&mut root);
     let mut told: std::collections::HashSet<_> = faults.iter().map(|fault| fault.place.start).collect();
     faults.extend(dedupe_switches(&root).filter(|fault| told.insert(fault.place.start)));
     for route in root.get_mut("routes").map(Node::items_mut).unwrap_or_default() {

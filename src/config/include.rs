@@ -50,6 +50,9 @@ pub struct Bounds {
     /// What `${…}` may read. Default: none.
     #[serde(default)]
     pub variables: Vec<Pattern>,
+    /// What `${file:…}` may read, relative to the main config. Default: none.
+    #[serde(default, rename = "secretFiles")]
+    pub secret_files: Vec<Pattern>,
     /// The headers that its routes may keep. Default: all under `personal: keep`, else none.
     pub headers: Option<Vec<Pattern>>,
     /// The extension attributes that its routes may keep. Default: all under `personal: keep`, else none.
@@ -176,6 +179,7 @@ fn check_lists(bounds: &Bounds, providers: &[ProviderConfig], problems: &mut Pro
     let lists = [
         ("topics", bounds.topics.as_ref()),
         ("variables", Some(&bounds.variables)),
+        ("secretFiles", Some(&bounds.secret_files)),
         ("headers", bounds.headers.as_ref()),
         ("attributes", bounds.attributes.as_ref()),
         ("providers", Some(&bounds.providers)),

@@ -13,9 +13,9 @@ use super::{
     Config, FilePath, HttpSetting, Include, LastGoodFiles, Problem, Teams, TriggerConfig, cross_checks,
     file::{File, diagnose, parse_masked, read, read_tree, retain},
     include::included,
-    routes, schema_registry,
+    routes, schema_registry, secret_files,
     team_files::{Found, OnDisk},
-    variables::{self, Environment},
+    variables::{Environment, Variables},
 };
 use crate::{
     catalog::{Diagnostic, Diagnostics, Node},
@@ -58,7 +58,9 @@ impl Config {
         for (_, registry) in registries.map(Node::entries_mut).unwrap_or_default() {
             // A URL that is known still tells which `dataschema` is the registry's.
             let is_unset = |key| {
-                registry.get(key).is_some_and(|url| !variables::expand(&mut url.clone(), &environment).is_empty())
+                registry
+                    .get(key)
+                    .is_some_and(|url| !Variables::of(path, &environment).expand(&mut url.clone()).is_empty())
             };
             let unset: Vec<_> = ["url", "directory", "aliases"].into_iter().filter(|key| is_unset(key)).collect();
             retain(registry, |key| !["auth", "tls", "headers", "timeout"].contains(&key) && !unset.contains(&key));
@@ -81,7 +83,7 @@ impl Config {
         let Ok((_, mut root)) = parse_masked(path) else { return Vec::new() };
         let id = |authority: &mut Node| {
             let id = authority.get_mut("id")?;
-            variables::expand(id, &|name| std::env::var(name));
+            Variables::of(path, &|name| std::env::var(name)).expand(id);
             id.text().map(str::to_owned)
         };
         root.get_mut("authorities").map(Node::items_mut).unwrap_or_default().iter_mut().filter_map(id).collect()
@@ -95,6 +97,9 @@ impl Config {
             for path in entry.patterns().iter().flat_map(|one| included(self.folder(), one).unwrap_or_default()) {
                 files.entry(path).or_insert_with(|| entry.bounds().map(|bounds| bounds.team.clone()));
             }
+        }
+        for (path, team) in secret_files::named() {
+            files.entry(path).or_insert(team);
         }
         files
     }
@@ -126,7 +131,7 @@ impl HttpSetting {
     pub fn load(path: &Path) -> anyhow::Result<Self> {
         let (source, mut root) = parse_masked(path)?;
         let Some(http) = root.get_mut("http") else { return Ok(Self::default()) };
-        let unset = variables::expand(http, &|name| std::env::var(name));
+        let unset = Variables::of(path, &|name| std::env::var(name)).expand(http);
         let read = if unset.is_empty() { http.read() } else { Err(unset) };
         Ok(read
             .map_err(|faults| Diagnostics::sorted(faults.into_iter().map(|fault| source.diagnose(fault)).collect()))?)

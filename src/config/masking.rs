@@ -61,7 +61,8 @@ fn collect(text: &str, node: &Node, secret: bool, ranges: &mut Vec<Range<usize>>
     }
     let Some(written) = node.text().and(text.get(range(node))) else { return };
     let bare = written.trim_matches(['"', '\'']);
-    let is_variable = bare.starts_with("${") && bare.find(['}', ':']) == Some(bare.len() - 1);
+    let name = bare.strip_prefix("${").map(|rest| rest.strip_prefix("file:").unwrap_or(rest));
+    let is_variable = name.is_some_and(|name| name.find(['}', ':']).is_some_and(|end| &name[end..] == "}"));
     if secret && !is_variable {
         ranges.push(range(node));
     } else if let Some(scheme) = written.find("://") {

@@ -25,6 +25,7 @@ mod retractions;
 mod root;
 mod routes;
 mod schema_registry;
+mod secret_files;
 mod team_alone;
 mod team_files;
 mod team_retractions;

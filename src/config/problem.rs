@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::Headers;
+use super::{Auth, Headers};
 use crate::ids::{closest, excerpt};
 
 /// Something wrong that one value alone does not show. Each section's `check` returns these, and `load` finds the line.
@@ -42,7 +42,10 @@ impl Problems<'_> {
         }
     }
 
-    pub fn check_headers(&mut self, key: &str, headers: &Headers) {
+    /// The `auth` and the `headers` of this section.
+    pub fn check_credentials(&mut self, section: &str, auth: &Auth, headers: &Headers) {
+        auth.fault(headers).inspect(|fault| self.add(&format!("{section}/auth"), *fault));
+        let key = &format!("{section}/headers");
         for (name, value) in headers {
             if reqwest::header::HeaderName::try_from(name).is_err() {
                 self.add(key, format!("{name:?} cannot be the name of a header"));

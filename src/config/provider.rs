@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{FilePath, Headers, Problem, Secret, Span, Tls, problem::Problems};
+use super::{Auth, FilePath, Headers, Problem, Secret, Span, Tls, problem::Problems};
 
 /// A server whose tools capability triggers may call. It has one of `mcp`, `a2a` and `openapi`.
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
@@ -33,6 +33,7 @@ pub struct McpConfig {
     pub command: Vec<String>,
     /// Variables to add to the program's environment.
     pub env: BTreeMap<String, Secret>,
+    pub auth: Auth,
     pub headers: Headers,
     pub tls: Tls,
 }
@@ -46,9 +47,11 @@ pub struct A2aConfig {
     /// PEM files with public keys. With any, the card has to be signed by one of them.
     #[serde(default)]
     pub card_keys: Vec<FilePath>,
-    /// Other origins than that of `url` to which the card may send calls, and with them `headers`.
+    /// Other origins than that of `url` to which the card may send calls, and with them `auth` and `headers`.
     #[serde(default)]
     pub origins: Vec<String>,
+    #[serde(default)]
+    pub auth: Auth,
     #[serde(default)]
     pub headers: Headers,
     #[serde(default)]
@@ -64,6 +67,8 @@ pub struct OpenApiConfig {
     /// What the operations' paths are appended to. The document's `servers` are not used.
     pub url: String,
     #[serde(default)]
+    pub auth: Auth,
+    #[serde(default)]
     pub headers: Headers,
     #[serde(default)]
     pub tls: Tls,
@@ -72,9 +77,9 @@ pub struct OpenApiConfig {
 impl ProviderConfig {
     /// The certificates and keys that are read when it is set up.
     pub fn key_files(&self) -> impl Iterator<Item = &FilePath> {
-        (self.mcp.iter().flat_map(|mcp| mcp.tls.files()))
-            .chain(self.a2a.iter().flat_map(|a2a| a2a.tls.files().chain(&a2a.card_keys)))
-            .chain(self.openapi.iter().flat_map(|openapi| openapi.tls.files()))
+        (self.mcp.iter().flat_map(|mcp| mcp.tls.files().chain(mcp.auth.files())))
+            .chain(self.a2a.iter().flat_map(|a2a| a2a.tls.files().chain(a2a.auth.files()).chain(&a2a.card_keys)))
+            .chain(self.openapi.iter().flat_map(|openapi| openapi.tls.files().chain(openapi.auth.files())))
     }
 
     pub fn is_program(&self) -> bool {
@@ -92,25 +97,28 @@ pub(super) fn check(providers: &[ProviderConfig]) -> Vec<Problem> {
             problems.add("name", "a provider has exactly one of `mcp`, `a2a` and `openapi`");
         }
         if let Some(mcp) = &provider.mcp {
-            problems.check_headers("mcp/headers", &mcp.headers);
+            problems.check_credentials("mcp", &mcp.auth, &mcp.headers);
             match (&mcp.url, mcp.command.is_empty()) {
                 (Some(url), true) if mcp.env.is_empty() => problems.check_url("mcp/url", url),
                 (Some(_), true) => problems.add("mcp/env", "`env` goes with `command`; a `url` takes `headers`"),
-                (None, false) if mcp.headers.is_empty() && mcp.tls == Tls::default() => {}
-                (None, false) => problems.add("mcp", "`headers` and `tls` go with `url`; a `command` takes `env`"),
+                (None, false) if mcp.headers.is_empty() && mcp.tls == Tls::default() && mcp.auth == Auth::default() => {
+                }
+                (None, false) => {
+                    problems.add("mcp", "`auth`, `headers` and `tls` go with `url`; a `command` takes `env`")
+                }
                 _ => problems.add("mcp", "an MCP server has either a `url` or a `command`"),
             }
         }
         if let Some(a2a) = &provider.a2a {
             problems.check_url("a2a/url", &a2a.url);
-            problems.check_headers("a2a/headers", &a2a.headers);
+            problems.check_credentials("a2a", &a2a.auth, &a2a.headers);
             for (index, origin) in a2a.origins.iter().enumerate() {
                 problems.check_url(&format!("a2a/origins/{index}"), origin);
             }
         }
         if let Some(openapi) = &provider.openapi {
             problems.check_url("openapi/url", &openapi.url);
-            problems.check_headers("openapi/headers", &openapi.headers);
+            problems.check_credentials("openapi", &openapi.auth, &openapi.headers);
         }
     }
     all

@@ -11,8 +11,8 @@ use serde::Deserialize;
 
 use super::{
     AuthorityConfig, Cluster, DeadLetterConfig, FilePath, Guarantee, HttpSetting, Include, IngressConfig,
-    ProviderConfig, QuarantineConfig, SchemaRegistryConfig, Side, Span, Start, Teams, TopicConfig, TopicsConfig,
-    TriggerConfig, WaitFor, schema_registry,
+    OAUTH_CLIENT_SECRET, OAUTH_URL, ProviderConfig, QuarantineConfig, SchemaRegistryConfig, Side, Span, Start, Teams,
+    TopicConfig, TopicsConfig, TriggerConfig, WaitFor, schema_registry,
 };
 use crate::{
     ids::Prefixes,
@@ -126,6 +126,25 @@ impl Config {
             stale_for: self.stale_for.0.try_into().unwrap_or(jiff::SignedDuration::MAX),
             registries: schema_registry::registries(&self.schema_registries),
         }
+    }
+
+    /// Takes from `edited` the secrets that can change in sections which are not loaded anew. Gives those sections.
+    pub fn renew_logins(&self, edited: &Self) -> Vec<&'static str> {
+        let renew_cluster = |own: &Cluster, new: &Cluster| {
+            let each = ["sasl.username", "sasl.password", OAUTH_CLIENT_SECRET].into_iter();
+            let pairs = each.filter_map(|name| own.properties.get(name).zip(new.properties.get(name)));
+            // Another server's password is not for this one.
+            let is_same_server = own.brokers == new.brokers && own.property(OAUTH_URL) == new.property(OAUTH_URL);
+            is_same_server && pairs.filter(|(own, new)| own.renew(new)).count() > 0
+        };
+        let [own, new] = [self, edited].map(|config| config.http.0.as_ref().and_then(|http| http.tokens.as_ref()));
+        let destinations = self.destination.as_ref().zip(edited.destination.as_ref());
+        let sections = [
+            ("kafka", renew_cluster(&self.kafka, &edited.kafka)),
+            ("destination", destinations.is_some_and(|(own, new)| renew_cluster(own, new))),
+            ("http", own.zip(new).is_some_and(|(own, new)| own.renew(new))),
+        ];
+        sections.into_iter().filter(|(_, is_renewed)| *is_renewed).map(|(section, _)| section).collect()
     }
 
     /// The topic of the route that one of this config's triggers reads.

@@ -46,6 +46,7 @@ pub(super) fn check(registries: &mut BTreeMap<String, SchemaRegistryConfig>) -> 
         for (index, _) in registry.aliases.iter().enumerate().filter(|(_, alias)| alias.trim_matches('/').is_empty()) {
             problem(&format!("/aliases/{index}"), "an alias is a URL by which producers name this registry");
         }
+        registry.auth.fault(&registry.headers).inspect(|fault| problem("/auth", fault));
         if registry.timeout.is_some_and(|timeout| timeout.0.is_zero()) {
             problem("/timeout", "no request could succeed in no time");
         }

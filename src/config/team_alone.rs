@@ -9,7 +9,7 @@ use super::{
     load::with_teams,
     team_files::{OnDisk, place_of},
     team_version::{List, named},
-    variables,
+    variables::Variables,
 };
 use crate::catalog::{Diagnostic, Diagnostics, Fault, Node, Shape};
 
@@ -43,7 +43,7 @@ impl TeamAlone {
         let (source, mut root) = parse_masked(path)?;
         let mut others = names_in(&root, source.name(), true);
         let had_authorities = root.get("authorities").is_some_and(|all| !all.items().is_empty());
-        reduce(&mut root);
+        reduce(&mut root, &Variables::of(path, &|name| std::env::var(name)));
         let (main, mut config) =
             read_tree::<Config>(path, source, root, &|name| std::env::var(name)).map_err(Diagnostics::sorted)?;
         config.path = main.path.clone();
@@ -89,7 +89,7 @@ fn unbounded(config: &Path, file: &Path) -> Diagnostic {
 }
 
 /// Leaves only what a team's file is judged against, and of that only what reads no variable that is unset here.
-fn reduce(root: &mut Node) {
+fn reduce(root: &mut Node, variables: &Variables<'_>) {
     retain(root, |key| KEPT_WHOLE.contains(&key) || NEEDED.iter().any(|(section, _)| *section == key));
     for (section, keys) in NEEDED {
         let Some(section) = root.get_mut(section) else { continue };
@@ -100,14 +100,14 @@ fn reduce(root: &mut Node) {
         registry.shape = Shape::Map(Box::default());
     }
     for authority in root.get_mut("authorities").map(Node::items_mut).unwrap_or_default() {
-        drop_unset(authority, &["auth", "headers", "tls"]);
+        drop_unset(authority, &["auth", "headers", "tls"], variables);
     }
     for entry in root.get_mut("include").map(Node::items_mut).unwrap_or_default() {
-        drop_unset(entry, &["hosts"]);
+        drop_unset(entry, &["hosts"], variables);
     }
     for list in ["inputs", "providers", "include"] {
         let Some(Node { shape: Shape::List(items), .. }) = root.get_mut(list) else { continue };
-        *items = std::mem::take(items).into_iter().filter(is_set).collect();
+        *items = std::mem::take(items).into_iter().filter(|item| is_set(item, variables)).collect();
     }
     if let Some(destination) = root.get_mut("destination") {
         // Whatever its brokers are, they are not those of the inputs.
@@ -115,15 +115,15 @@ fn reduce(root: &mut Node) {
     }
     let optional: Vec<_> =
         NEEDED.iter().map(|(section, _)| *section).chain(["group", "stateDir", "authorities"]).collect();
-    drop_unset(root, &optional);
+    drop_unset(root, &optional, variables);
 }
 
-fn is_set(node: &Node) -> bool {
-    variables::expand(&mut node.clone(), &|name| std::env::var(name)).is_empty()
+fn is_set(node: &Node, variables: &Variables<'_>) -> bool {
+    variables.expand(&mut node.clone()).is_empty()
 }
 
-fn drop_unset(map: &mut Node, keys: &[&str]) {
-    let unset: Vec<_> = keys.iter().filter(|key| map.get(key).is_some_and(|value| !is_set(value))).collect();
+fn drop_unset(map: &mut Node, keys: &[&str], variables: &Variables<'_>) {
+    let unset: Vec<_> = keys.iter().filter(|key| map.get(key).is_some_and(|value| !is_set(value, variables))).collect();
     retain(map, |key| !unset.contains(&&key));
 }
 

@@ -1,7 +1,6 @@
 //! One text of a team's file, read and checked as far as that needs no other team's file.
 
 use std::{
-    cell::Cell,
     collections::{BTreeMap, HashSet},
     sync::Arc,
 };
@@ -15,7 +14,7 @@ use super::{
     Bounds, Config, Problem, TriggerConfig, cross_checks,
     file::{File, parse_source, steps},
     problem::Problems,
-    variables,
+    variables::Variables,
 };
 use crate::{
     catalog::{Diagnostic, Fault, Node, Source},
@@ -72,8 +71,11 @@ impl Version {
             Err(fault) => return Self::unreadable(fault),
         };
         let mut faults = root.read::<Outline>().err().unwrap_or_default();
-        let (routes, lacks_a_variable) = read_list(&mut root, List::Routes, bounds, &mut faults);
-        let (triggers, _) = read_list(&mut root, List::Triggers, bounds, &mut faults);
+        let environment = |name: &str| std::env::var(name);
+        let variables = Variables::of(&frame.path, &environment).within(bounds);
+        let routes = read_list(&mut root, List::Routes, &variables, &mut faults);
+        let lacks_a_variable = variables.lacks_one.get();
+        let triggers = read_list(&mut root, List::Triggers, &variables, &mut faults);
         let faults = faults.into_iter().map(|fault| source.diagnose(fault)).collect();
         let file = Some(Arc::new(File { path: source.name().into(), source, root }));
         let mut version = Self { file, routes, triggers, faults, lacks_a_variable, may_pass: false };
@@ -145,20 +147,16 @@ pub(super) fn named(root: &Node) -> impl Iterator<Item = (List, &str, &Node)> {
     })
 }
 
-/// Each entry by itself, so that a fault in one leaves the others. Also says whether one lacks a variable.
+/// Each entry by itself, so that a fault in one leaves the others.
 fn read_list<T: DeserializeOwned>(
     root: &mut Node,
     list: List,
-    bounds: &Bounds,
+    variables: &Variables<'_>,
     all: &mut Vec<Fault>,
-) -> (BTreeMap<usize, T>, bool) {
-    let (mut values, met_an_unset_one) = (BTreeMap::new(), Cell::new(false));
-    let refusal = |name: &str| bounds.check_within("variables", Some(&bounds.variables), name);
-    let environment = |name: &str| std::env::var(name).inspect_err(|_| met_an_unset_one.set(true));
-    let mut is_lacking = false;
+) -> BTreeMap<usize, T> {
+    let mut values = BTreeMap::new();
     for (place, node) in root.get_mut(list.key()).map(Node::items_mut).unwrap_or_default().iter_mut().enumerate() {
-        let mut faults = variables::expand_within(node, &environment, &refusal);
-        is_lacking |= met_an_unset_one.take() && !faults.is_empty();
+        let mut faults = variables.expand(node);
         let told: Vec<_> = faults.iter().map(|fault| fault.place.start).collect();
         if list == List::Routes {
             faults.extend(node.get_mut("where").map(Node::prepare_conditions).unwrap_or_default());
@@ -170,5 +168,5 @@ fn read_list<T: DeserializeOwned>(
         }
         all.extend(faults);
     }
-    (values, is_lacking)
+    values
 }

@@ -47,6 +47,12 @@ impl Tokens {
         self.0.iter().max_by_key(|one| one.role).map(|one| &one.token)
     }
 
+    /// Takes the new texts of a list that is otherwise the same. Says whether any has changed.
+    pub(super) fn renew(&self, edited: &Self) -> bool {
+        let [own, new] = [self, edited].map(|list| list.0.iter().map(|one| (one.role, &one.name)));
+        own.eq(new) && self.0.iter().zip(&edited.0).filter(|(own, new)| own.token.renew(&new.token)).count() > 0
+    }
+
     /// Reports each fault with its place under `http`. For a plain string, that place ends at the string.
     pub(super) fn check(&self, refuse: &mut impl FnMut(&str, String)) {
         if self.0.is_empty() {

@@ -11,7 +11,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    AnswerPattern, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls,
+    AnswerPattern, Auth, Headers, Problem, ProviderConfig, Secret, Span, Start, Tls,
     problem::{Problems, unknown},
 };
 use crate::{
@@ -116,6 +116,8 @@ pub struct WebhookConfig {
     #[serde(default)]
     pub mode: WebhookMode,
     #[serde(default)]
+    pub auth: Auth,
+    #[serde(default)]
     pub headers: Headers,
     #[serde(default)]
     pub tls: Tls,
@@ -155,6 +157,8 @@ pub struct TemporalConfig {
     pub namespace: String,
     pub task_queue: String,
     pub workflow_type: String,
+    #[serde(default)]
+    pub auth: Auth,
     #[serde(default)]
     pub headers: Headers,
     #[serde(default)]
@@ -232,7 +236,7 @@ fn check_target(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
     }
     if let Some(webhook) = &trigger.webhook {
         problems.check_url("webhook/url", &webhook.url);
-        problems.check_headers("webhook/headers", &webhook.headers);
+        problems.check_credentials("webhook", &webhook.auth, &webhook.headers);
         match webhook.signing_keys() {
             Err((key, message)) => problems.add(&format!("webhook/{key}"), message),
             Ok(keys) if !keys.is_empty() && webhook.mode == WebhookMode::Binary => {
@@ -243,7 +247,7 @@ fn check_target(trigger: &TriggerConfig, problems: &mut Problems<'_>) {
     }
     if let Some(temporal) = &trigger.temporal {
         problems.check_url("temporal/url", &temporal.url);
-        problems.check_headers("temporal/headers", &temporal.headers);
+        problems.check_credentials("temporal", &temporal.auth, &temporal.headers);
         let names = [
             ("namespace", &temporal.namespace),
             ("taskQueue", &temporal.task_queue),

@@ -3,10 +3,13 @@
 use std::{
     cell::RefCell,
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
+use arc_swap::ArcSwapOption;
 use schemars::JsonSchema;
+use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Deserializer, de};
 
 pub use crate::ids::Span;
@@ -64,23 +67,41 @@ impl<'de> Deserialize<'de> for FilePath {
 
 /// Text that is never printed.
 #[derive(Clone, Debug)]
-pub struct Secret(secrecy::SecretString);
+pub struct Secret {
+    text: SecretString,
+    /// Shared by all clones. For the logins of sections that are not loaded anew, such as `kafka`.
+    renewed: Arc<ArcSwapOption<SecretString>>,
+}
 
 impl Secret {
+    /// As it was loaded.
     pub fn expose(&self) -> &str {
-        secrecy::ExposeSecret::expose_secret(&self.0)
+        self.text.expose_secret()
+    }
+
+    /// As it was last renewed.
+    pub fn current(&self) -> Self {
+        let text = self.renewed.load().as_deref().unwrap_or(&self.text).clone();
+        Self { text, renewed: self.renewed.clone() }
+    }
+
+    /// Says whether that is a change.
+    pub fn renew(&self, to: &Self) -> bool {
+        let is_change = self != to;
+        self.renewed.store(Some(Arc::new(to.text.clone())));
+        is_change
     }
 }
 
 impl From<&str> for Secret {
     fn from(text: &str) -> Self {
-        Self(text.into())
+        Self { text: text.into(), renewed: Arc::default() }
     }
 }
 
 impl PartialEq for Secret {
     fn eq(&self, other: &Self) -> bool {
-        self.expose() == other.expose()
+        self.current().expose() == other.current().expose()
     }
 }
 
@@ -97,7 +118,7 @@ impl JsonSchema for Secret {
 impl<'de> Deserialize<'de> for Secret {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         // The reader gives any scalar as it was spelled, `007` and `true` too.
-        String::deserialize(deserializer).map(|text| Self(text.into()))
+        String::deserialize(deserializer).map(|text| text.as_str().into())
     }
 }
 

@@ -19,6 +19,7 @@ use std::{
     collections::HashSet,
     sync::{Arc, Mutex},
     thread,
+    time::Duration,
 };
 
 use arc_swap::ArcSwap;
@@ -54,7 +55,7 @@ impl Health {
     /// Keeps asking the clusters and the registries how they are, until `stop`.
     pub fn watch(&self, topics: &Topics) -> std::io::Result<()> {
         let (Self { context, survey, .. }, topics) = (self.clone(), topics.clone());
-        context.schemas.watch_registries(&context.stop);
+        context.runtime.spawn(watch_registries(context.clone()));
         // The thread is not waited for: it has nothing to finish, and may be waiting for a broker that is down.
         let thread = thread::Builder::new().name("survey".into()).spawn(move || {
             let _guard = context.stop.on_panic("the thread that surveys the clusters");
@@ -109,5 +110,17 @@ impl Health {
         for Problem { code, severity, .. } in self.problems(Timestamp::now()) {
             PROBLEMS.with_label_values(&[&*code, severity.code()]).inc();
         }
+    }
+}
+
+async fn watch_registries(Context { live, stop, .. }: Context) {
+    while !stop.is_raised() {
+        let schemas = live.load().schemas.clone();
+        let is_replaced = async {
+            while live.load().schemas.is(&schemas) && !stop.is_raised() {
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+        };
+        schemas.watch_registries(is_replaced).await;
     }
 }

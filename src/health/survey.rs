@@ -87,7 +87,8 @@ pub fn keep_surveying(context: &Context, topics: &Topics, latest: &ArcSwap<Surve
 }
 
 fn examine(context: &Context, topics: &Topics, side: Side, before: Option<&Findings>) -> kafka::Result<Findings> {
-    let (admin, config) = (topics.admin(side), &context.live.load_full().config);
+    let config = Arc::new(context.live.load().config.clone());
+    let (admin, topics) = (topics.admin(side), &topics.under(&config));
     let is_here = |own: Side| own == side || config.destination.is_none();
     let named = config.inputs.iter().filter_map(|input| input.topic.clone()).filter(|_| is_here(Side::Source));
     let named: Vec<_> = named.collect();

@@ -91,7 +91,7 @@ fn identify(http: &HttpConfig, request: &Request) -> Result<Caller, ApiError> {
 fn find<'t>(tokens: &'t [Token], given: &str) -> Option<&'t Token> {
     let (given, mut found) = (Digest::of(given), u64::MAX);
     for (index, one) in (0..).zip(tokens) {
-        found.conditional_assign(&index, Digest::of(one.token.expose()).0.ct_eq(&given.0));
+        found.conditional_assign(&index, Digest::of(one.token.current().expose()).0.ct_eq(&given.0));
     }
     tokens.get(usize::try_from(found).ok()?)
 }

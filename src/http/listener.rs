@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use arc_swap::ArcSwap;
 use axum::{
     Router,
     body::{Body, HttpBody},
@@ -39,10 +40,12 @@ const MAX_DISCARDED_BYTES: u64 = 32 << 20;
 /// A connection then takes no further request. This ends one whose client does not read, and spreads load again.
 const MAX_AGE: Duration = Duration::from_secs(300);
 
+/// An edit of `ingress` replaces it, also for connections that are open.
+type App = Arc<ArcSwap<Router>>;
 /// When a connection last began a request.
 type LastUse = Mutex<Instant>;
 
-pub async fn serve(listener: TcpListener, app: Router, request_timeout: Duration, stop: Stop) {
+pub async fn serve(listener: TcpListener, app: App, request_timeout: Duration, stop: Stop) {
     let mut open: Vec<(Weak<LastUse>, AbortHandle)> = Vec::new();
     loop {
         let accepted = tokio::select! {
@@ -72,7 +75,7 @@ pub async fn serve(listener: TcpListener, app: Router, request_timeout: Duration
     }
 }
 
-async fn converse(mut socket: TcpStream, app: Router, request_timeout: Duration, last_use: Arc<LastUse>, stop: Stop) {
+async fn converse(mut socket: TcpStream, app: App, request_timeout: Duration, last_use: Arc<LastUse>, stop: Stop) {
     let _ = socket.set_nodelay(true);
     let ended = answer_requests(&mut socket, app, request_timeout, last_use, stop).await;
     if ended.is_err_and(|error| error.is_parse_too_large()) {
@@ -86,16 +89,16 @@ async fn converse(mut socket: TcpStream, app: Router, request_timeout: Duration,
 
 async fn answer_requests(
     socket: &mut TcpStream,
-    app: Router,
+    app: App,
     request_timeout: Duration,
     last_use: Arc<LastUse>,
     stop: Stop,
 ) -> hyper::Result<()> {
-    let app = TowerToHyperService::new(app);
     let service = service_fn(move |request: Request<Incoming>| {
         let now = Instant::now();
         *last_use.lock().unwrap() = now;
-        app.call(request.map(|body| with_deadline(Body::new(body), now + request_timeout)))
+        TowerToHyperService::new(Router::clone(&app.load()))
+            .call(request.map(|body| with_deadline(Body::new(body), now + request_timeout)))
     });
     let connection = http1::Builder::new()
         .timer(TokioTimer::new())

@@ -12,30 +12,55 @@ mod work_queue;
 use std::{io, net::SocketAddr, sync::Arc};
 
 use anyhow::Context as _;
+use arc_swap::ArcSwap;
 use axum::{Router, http::StatusCode, middleware};
 use tokio::net::{TcpListener, TcpSocket};
 
 #[cfg(any(test, feature = "fuzz"))]
 pub use self::ingress::fuzz as webhook_fuzz;
-use self::{error::ApiError, work_queue::WorkQueues};
+pub use self::ingress::vet as vet_ingress;
+use self::{error::ApiError, ingress::Ingress, work_queue::WorkQueues};
 use crate::{
     config::{Config, HttpConfig},
     context::Context,
     health::Health,
 };
 
-/// Binds the listener and serves in a task until `stop`. Gives the address, or none under `http: false`.
-pub async fn start(context: &Context, health: &Health) -> anyhow::Result<Option<SocketAddr>> {
+/// What is being served.
+pub struct Listener {
+    pub address: SocketAddr,
+    /// Each request is answered by the one of its moment.
+    app: Arc<ArcSwap<Router>>,
+    own: Router,
+    ingress: Ingress,
+}
+
+impl Listener {
+    /// Serves the ingress paths of the config in force. Requests under way end as they began.
+    pub fn follow_ingress(&mut self, context: &Context) -> anyhow::Result<()> {
+        // Ingress paths stand outside the guard: each has its own `verify`.
+        self.app.store(Arc::new(self.ingress.routes(context)?.fallback_service(self.own.clone())));
+        Ok(())
+    }
+}
+
+/// Binds the listener and serves in a task until `stop`. Gives none under `http: false`.
+pub async fn start(context: &Context, health: &Health) -> anyhow::Result<Option<Listener>> {
     let Some(http) = &context.config.http.0 else { return Ok(None) };
     if let Some(problem) = http.problems().pop() {
         anyhow::bail!(problem.message);
     }
-    let app = routes(context, http, health)?;
-    let listener = TcpListener::bind(http.listen.0).await.with_context(|| cannot_listen(http))?;
-    let address = listener.local_addr()?;
-    tokio::spawn(listener::serve(listener, app, http.timeout.0, context.stop.clone()));
-    tracing::info!("serving HTTP at http://{address}/");
-    Ok(Some(address))
+    let own = own_routes(context, http, health);
+    let app = Arc::new(ArcSwap::from_pointee(own.clone()));
+    let mut served = Listener { address: http.listen.0, app, own, ingress: Ingress::default() };
+    if health.routing {
+        served.follow_ingress(context)?;
+    }
+    let socket = TcpListener::bind(http.listen.0).await.with_context(|| cannot_listen(http))?;
+    served.address = socket.local_addr()?;
+    tokio::spawn(listener::serve(socket, served.app.clone(), http.timeout.0, context.stop.clone()));
+    tracing::info!("serving HTTP at http://{}/", served.address);
+    Ok(Some(served))
 }
 
 /// Fails where `start` would, without listening. A port that is in use passes: a router with this config may have it.
@@ -49,7 +74,7 @@ pub fn vet(config: &Config) -> anyhow::Result<()> {
     };
     match bind(http.listen.0) {
         Err(error) if error.kind() != io::ErrorKind::AddrInUse => Err(error).with_context(|| cannot_listen(http)),
-        _ => ingress::vet(config),
+        _ => vet_ingress(config),
     }
 }
 
@@ -57,9 +82,9 @@ fn cannot_listen(http: &HttpConfig) -> String {
     format!("cannot listen on {} (`http.listen`)", http.listen.0)
 }
 
-fn routes(context: &Context, http: &HttpConfig, health: &Health) -> anyhow::Result<Router> {
+fn own_routes(context: &Context, http: &HttpConfig, health: &Health) -> Router {
     let queues = WorkQueues::new(health.routing);
-    let own = probes::routes(health, queues.clone())
+    probes::routes(health, queues.clone())
         .merge(api::routes(context, health, queues))
         .merge(console::routes())
         .fallback(|| async {
@@ -69,7 +94,5 @@ fn routes(context: &Context, http: &HttpConfig, health: &Health) -> anyhow::Resu
         .method_not_allowed_fallback(|| async {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "method_not_allowed", "this path does not take this method")
         })
-        .layer(middleware::from_fn_with_state(Arc::new(http.clone()), guard::guard));
-    // Ingress paths stand outside the guard: each has its own `verify`.
-    Ok(if health.routing { ingress::routes(context)?.fallback_service(own) } else { own })
+        .layer(middleware::from_fn_with_state(Arc::new(http.clone()), guard::guard))
 }

@@ -44,7 +44,7 @@ impl Credentials {
             auth: Auth {
                 username: Some(client_id.clone()),
                 password: cluster.properties.get(config::OAUTH_CLIENT_SECRET).cloned(),
-                token: None,
+                ..Auth::default()
             },
             client_id,
             tls: Tls { ca: cluster.property("https.ca.location").map(|ca| FilePath(ca.into())), ..Tls::default() },

@@ -60,7 +60,7 @@ impl Replay<'_> {
         let unordered = without_order(&in_force.policy)?;
         let policy = unordered.as_ref().unwrap_or(&in_force.policy);
         let schema_ids = if self.dry_run { SchemaIds::Foreseen } else { SchemaIds::Registered };
-        let redecider = Redecider::new(&context.schemas).with(schema_ids);
+        let redecider = Redecider::new(&context.schemas()).with(schema_ids);
         let routes = &policy.settings().routes;
         let route = routes.iter().find(|route| route.name == *self.route).with_context(|| {
             let near = closest(self.route, routes.iter().map(|route| route.name.as_str()));

@@ -114,7 +114,7 @@ pub fn trace(
     let mut written: Vec<_> = context.config.routes.iter().map(|route| &route.topic).chain(former).cloned().collect();
     written.sort();
     written.dedup();
-    let (in_force, schemas, mut undecoded) = (context.live.load(), Redecider::new(&context.schemas), None);
+    let (in_force, schemas, mut undecoded) = (context.live.load(), Redecider::new(&context.schemas()), None);
     stretch.read(topics.admin(Side::Destination), &written, &mut |record| {
         let Some(sighting) = on_route(record, subject) else { return Ok(()) };
         let data = TypedCopy::of(record).map(|typed| typed.data(&in_force.policy, &schemas)).transpose();
@@ -142,7 +142,7 @@ fn on_inputs(
     stretch: Stretch,
     visit: &mut Visit<'_>,
 ) -> anyhow::Result<()> {
-    let (in_force, schemas) = (context.live.load(), Redecider::new(&context.schemas));
+    let (in_force, schemas) = (context.live.load(), Redecider::new(&context.schemas()));
     let (ranges, _) = stretch.ranges(topics.admin(Side::Source), &topics.inputs()?.found)?;
     let has_dedupe = |topic: &str| in_force.policy.compiled_input(topic).dedupe.is_some();
     let deduped: Vec<_> = ranges.iter().filter(|range| has_dedupe(&range.partition.topic)).cloned().collect();

@@ -11,7 +11,7 @@ use super::{Call, Failure, Reply, call::fetch_json, card};
 use crate::{
     capability::Tool,
     config::{A2aConfig, shown_url},
-    http_client::target_client,
+    http_client::TargetClient,
     ids::{Invalid, excerpt, invalid},
 };
 
@@ -21,7 +21,7 @@ const FINAL_CODES: [i64; 4] = [-32600, -32602, -32004, -32005];
 const TASK_NOT_FOUND: i64 = -32001;
 
 pub struct Agent {
-    client: reqwest::Client,
+    client: TargetClient,
     card: Url,
     keys: Vec<PKey<Public>>,
     origins: Vec<Origin>,
@@ -42,7 +42,7 @@ impl Agent {
         }
         let origins = config.origins.iter().chain([&config.url]).map(|url| Url::parse(url).map(|url| url.origin()));
         Ok(Self {
-            client: target_client(&config.tls, &config.headers, concurrency)?,
+            client: TargetClient::new(&config.tls, &config.auth, &config.headers, concurrency)?,
             card,
             keys: config.card_keys.iter().map(card::read_key).collect::<Result<_, _>>()?,
             origins: origins.collect::<Result<_, _>>()?,
@@ -50,7 +50,8 @@ impl Agent {
     }
 
     pub async fn list(&self) -> Result<(Vec<Tool>, Interface), Failure> {
-        let mut card = fetch_json(self.client.get(self.card.clone()).header("a2a-version", "1.0")).await?;
+        let mut card =
+            fetch_json(&self.client, self.client.http.get(self.card.clone()).header("a2a-version", "1.0")).await?;
         if !self.keys.is_empty() {
             card = card::verified(card, &self.keys).map_err(Failure::passing)?;
         }
@@ -146,7 +147,7 @@ impl Agent {
         });
         let mut reply = match interface.json_rpc {
             true => self.rpc(interface, "SendMessage", params, call).await?,
-            false => self.ask(self.client.post(interface.rest(&["message:send"])).json(&params), call).await?,
+            false => self.ask(self.client.http.post(interface.rest(&["message:send"])).json(&params), call).await?,
         };
         match reply.get_mut("task").map(Value::take) {
             Some(task) if task.is_object() => Ok(Some(task)),
@@ -158,7 +159,7 @@ impl Agent {
     async fn get_task(&self, interface: &Interface, id: &str, call: &Call) -> Result<Value, Failure> {
         let mut task = match interface.json_rpc {
             true => self.rpc(interface, "GetTask", json!({"id": id, "historyLength": 0}), call).await,
-            false => self.ask(self.client.get(interface.rest(&["tasks", id])), call).await,
+            false => self.ask(self.client.http.get(interface.rest(&["tasks", id])), call).await,
         };
         // A look at the task that fails says nothing of the event, so the trigger's `final` does not apply to it.
         if let Err(Failure::Passing { reply, .. }) = &mut task
@@ -175,7 +176,7 @@ impl Agent {
             params["tenant"] = tenant.as_str().into();
         }
         let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params});
-        let mut reply = self.ask(self.client.post(interface.url.clone()).json(&request), call).await?;
+        let mut reply = self.ask(self.client.http.post(interface.url.clone()).json(&request), call).await?;
         if let Some(code) = reply["error"]["code"].as_i64() {
             if code == TASK_NOT_FOUND {
                 forget_task(call);
@@ -189,7 +190,11 @@ impl Agent {
     }
 
     async fn ask(&self, request: RequestBuilder, call: &Call) -> Result<Value, Failure> {
-        fetch_json(call.add_headers(request).header("a2a-version", "1.0").header("a2a-extensions", EXTENSION)).await
+        fetch_json(
+            &self.client,
+            call.add_headers(request).header("a2a-version", "1.0").header("a2a-extensions", EXTENSION),
+        )
+        .await
     }
 }
 

@@ -10,7 +10,7 @@ use reqwest::{RequestBuilder, Response, StatusCode, header::RETRY_AFTER};
 use serde_json::Value;
 
 use crate::{
-    http_client::{read_body, request_error},
+    http_client::{SendError, TargetClient, read_body, request_error},
     ids::{Finding, Reason, excerpt},
 };
 
@@ -178,8 +178,8 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub async fn to(request: RequestBuilder) -> Result<Self, Failure> {
-        Ok(Self::read(send(request).await?).await)
+    pub async fn to(client: &TargetClient, request: RequestBuilder) -> Result<Self, Failure> {
+        Ok(Self::read(send(client, request).await?).await)
     }
 
     /// Reading a short body to its end keeps the connection. A long or slow one is not waited for.
@@ -210,21 +210,24 @@ impl Answer {
     }
 }
 
-async fn send(request: RequestBuilder) -> Result<Response, Failure> {
-    request.send().await.map_err(Failure::of_request)
+async fn send(client: &TargetClient, request: RequestBuilder) -> Result<Response, Failure> {
+    client.login.send(request).await.map_err(|error| match error {
+        SendError::NoToken(why) => Failure::passing(why),
+        SendError::Request(error) => Failure::of_request(error),
+    })
 }
 
 /// The whole body of a successful answer.
-pub async fn fetch(request: RequestBuilder, limit: usize) -> Result<Vec<u8>, Failure> {
-    let response = send(request).await?;
+pub async fn fetch(client: &TargetClient, request: RequestBuilder, limit: usize) -> Result<Vec<u8>, Failure> {
+    let response = send(client, request).await?;
     if !response.status().is_success() {
         return Err(Answer::read(response).await.failure());
     }
     read_body(response, limit).await.map_err(|error| Failure::passing(format!("{error:#}")))
 }
 
-pub async fn fetch_json(request: RequestBuilder) -> Result<Value, Failure> {
-    let body = fetch(request, MAX_ANSWER).await?;
+pub async fn fetch_json(client: &TargetClient, request: RequestBuilder) -> Result<Value, Failure> {
+    let body = fetch(client, request, MAX_ANSWER).await?;
     serde_json::from_slice(&body).ok().filter(Value::is_object).ok_or_else(|| Failure::garbled("a JSON object", &body))
 }
 

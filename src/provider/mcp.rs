@@ -28,8 +28,12 @@ use tokio::{
     process::{ChildStderr, Command},
 };
 
-use super::{Call, Failure, MAX_TOOLS, Reply, call::MAX_ANSWER};
-use crate::{capability::Tool, config::McpConfig, http_client::target_client, ids::excerpt, telemetry::Throttle};
+use super::{
+    Call, Failure, MAX_TOOLS, Reply,
+    call::MAX_ANSWER,
+    mcp_http::{LoggedIn, status_of},
+};
+use crate::{capability::Tool, config::McpConfig, http_client::TargetClient, ids::excerpt, telemetry::Throttle};
 
 const DECLARATION: &str = "org.semantic-capabilities/capability";
 const IDEMPOTENCY_KEY: &str = "semroute/idempotencyKey";
@@ -44,7 +48,7 @@ pub struct Server {
     name: String,
     config: McpConfig,
     folder: PathBuf,
-    client: reqwest::Client,
+    client: TargetClient,
     /// Made by `list`, which precedes each call and never runs twice at once.
     session: Mutex<Option<Arc<Session>>>,
 }
@@ -55,7 +59,7 @@ impl Server {
             name: name.to_owned(),
             config: config.clone(),
             folder: std::path::absolute(folder)?,
-            client: target_client(&config.tls, &config.headers, concurrency)?,
+            client: TargetClient::new(&config.tls, &config.auth, &config.headers, concurrency)?,
             session: Mutex::default(),
         })
     }
@@ -84,7 +88,7 @@ impl Server {
                     .max_concurrent_requests(1 << 16)
                     .max_json_response_size(MAX_ANSWER)
                     .max_sse_event_size(MAX_ANSWER);
-                let transport = StreamableHttpClientTransport::with_client(self.client.clone(), config);
+                let transport = StreamableHttpClientTransport::with_client(LoggedIn(self.client.clone()), config);
                 let lifecycle = ClientLifecycleMode::Auto { preferred_versions, legacy_version: Some(earlier) };
                 me().serve_with_lifecycle(transport, lifecycle).await
             }
@@ -200,24 +204,23 @@ fn connection_failure(error: ClientInitializeError) -> Failure {
 }
 
 fn transport_failure(error: Box<dyn Error + Send + Sync>) -> Failure {
-    let by_status = |status: &str, retry_after, body: &str| {
-        Some(Failure::of_status(status.parse::<StatusCode>().ok()?, retry_after, body.as_bytes()))
-    };
     match error.downcast::<StreamableHttpError<reqwest::Error>>().map(|error| *error) {
         Ok(StreamableHttpError::Client(error)) => Failure::of_request(error).into_passing(),
-        Ok(error) => match &error {
-            StreamableHttpError::HttpStatus(http) => {
-                by_status(&http.status.to_string(), http.retry_after.as_deref(), "")
+        // Why there is no OAuth token.
+        Ok(StreamableHttpError::Io(error)) => Failure::passing(error.to_string()),
+        Ok(error) => {
+            let (retry_after, body) = match &error {
+                StreamableHttpError::HttpStatus(http) => (http.retry_after.as_deref(), ""),
+                StreamableHttpError::UnexpectedServerResponse(text) => {
+                    (None, text.split_once(": ").unwrap_or_default().1)
+                }
+                _ => (None, ""),
+            };
+            match status_of(&error).and_then(|status| StatusCode::from_u16(status).ok()) {
+                Some(status) => Failure::of_status(status, retry_after, body.as_bytes()),
+                None => Failure::passing(excerpt(&error.to_string())),
             }
-            StreamableHttpError::AuthRequired(_) => Some(Failure::of_status(StatusCode::UNAUTHORIZED, None, b"")),
-            StreamableHttpError::InsufficientScope(_) => Some(Failure::of_status(StatusCode::FORBIDDEN, None, b"")),
-            // rmcp gives other statuses only as text: "HTTP 413 Payload Too Large: …".
-            StreamableHttpError::UnexpectedServerResponse(text) => {
-                (text.strip_prefix("HTTP ")).and_then(|rest| by_status(rest.get(..3)?, None, rest.split_once(": ")?.1))
-            }
-            _ => None,
         }
-        .unwrap_or_else(|| Failure::passing(excerpt(&error.to_string()))),
         Err(other) => Failure::passing(excerpt(&other.to_string())),
     }
 }

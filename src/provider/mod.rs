@@ -4,6 +4,7 @@ mod a2a;
 mod call;
 mod card;
 mod mcp;
+mod mcp_http;
 mod openapi;
 mod operation;
 mod shared;

@@ -18,14 +18,14 @@ use super::{
 };
 use crate::{
     config::{Headers, OpenApiConfig, ProviderConfig},
-    http_client::target_client,
+    http_client::TargetClient,
     ids::{Digest, Invalid, excerpt, invalid, without_bom},
 };
 
 const MAX_DOCUMENT: usize = 16 << 20;
 
 pub struct Service {
-    client: reqwest::Client,
+    client: TargetClient,
     url: Url,
     document: Document,
     /// The names of the configured headers, which no argument may replace.
@@ -36,28 +36,30 @@ pub struct Service {
 
 enum Document {
     File(PathBuf),
-    Url(reqwest::Client, Url),
+    Url(TargetClient, Url),
 }
 
 impl Service {
     pub fn new(config: &OpenApiConfig, folder: &Path, concurrency: NonZeroU32) -> anyhow::Result<Self> {
-        let client = target_client(&config.tls, &config.headers, concurrency)?;
+        let client = TargetClient::new(&config.tls, &config.auth, &config.headers, concurrency)?;
         let url = Url::parse(&config.url)?;
         let document = match Url::parse(&config.document) {
             Ok(document) if document.origin() == url.origin() => Document::Url(client.clone(), document),
             // The service's credentials go to nobody else.
-            Ok(document) if matches!(document.scheme(), "http" | "https") => {
-                Document::Url(target_client(&config.tls, &Headers::new(), NonZeroU32::MIN)?, document)
-            }
+            Ok(document) if matches!(document.scheme(), "http" | "https") => Document::Url(
+                TargetClient::new(&config.tls, &Default::default(), &Headers::new(), NonZeroU32::MIN)?,
+                document,
+            ),
             _ => Document::File(folder.join(&config.document)),
         };
-        let own_headers = config.headers.keys().map(|name| name.to_ascii_lowercase()).collect();
+        let mut own_headers: Vec<_> = config.headers.keys().map(|name| name.to_ascii_lowercase()).collect();
+        own_headers.extend((config.auth != Default::default()).then(|| "authorization".to_owned()));
         Ok(Self { client, url, document, own_headers, read: Mutex::default() })
     }
 
     pub async fn list(&self, provider: &ProviderConfig) -> Result<Arc<Listing>, Failure> {
         let text = match &self.document {
-            Document::Url(client, url) => fetch(client.get(url.clone()), MAX_DOCUMENT).await?,
+            Document::Url(client, url) => fetch(client, client.http.get(url.clone()), MAX_DOCUMENT).await?,
             Document::File(path) => (read_file(path).await)
                 .map_err(|error| Failure::passing(format!("cannot read {}: {error}", path.display())))?,
         };
@@ -78,7 +80,7 @@ impl Service {
 
     pub async fn call(&self, operation: &Operation, arguments: Map<String, Value>, call: &Call) -> Result<(), Failure> {
         let request = self.request(operation, arguments).map_err(Failure::refused)?;
-        Answer::to(call.add_headers(request)).await?.success()
+        Answer::to(&self.client, call.add_headers(request)).await?.success()
     }
 
     fn request(&self, operation: &Operation, arguments: Map<String, Value>) -> Result<RequestBuilder, Invalid> {
@@ -110,7 +112,7 @@ impl Service {
         url.set_path(&format!("{}{path}", self.url.path().trim_end_matches('/')));
         url.set_query(joined(query, "&").as_deref());
         headers.extend(joined(cookies, "; ").map(|cookies| (cookies, "cookie".into())));
-        let mut request = self.client.request(operation.method.clone(), url);
+        let mut request = self.client.http.request(operation.method.clone(), url);
         for (value, name) in headers {
             request = request.header(name, value);
         }

@@ -62,7 +62,7 @@ pub fn redrive(
     let mut lock = Lock::acquire(topics, stop)?;
     // Only now, since the lock's last holder may have carried the entries forward.
     let mut holding = Holding::open(topics, HoldingTopic::DeadLetter)?;
-    let (redecider, state) = (Redecider::for_writing(&context.schemas), topics.state());
+    let (redecider, state) = (Redecider::for_writing(&context.schemas()), topics.state());
     let mut redrive =
         Redrive { topics, in_force: &in_force, stop, redeliver, redecider, state, stalled: BTreeMap::new() };
     retry_if_fenced(topics.config().guarantee, || {

@@ -118,7 +118,7 @@ impl Repair<'_> {
         let policy = &in_force.policy;
         in_force::ensure_not_behind(&in_force, &*store.read()?)?;
         let schema_ids = if writer.is_some() { SchemaIds::Registered } else { SchemaIds::Foreseen };
-        let redecider = &Redecider::new(&context.schemas).with(schema_ids);
+        let redecider = &Redecider::new(&context.schemas()).with(schema_ids);
         let (calls, dropped) = (Calls::load(self, &store)?, Dropped::load(self, policy, &store)?);
         let mut lateness = writer.is_none().then(Lateness::new);
 

@@ -18,7 +18,6 @@ use crate::{
     ids::{Finding, Outcome},
     kafka::{Error, Kind, Outgoing, Partition, Result, TopicId},
     record::{OwnedRecord, Record, identity::Sighting},
-    schema::SchemaSource,
     stop::Stop,
     store::InForce,
     writer::{Occasion, Transport, Writer, is_wholly_dead, remembered},
@@ -100,11 +99,10 @@ pub type ReadOffset<'a> = &'a dyn Fn(&Partition, &Stop) -> Option<i64>;
 pub fn run<T: Transport<Generation: Clone>>(
     job: Job<T::Generation>,
     writer: &mut Writer<T>,
-    schemas: &dyn SchemaSource,
     read_offset: ReadOffset<'_>,
 ) -> (JobEnd, Written) {
     writer.interrupt = job.cancel.clone();
-    let mut run = Run { job, writer, schemas, read_offset, done: None, written: Written::default() };
+    let mut run = Run { job, writer, read_offset, done: None, written: Written::default() };
     let failure = run.write().err();
     let Run { job, writer, done, written, .. } = run;
     let probed_or_waited = writer.take_probed_or_waited() || failure.is_some();
@@ -114,7 +112,6 @@ pub fn run<T: Transport<Generation: Clone>>(
 struct Run<'a, T: Transport> {
     job: Job<T::Generation>,
     writer: &'a mut Writer<T>,
-    schemas: &'a dyn SchemaSource,
     read_offset: ReadOffset<'a>,
     done: Option<i64>,
     written: Written,
@@ -161,7 +158,7 @@ impl<T: Transport<Generation: Clone>> Run<'_, T> {
             if place > 0 && (is_other_policy || self.writer.now() > deadline) {
                 return (place, None);
             }
-            if let Err(error) = write_item(item, self.writer, self.schemas, tally, sightings) {
+            if let Err(error) = write_item(item, self.writer, tally, sightings) {
                 return (place, Some(error));
             }
         }
@@ -186,7 +183,6 @@ impl<T: Transport<Generation: Clone>> Run<'_, T> {
 fn write_item<T: Transport>(
     item: &Item,
     writer: &mut Writer<T>,
-    schemas: &dyn SchemaSource,
     tally: &mut Tally,
     sightings: &mut Vec<Sighting>,
 ) -> Result<()> {
@@ -197,7 +193,7 @@ fn write_item<T: Transport>(
         return Ok(());
     }
     let options = Options { impatient: item.is_impatient, earlier: Some(&item.earlier), ..Options::for_writing(*time) };
-    let decided = decide(&in_force.policy, schemas, &record, &options).ok();
+    let decided = decide(&in_force.policy, &in_force.schemas, &record, &options).ok();
     // The cache of schemas has changed since the worker decided. Waiting is the worker's business.
     let decisions = decided.filter(|all| all.iter().all(|decision| decision.outcome != Outcome::Waiting));
     let decisions = decisions.ok_or_else(|| Error::other("a schema has to be fetched again"))?;

@@ -28,6 +28,7 @@ use crate::{
 pub struct Router {
     shared: Arc<WorkerShared>,
     inputs: Inputs,
+    watch: Watch,
     workers: Vec<JoinHandle<kafka::Result<()>>>,
 }
 
@@ -57,7 +58,7 @@ impl Router {
             dismissed: Stop::default(),
         });
         let count = worker_count(topics, &inputs)?;
-        let mut router = Self { shared, inputs, workers: Vec::new() };
+        let mut router = Self { watch: Watch::new(shared.clone()), shared, inputs, workers: Vec::new() };
         // All are set up before any joins the group, so that one rebalance will do.
         let prepared: Vec<_> =
             (0..count).map(|number| Worker::prepare(&router.shared, number)).collect::<Result<_, _>>()?;
@@ -70,24 +71,27 @@ impl Router {
         Ok(router)
     }
 
-    /// Blocks until `stop` is raised, the end is reached or a worker fails, and all that is done has been committed.
-    pub fn wait(mut self) -> anyhow::Result<()> {
-        let watched = self.watch();
-        let ended = self.dismiss();
-        watched.and(ended)?;
+    /// Returns once all that is done has been committed.
+    pub fn finish(mut self) -> anyhow::Result<()> {
+        telemetry::set_readiness(Err(telemetry::NotReady::Stopping));
+        self.dismiss()?;
         self.shared.goal.as_ref().map_or(Ok(()), Goal::outcome)
     }
 
+    /// As `finish`, for another router of this process. The instance stays ready, or its ingress would get no requests.
+    pub fn make_way(mut self) -> anyhow::Result<()> {
+        self.dismiss()
+    }
+
     fn dismiss(&mut self) -> anyhow::Result<()> {
-        telemetry::set_readiness(Err(telemetry::NotReady::Stopping));
         self.shared.dismissed.raise();
         let results: Vec<_> = self.workers.drain(..).map(JoinHandle::join).collect();
         results.into_iter().try_for_each(|result| Ok(result.map_err(|_| anyhow!("a worker panicked"))??))
     }
 
-    fn watch(&mut self) -> anyhow::Result<()> {
+    /// Blocks until there is some `news`. Gives none if `stop` is raised, the end is reached or a worker fails.
+    pub fn watch_until<T>(&mut self, mut news: impl FnMut() -> Option<T>) -> anyhow::Result<Option<T>> {
         let shared = self.shared.clone();
-        let mut watch = Watch::new(&shared);
         let total = shared.goal.as_ref().map(Goal::distance);
         let bar = total.map(|total| (telemetry::progress("routing", Some(total)), total));
         while !shared.is_over() && !self.workers.iter().any(JoinHandle::is_finished) {
@@ -97,13 +101,16 @@ impl Router {
                     break;
                 }
             }
-            watch.look(&mut self.inputs)?;
+            if let Some(news) = news() {
+                return Ok(Some(news));
+            }
+            self.watch.look(&mut self.inputs)?;
             thread::sleep(Duration::from_millis(if shared.goal.is_some() { 20 } else { 250 }));
         }
         if let Some((bar, _)) = bar {
             bar.finish_and_clear();
         }
-        Ok(())
+        Ok(None)
     }
 }
 

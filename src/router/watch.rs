@@ -15,8 +15,8 @@ use crate::{
     topics::Inputs,
 };
 
-pub struct Watch<'a> {
-    shared: &'a WorkerShared,
+pub struct Watch {
+    shared: Arc<WorkerShared>,
     throttle: Throttle,
     generation: u64,
     pinged: Instant,
@@ -26,10 +26,10 @@ pub struct Watch<'a> {
     onlooker: Option<Consumer>,
 }
 
-impl<'a> Watch<'a> {
+impl Watch {
     const PING_EVERY: Duration = Duration::from_secs(3);
 
-    pub fn new(shared: &'a WorkerShared) -> Self {
+    pub fn new(shared: Arc<WorkerShared>) -> Self {
         let (now, generation) = (Instant::now(), shared.context.live.load().generation);
         Self {
             shared,

@@ -39,10 +39,10 @@ pub struct SchemaCache(Arc<Shared>);
 struct Shared {
     /// In the order of `schema::Registries`.
     sources: Vec<Source>,
-    answers: Answers,
+    answers: Arc<Answers>,
     fetching: Mutex<HashSet<SchemaRef>>,
     fetched: Condvar,
-    recoveries: AtomicU64,
+    recoveries: Arc<AtomicU64>,
     runtime: Handle,
 }
 
@@ -64,6 +64,33 @@ impl SchemaSource for SchemaCache {
 impl SchemaCache {
     /// Fetches run on `runtime`.
     pub fn new(config: &Config, runtime: Handle) -> anyhow::Result<Self> {
+        Self::with(config, runtime, Arc::new(Answers::new()), Arc::default())
+    }
+
+    /// The cache for `config`, where this one is for `before`. What it knows is kept if only the ways to log in differ.
+    pub fn succeed(&self, before: &Config, config: &Config) -> anyhow::Result<Self> {
+        if before.schema_registries == config.schema_registries {
+            return Ok(self.clone());
+        }
+        let places = |config: &Config| {
+            let mut registries = config.schema_registries.clone();
+            registries.values_mut().for_each(|one| (one.auth, one.tls, one.timeout) = Default::default());
+            registries
+        };
+        let answers = if places(before) == places(config) { self.0.answers.clone() } else { Arc::new(Answers::new()) };
+        Self::with(config, self.0.runtime.clone(), answers, self.0.recoveries.clone())
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    fn with(
+        config: &Config,
+        runtime: Handle,
+        answers: Arc<Answers>,
+        recoveries: Arc<AtomicU64>,
+    ) -> anyhow::Result<Self> {
         let mut sources = Vec::new();
         for (name, registry) in &config.schema_registries {
             let registry =
@@ -76,8 +103,8 @@ impl SchemaCache {
                 silent_until: Mutex::default(),
             });
         }
-        let (fetching, fetched, recoveries) = Default::default();
-        Ok(Self(Arc::new(Shared { sources, answers: Answers::new(), fetching, fetched, recoveries, runtime })))
+        let (fetching, fetched) = Default::default();
+        Ok(Self(Arc::new(Shared { sources, answers, fetching, fetched, recoveries, runtime })))
     }
 
     /// How often a route's schema has got an id after it had none, which ends the cause of what that route holds.
@@ -87,7 +114,7 @@ impl SchemaCache {
 
     /// An answer that is due to be refreshed is still given.
     #[inline]
-    pub(super) fn cached(&self, wanted: &SchemaRef) -> Option<Answer> {
+    pub fn cached(&self, wanted: &SchemaRef) -> Option<Answer> {
         let hit = self.0.answers.get(wanted)?;
         if hit.refresh {
             self.start(wanted, &mut lock(&self.0.fetching));
@@ -154,10 +181,6 @@ impl SchemaCache {
 
     pub(super) fn registries(&self) -> impl Iterator<Item = &Registry> {
         self.0.sources.iter().map(|source| &source.registry)
-    }
-
-    pub(super) fn runtime(&self) -> &Handle {
-        &self.0.runtime
     }
 
     fn start(&self, wanted: &SchemaRef, fetching: &mut HashSet<SchemaRef>) -> bool {

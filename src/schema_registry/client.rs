@@ -17,7 +17,7 @@ pub use self::lists::Paging;
 use super::document::{Document, Fetched, Refusal, optional};
 use crate::{
     config::{SchemaRegistryConfig, shown_url},
-    http_client::{http_client, read_body, request_error},
+    http_client::{Login, http_client, read_body},
     ids::excerpt,
     schema::{Artifact, Format, MAX_SCHEMA_BYTES, Question, Reference, uuid},
 };
@@ -27,6 +27,7 @@ pub const REQUESTS_AT_ONCE: usize = 8;
 
 pub struct Client {
     http: reqwest::Client,
+    login: Login,
     base: Url,
     /// The base of Apicurio's own API, if the registry is one.
     apicurio: Option<Url>,
@@ -52,7 +53,16 @@ impl Client {
         let group = config.headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("X-Registry-GroupId"));
         let group = group.map_or("default", |(_, value)| value.expose()).to_owned();
         let [turns, turns_to_post] = [REQUESTS_AT_ONCE; 2].map(Semaphore::new);
-        Ok(Self { http, base, apicurio, group, turns, turns_to_post, turn_to_register: Mutex::default() })
+        Ok(Self {
+            http,
+            login: Login::of(&config.auth)?,
+            base,
+            apicurio,
+            group,
+            turns,
+            turns_to_post,
+            turn_to_register: Mutex::default(),
+        })
     }
 
     pub async fn document(&self, question: &Question) -> Fetched<Document> {
@@ -155,13 +165,13 @@ impl Client {
 
     async fn send(&self, url: &Url) -> Fetched<(StatusCode, Vec<u8>)> {
         let _turn = self.turns.acquire().await;
-        exchange(url, self.http.get(url.clone())).await
+        exchange(&self.login, url, self.http.get(url.clone())).await
     }
 }
 
-async fn exchange(url: &Url, request: reqwest::RequestBuilder) -> Fetched<(StatusCode, Vec<u8>)> {
+async fn exchange(login: &Login, url: &Url, request: reqwest::RequestBuilder) -> Fetched<(StatusCode, Vec<u8>)> {
     let request = request.header(ACCEPT, "application/vnd.schemaregistry.v1+json, application/json, */*");
-    let response = request.send().await.map_err(|error| failed(url, request_error(error)))?;
+    let response = login.send(request).await.map_err(|error| failed(url, error.cause()))?;
     let status = response.status();
     Ok((status, read_body(response, 4 * MAX_SCHEMA_BYTES).await.map_err(|error| failed(url, format!("{error:#}")))?))
 }

@@ -10,12 +10,11 @@ use std::{
 use anyhow::{Context as _, ensure};
 use tokio::runtime::Handle;
 
-use super::{SchemaCache, directory};
+use super::{RegistryFinder, RegistryNeed, SchemaCache, TestRegistries, directory};
 use crate::{
     catalog::{Diagnostic, Diagnostics},
     config::{Config, FilePath, Reach, SchemaRegistryConfig},
     schema::{Answer, SchemaRef, SchemaSource},
-    store::{RegistryFinder, RegistryNeed, TestRegistries},
 };
 
 /// By a registry's place, its first failure to answer.

@@ -8,10 +8,10 @@ mod document;
 mod for_tests;
 mod probe;
 mod pull;
-mod registrar;
 mod registry;
 mod review;
 mod route_schemas;
+mod test_registries;
 mod typed_copies;
 
 pub use cache::SchemaCache;
@@ -20,4 +20,5 @@ pub use for_tests::RegistrySearch;
 pub use pull::Pull;
 pub use review::{allowed_subjects, check_mappings};
 pub use route_schemas::{Standing, State, route_schemas};
+pub use test_registries::*;
 pub use typed_copies::TypedCopy;

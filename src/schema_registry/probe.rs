@@ -2,23 +2,25 @@
 
 use std::time::Duration;
 
+use futures_util::future::{join, join_all};
+
 use super::{SchemaCache, registry::Registry};
-use crate::{stop::Stop, telemetry::Part};
+use crate::telemetry::Part;
 
 const EVERY: Duration = Duration::from_secs(5);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 
 impl SchemaCache {
-    /// Probes in tasks of their own, until `stop`.
-    pub fn watch_registries(&self, stop: &Stop) {
-        for (place, _) in self.registries().enumerate().filter(|(_, registry)| registry.is_remote()) {
-            let (cache, stop) = (self.clone(), stop.clone());
-            self.runtime().spawn(async move {
-                tokio::select! {
-                    () = stop.raised() => {}
-                    () = keep_probing(cache.registries().nth(place).expect("it has been listed")) => {}
-                }
-            });
+    /// Probes until `end`, and then takes back what it has reported: a successor may not have these registries.
+    pub async fn watch_registries(&self, end: impl Future<Output = ()>) {
+        let remote = self.registries().filter(|registry| registry.is_remote());
+        tokio::select! {
+            () = end => {}
+            _ = join(join_all(remote.map(keep_probing)), std::future::pending::<()>()) => {}
+        }
+        for registry in self.registries() {
+            Part::Registry(registry.name.clone()).clear();
+            Part::SchemaFetch(registry.name.clone()).clear();
         }
     }
 }

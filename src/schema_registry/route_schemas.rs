@@ -24,10 +24,10 @@ pub enum State {
 }
 
 impl State {
-    pub(super) const ALL: [Self; 5] =
+    pub const ALL: [Self; 5] =
         [Self::Registered, Self::Unregistered, Self::Incompatible, Self::Unavailable, Self::Invalid];
 
-    pub(super) fn code(self) -> String {
+    pub fn code(self) -> String {
         format!("{self:?}").to_lowercase()
     }
 }
@@ -50,7 +50,7 @@ pub struct Standing {
 }
 
 impl Standing {
-    pub(super) fn new(named: &Named<'_>, asked: Result<(&TypedOutput, Answer), &Invalid>) -> Self {
+    pub fn new(named: &Named<'_>, asked: Result<(&TypedOutput, Answer), &Invalid>) -> Self {
         let typed = asked.as_ref().ok().map(|(typed, _)| *typed);
         let (state, id, detail) = match asked {
             Ok((_, Answer::Registered(id))) => (State::Registered, Some(id), None),

@@ -9,11 +9,11 @@ use std::{
 use anyhow::Context;
 use jiff::Timestamp;
 
-use super::{NoRegistries, Outage, RegistryFinder, RegistryNeed};
 use crate::{
     authoring::{self, Tally},
     catalog::{Catalog, Content, Diagnostic, Diagnostics, Folder, Source},
     ids::{Invalid, Prefixes, excerpt, invalid},
+    schema_registry::{NoRegistries, Outage, RegistryFinder, RegistryNeed},
     trust::{Authority, Snapshot},
 };
 

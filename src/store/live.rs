@@ -1,11 +1,12 @@
 //! The policy in force, kept current.
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use arc_swap::ArcSwap;
+use tokio::runtime::Handle;
 
 use super::{
-    blocking,
+    Proposal, blocking,
     file_poller::FilePoller,
     load::{Candidate, read_keyrings},
     policy_publisher::PolicyPublisher,
@@ -19,16 +20,33 @@ use crate::{
     catalog::Diagnostic,
     config::{Config, LastGoodFiles},
     policy::Policy,
+    schema_registry::SchemaCache,
     stop::Stop,
     telemetry::Auditor,
 };
 
-/// A config and the policy made from it, swapped as one. Only the keys that reload differ from those at start.
+/// A config with the policy and the registries made from it, swapped as one. Only the keys that reload differ from those at start.
 pub struct InForce {
     pub config: Config,
     pub policy: Policy,
+    /// The policy names a registry by its place, so no other cache will do for it.
+    pub schemas: SchemaCache,
     /// Rises by one with each swap.
     pub generation: u64,
+}
+
+/// For a command that may need no registry.
+pub struct Verified {
+    pub config: Config,
+    pub policy: Policy,
+}
+
+impl Verified {
+    /// Schemas are fetched on `runtime`.
+    pub fn with_registries(self, runtime: &Handle) -> anyhow::Result<InForce> {
+        let Self { config, policy } = self;
+        Ok(InForce { schemas: SchemaCache::new(&config, runtime.clone())?, config, policy, generation: 0 })
+    }
 }
 
 impl InForce {
@@ -49,12 +67,12 @@ pub type Live = Arc<ArcSwap<InForce>>;
 
 /// For a command: verifies the config's snapshots once, heeding the state folder and writing nothing.
 /// Fails, saying what to mend, if an authority has nothing verified.
-pub async fn load_once(config: Config) -> anyhow::Result<InForce> {
+pub async fn load_once(config: Config) -> anyhow::Result<Verified> {
     load_once_with(config, Arc::new(NoState)).await
 }
 
 /// As `load_once`, with the last good text of each team's file that is refused.
-pub async fn load_once_with(config: Config, backend: Arc<dyn TeamBackend>) -> anyhow::Result<InForce> {
+pub async fn load_once_with(config: Config, backend: Arc<dyn TeamBackend>) -> anyhow::Result<Verified> {
     let (candidate, policy, pollers, ()) = load(config, move |candidate| {
         let mut config = candidate.config.clone();
         Judge { candidate: Some(candidate), backend: &*backend, running: &[] }.admit_for_command(&mut config)?;
@@ -75,7 +93,7 @@ pub async fn load_once_with(config: Config, backend: Arc<dyn TeamBackend>) -> an
             }
         });
     }
-    Ok(InForce { config: candidate.config, policy, generation: 0 })
+    Ok(Verified { config: candidate.config, policy })
 }
 
 struct NoState;
@@ -91,7 +109,7 @@ impl TeamBackend for NoState {
 pub async fn examine_config(
     config: Config,
     backend: Arc<dyn TeamBackend>,
-) -> anyhow::Result<(InForce, Vec<Diagnostic>)> {
+) -> anyhow::Result<(Verified, Vec<Diagnostic>)> {
     let (candidate, policy, _, mut found) = load(config, move |candidate| {
         let mut config = candidate.config.clone();
         let judge = Judge { candidate: Some(candidate), backend: &*backend, running: &[] };
@@ -102,17 +120,18 @@ pub async fn examine_config(
     .await?;
     found.extend(candidate.config.leaks(&policy, |_| true));
     found.extend(candidate.outcomes.iter().filter_map(FileOutcome::diagnose));
-    Ok((InForce { config: candidate.config, policy, generation: 0 }, found))
+    Ok((Verified { config: candidate.config, policy }, found))
 }
 
 /// For the service: loads as above, keeps accepted files in the state folder, and reloads in a task until `stop`.
+/// Whoever keeps the receiver has to answer it.
 pub async fn keep_current(
     config: Config,
     backend: Arc<dyn TeamBackend>,
     auditor: Auditor,
     stop: Stop,
     role: Role,
-) -> anyhow::Result<(Live, ProbationKeeper)> {
+) -> anyhow::Result<(Live, ProbationKeeper, mpsc::Receiver<Proposal>)> {
     StateFolder(config.state_dir.0.clone()).check_writable()?;
     let mut teams = TeamKeeper::new(backend);
     let (candidate, policy, pollers, mut teams) =
@@ -124,7 +143,8 @@ pub async fn keep_current(
     })
     .await?;
     let live = publisher.live.clone();
-    let reloader = Reloader::new(publisher, teams);
+    let (service, proposals) = mpsc::channel();
+    let reloader = Reloader::new(publisher, teams, service);
     let keeper = reloader.probation_keeper();
     tokio::spawn(async move {
         let _guard = stop.on_panic("the task that reloads trust and the config");
@@ -133,7 +153,7 @@ pub async fn keep_current(
             () = reloader.run(pollers) => {}
         }
     });
-    Ok((live, keeper))
+    Ok((live, keeper, proposals))
 }
 
 /// `admit_teams` is called once the snapshots are verified, and may block.

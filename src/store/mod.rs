@@ -11,6 +11,7 @@ mod load;
 mod pack;
 mod policy_publisher;
 mod probation;
+mod proposal;
 mod reload;
 mod report;
 mod revoked;
@@ -18,7 +19,6 @@ mod signing;
 mod source;
 mod state;
 mod teams;
-mod test_registries;
 
 pub use catalog::*;
 pub use files::{read_limited, write_atomically, write_new};
@@ -27,13 +27,13 @@ pub use keys::{make_key, read_private_keys};
 pub use live::*;
 pub use pack::{STARTER_PACK, lay_out_pack, pack_names};
 pub use probation::{Ledger, ProbationKeeper, Role, folder_ledger, heed_probation};
+pub use proposal::Proposal;
 pub use revoked::FoundList;
 pub use signing::{
     ListChange, Signing, cosign, read_snapshot, sign_catalog, sign_catalog_after, sign_revocations,
     would_endorse_another,
 };
 pub use teams::{TeamBackend, recall_teams, require_all_teams};
-pub use test_registries::*;
 
 /// Runs slow work off the async threads.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -4,6 +4,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use arc_swap::ArcSwap;
+use tokio::runtime::Handle;
 
 use super::{
     InForce, Live,
@@ -15,6 +16,7 @@ use super::{
 use crate::{
     config::Config,
     policy::Policy,
+    schema_registry::SchemaCache,
     telemetry::{Auditor, Part, trust::TRUST},
     trust::{Accepted, Cause},
 };
@@ -38,6 +40,7 @@ pub struct PolicyPublisher {
 
 impl PolicyPublisher {
     pub fn start(mut candidate: Candidate, mut policy: Policy, auditor: Auditor, role: Role) -> anyhow::Result<Self> {
+        let schemas = SchemaCache::new(&candidate.config, Handle::current())?;
         let mut dockets = Dockets::new(&candidate.config, role);
         dockets.take_on(&candidate.config, &mut policy);
         dockets.save()?;
@@ -55,7 +58,7 @@ impl PolicyPublisher {
         }
         candidate.outcomes.iter().for_each(|outcome| outcome.report(&auditor));
         let mut publisher = Self {
-            live: Arc::new(ArcSwap::from_pointee(InForce { config: candidate.config, policy, generation: 0 })),
+            live: Arc::new(ArcSwap::from_pointee(InForce { config: candidate.config, policy, schemas, generation: 0 })),
             accepted: candidate.after,
             epoch: 0,
             auditor,
@@ -95,7 +98,13 @@ impl PolicyPublisher {
         }
     }
 
-    pub fn swap(&mut self, candidate: Candidate, mut policy: Policy) {
+    /// For a candidate with the registries that are in force.
+    pub fn swap(&mut self, candidate: Candidate, policy: Policy) {
+        let schemas = self.live.load().schemas.clone();
+        self.swap_with(candidate, policy, schemas);
+    }
+
+    pub fn swap_with(&mut self, candidate: Candidate, mut policy: Policy, schemas: SchemaCache) {
         let Candidate { config, after, outcomes, .. } = candidate;
         let old = self.live.load_full();
         for before in &old.config.authorities {
@@ -106,7 +115,7 @@ impl PolicyPublisher {
         // Kept first, so that a crash cannot undo what has already routed an event.
         self.unsaved.extend(outcomes.iter().filter_map(changed));
         self.save();
-        self.live.store(Arc::new(InForce { config, policy, generation: old.generation + 1 }));
+        self.live.store(Arc::new(InForce { config, policy, schemas, generation: old.generation + 1 }));
         self.retired.push(old);
         self.tend();
         outcomes.iter().for_each(|outcome| outcome.report(&self.auditor));

@@ -1,15 +1,15 @@
 //! The tasks that keep a running router's policy current: one for each published file, and one for the config.
 
 use std::{
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
+    sync::{Arc, Mutex, PoisonError, mpsc::Sender},
+    time::{Duration, Instant},
 };
 
 use serde_json::json;
 use tokio::task::JoinSet;
 
 use super::{
-    Live, blocking,
+    Live, Proposal, blocking,
     config_watch::{ConfigWatch, reloadable_keys_differ},
     file_poller::FilePoller,
     load::Candidate,
@@ -21,11 +21,18 @@ use super::{
 use crate::{
     catalog::Diagnostics,
     config::Config,
+    policy::Policy,
     telemetry::{AuditEvent, Auditor, Part, trust::TRUST},
     trust::Keyring,
 };
 
 const CONFIG_INTERVAL: Duration = Duration::from_secs(1);
+const RETRY_EVERY: Duration = Duration::from_secs(5);
+
+/// A refusal whose cause lies outside the config, such as an ACL, and so may pass while no watched file changes.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:#}")]
+struct MayPass(anyhow::Error);
 
 #[derive(Clone)]
 struct SharedPublisher(Arc<Mutex<PolicyPublisher>>);
@@ -44,14 +51,16 @@ pub struct Reloader {
     /// Dropping the set ends the pollers.
     pollers: JoinSet<()>,
     teams: TeamKeeper,
+    service: Sender<Proposal>,
     last_error: Option<String>,
+    retry_at: Option<Instant>,
 }
 
 impl Reloader {
-    pub fn new(publisher: PolicyPublisher, teams: TeamKeeper) -> Self {
+    pub fn new(publisher: PolicyPublisher, teams: TeamKeeper, service: Sender<Proposal>) -> Self {
         let (live, auditor) = (publisher.live.clone(), publisher.auditor.clone());
         let publisher = SharedPublisher(Arc::new(Mutex::new(publisher)));
-        Self { publisher, live, auditor, pollers: JoinSet::new(), teams, last_error: None }
+        Self { publisher, live, auditor, pollers: JoinSet::new(), teams, service, last_error: None, retry_at: None }
     }
 
     pub fn probation_keeper(&self) -> ProbationKeeper {
@@ -67,7 +76,7 @@ impl Reloader {
             self.publisher.with(PolicyPublisher::tend).await;
             let (live, edit);
             live = self.live.load_full();
-            let anyway = self.teams.is_due(live.generation);
+            let anyway = self.teams.is_due(live.generation) || self.retry_at.is_some_and(|at| at <= Instant::now());
             (edit, watch) = blocking(move || (watch.look(&live.config, anyway), watch)).await;
             let result = match edit {
                 Some(Ok((config, keyrings))) => self.reconfigure(config, keyrings).await,
@@ -133,19 +142,28 @@ impl Reloader {
 
     /// The teams' files are judged outside the publisher's lock, so that no revocation waits for Kafka.
     async fn put_in_force(&mut self, mut candidate: Candidate, has_new_trust: bool) -> anyhow::Result<bool> {
-        let (mut teams, running) = (self.teams.clone(), self.live.load().config.clone());
+        let (mut teams, in_force, service) = (self.teams.clone(), self.live.load_full(), self.service.clone());
         let (publisher, auditor) = (self.publisher.0.clone(), self.auditor.clone());
         let (is_change, teams) = blocking(move || {
-            teams.admit(&mut candidate, Some(&running))?;
+            let running = &in_force.config;
+            teams.admit(&mut candidate, Some(running))?;
             let config = candidate.config.clone();
-            let is_change = has_new_trust || reloadable_keys_differ(&config, &running);
+            let is_change = has_new_trust || reloadable_keys_differ(&config, running);
             if is_change {
+                let schemas = in_force.schemas.succeed(running, &config).map_err(MayPass)?;
+                let mut _consent = None;
+                if (&config.inputs, &config.ingress) != (&running.inputs, &running.ingress) {
+                    // The service gives up its partitions for this edit, so it has to be sound.
+                    compile(&mut candidate, running)?;
+                    _consent = Some(Proposal::put(&config, &service).map_err(MayPass)?);
+                }
                 let mut publisher = publisher.lock().unwrap_or_else(PoisonError::into_inner);
                 if !has_new_trust {
                     // The pollers have gone on meanwhile.
                     candidate = Candidate::unchanged(candidate.config, publisher.accepted.clone());
                 }
-                swap(candidate, &running, &mut publisher)?;
+                let policy = compile(&mut candidate, running)?;
+                publisher.swap_with(candidate, policy, schemas);
             }
             teams.commit(&config, &auditor);
             anyhow::Ok((is_change, teams))
@@ -157,6 +175,7 @@ impl Reloader {
 
     fn report(&mut self, result: anyhow::Result<bool>) {
         let error = result.as_ref().err().map(|error| format!("{error:#}"));
+        self.retry_at = result.as_ref().is_err_and(anyhow::Error::is::<MayPass>).then(|| Instant::now() + RETRY_EVERY);
         let is_repeat = std::mem::replace(&mut self.last_error, error.clone()) == error;
         TRUST.config_refused.set(error.is_some().into());
         // The lines that a diagnostic quotes stay in the log.
@@ -191,15 +210,14 @@ fn resume_any_panic(pollers: &mut JoinSet<()>) {
     }
 }
 
-fn swap(mut candidate: Candidate, running: &Config, publisher: &mut PolicyPublisher) -> anyhow::Result<()> {
+fn compile(candidate: &mut Candidate, running: &Config) -> anyhow::Result<Policy> {
     let policy = candidate.compile()?;
     // A leak that a snapshot has brought to a route in force is not this edit's fault, and the route holds its events.
     let leaks = candidate.config.leaks(&policy, |route| !running.routes.contains(route));
     if !leaks.is_empty() {
         return Err(Diagnostics::sorted(leaks).into());
     }
-    publisher.swap(candidate, policy);
-    Ok(())
+    Ok(policy)
 }
 
 #[cfg(test)]

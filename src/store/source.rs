@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     config::{AuthorityConfig, Location},
-    http_client::{http_client, request_error},
+    http_client::{Login, SendError, http_client, request_error},
     ids::Digest,
     trust::{Cause, Refusal},
 };
@@ -38,6 +38,7 @@ enum Reader {
 struct Download {
     url: url::Url,
     client: Client,
+    login: Login,
     /// The headers that make the next request conditional.
     conditions: HeaderMap,
 }
@@ -51,7 +52,12 @@ impl Source {
             Location::Path(path) => Reader::File { path: path.clone(), changes: Changes::new() },
             Location::Url(url) => {
                 let client = http_client(&authority.tls, &authority.auth, &authority.headers)?.build()?;
-                Reader::Url(Download { url: url.clone(), client, conditions: HeaderMap::new() })
+                Reader::Url(Download {
+                    url: url.clone(),
+                    client,
+                    login: Login::of(&authority.auth)?,
+                    conditions: HeaderMap::new(),
+                })
             }
         };
         Ok(Self { location: location.clone(), limit, reader, last: None })
@@ -92,13 +98,17 @@ async fn read_file(path: &std::path::Path, changes: &mut Changes<Stamp>, limit: 
 
 impl Download {
     async fn get(&mut self, limit: usize, timeout: Duration, known: Option<&Arc<[u8]>>) -> Read {
-        let failed = |error: reqwest::Error| {
-            let why =
-                if error.is_timeout() { format!("it took longer than {timeout:?}") } else { request_error(error) };
-            Cause::Unreadable.because(format!("it cannot be fetched: {why}"))
-        };
+        let unfetched = |why: String| Cause::Unreadable.because(format!("it cannot be fetched: {why}"));
+        let late = || unfetched(format!("it took longer than {timeout:?}"));
+        let failed = |error: reqwest::Error| if error.is_timeout() { late() } else { unfetched(request_error(error)) };
         let request = self.client.get(self.url.clone()).headers(self.conditions.clone()).timeout(timeout);
-        let mut response = request.send().await.map_err(failed)?;
+        let sent = tokio::time::timeout(timeout, self.login.send(request)).await;
+        let mut response = match sent {
+            Ok(Ok(response)) => response,
+            Ok(Err(SendError::Request(error))) => return Err(failed(error)),
+            Ok(Err(SendError::NoToken(why))) => return Err(unfetched(why)),
+            Err(_) => return Err(late()),
+        };
         match response.status() {
             StatusCode::OK => {}
             StatusCode::NOT_MODIFIED if !self.conditions.is_empty() => return Ok(None),

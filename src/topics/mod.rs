@@ -15,6 +15,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use arc_swap::ArcSwap;
+
 pub use self::{
     audit::{AuditLog, own_source, write_audit},
     disk_time::{command_to_bound_lag, lacks_compaction_lag, time_to_leave_disk},
@@ -30,7 +32,7 @@ use self::{
 use crate::{
     config::{Config, Side},
     kafka::{Admin, Error, Kind, NewTopic, Result, State, TopicInfo},
-    policy::Route,
+    policy::{Input, Route},
     record::held::Owner,
 };
 
@@ -41,6 +43,8 @@ pub const FRESH_FOR: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Topics {
     config: Arc<Config>,
+    /// The config's inputs, or those that `follow` has put in their place.
+    read: Arc<ArcSwap<Vec<Input>>>,
     source: Admin,
     destination: Admin,
     described: Arc<Mutex<HashMap<(Side, String), Described>>>,
@@ -72,7 +76,24 @@ impl Topics {
         }
         let source = Admin::connect(&config.kafka)?;
         let destination = config.destination.as_ref().map_or_else(|| Ok(source.clone()), Admin::connect)?;
-        Ok(Self { config: config.clone(), source, destination, described: Arc::default(), input_shape: Arc::default() })
+        Ok(Self::of(config, source, destination))
+    }
+
+    /// For an edit of the config that names the same clusters.
+    pub fn under(&self, config: &Arc<Config>) -> Self {
+        Self { described: self.described.clone(), ..Self::of(config, self.source.clone(), self.destination.clone()) }
+    }
+
+    fn of(config: &Arc<Config>, source: Admin, destination: Admin) -> Self {
+        let (read, (described, input_shape)) =
+            (Arc::new(ArcSwap::from_pointee(config.inputs.clone())), Default::default());
+        Self { config: config.clone(), read, source, destination, described, input_shape }
+    }
+
+    /// From now on, the topics that this and its clones create take after the edited inputs.
+    pub fn follow(&self, edited: &Config) {
+        self.read.store(Arc::new(edited.inputs.clone()));
+        *self.input_shape.lock().expect("no panic holds it") = None;
     }
 
     pub fn config(&self) -> &Config {
@@ -95,14 +116,14 @@ impl Topics {
 
     pub fn inputs(&self) -> Result<Inputs> {
         let mut inputs = Inputs::default();
-        for topic in self.config.inputs.iter().filter_map(|input| input.topic.clone()) {
+        for topic in self.read.load().iter().filter_map(|input| input.topic.clone()) {
             if self.source.partitions_for("Read", &topic)?.is_empty() {
                 inputs.missing.push(topic)
             } else {
                 inputs.found.push(topic)
             }
         }
-        if self.config.inputs.iter().any(|input| input.pattern.is_some()) {
+        if self.read.load().iter().any(|input| input.pattern.is_some()) {
             // Kafka's own topics start with two underscores.
             let matches = |topic: &String| !topic.starts_with("__") && self.is_input(topic);
             inputs.found.extend(self.source.topics()?.into_iter().filter(matches));
@@ -113,7 +134,7 @@ impl Topics {
     }
 
     fn is_input(&self, topic: &str) -> bool {
-        self.config.inputs.iter().any(|input| input.reads(topic))
+        self.read.load().iter().any(|input| input.reads(topic))
     }
 
     /// The topics that are written under these routes: semroute's own, theirs, and those of the retractions that

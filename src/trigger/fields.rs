@@ -10,6 +10,7 @@ use crate::{
     provider::Failure,
     record::input_named,
     schema::{Allowed, Carrier, Obstacle, Path, Payload, Step, Trouble, Value, value_at},
+    store::InForce,
 };
 
 pub fn is_normalized(event: &Event<'_>) -> bool {
@@ -97,12 +98,13 @@ impl Routed<'_, '_> {
 /// The value of a trigger's `idempotencyKey`.
 pub fn key_text(context: &Context, event: &Event<'_>, binding: &Binding) -> Result<String, Failure> {
     let refused = |why: String| Failure::unfit(format!("the trigger's `idempotencyKey` cannot be bound: {why}"));
+    let in_force = context.live.load_full();
     let bind = |fields: &dyn Fields| match binding.text(fields) {
         Ok(Some(text)) if text.is_empty() => Err(refused("it is empty".into())),
         Ok(Some(text)) => Ok(text.into_owned()),
         Ok(None) => Err(refused(binding.absence(fields))),
         Err(BindError::Payload(Trouble::Needs(schema))) => {
-            context.schemas.request(&schema);
+            in_force.schemas.request(&schema);
             Err(Failure::Waiting(Reason::SchemaRegistryUnavailable.because("the event's schema is being fetched")))
         }
         Err(BindError::Payload(Trouble::Found(finding))) if finding.reason.outcome() == Outcome::Waiting => {
@@ -110,8 +112,8 @@ pub fn key_text(context: &Context, event: &Event<'_>, binding: &Binding) -> Resu
         }
         Err(error) => Err(refused(error.to_string())),
     };
-    let is_personal = || super::personal::has_personal(&context.live.load().policy, event);
-    with_routed(context, event, |fields| failing_discreetly(is_personal, || bind(fields)))
+    let is_personal = || super::personal::has_personal(&in_force.policy, event);
+    with_routed(&in_force, event, |fields| failing_discreetly(is_personal, || bind(fields)))
 }
 
 pub fn concept_of<'p>(policy: &'p Policy, event: &Event<'_>) -> Option<&'p Concept> {
@@ -119,12 +121,11 @@ pub fn concept_of<'p>(policy: &'p Policy, event: &Event<'_>) -> Option<&'p Conce
     policy.concept(id).map(|(_, concept)| concept)
 }
 
-pub fn with_routed<T>(context: &Context, event: &Event<'_>, read: impl FnOnce(&dyn Fields) -> T) -> T {
-    let in_force = context.live.load();
+pub fn with_routed<T>(in_force: &InForce, event: &Event<'_>, read: impl FnOnce(&dyn Fields) -> T) -> T {
     let settings = in_force.policy.settings();
     let input = settings.inputs.iter().find(|input| input.reads(input_named(event.record().topic)));
     let registry = settings.registries.for_input(input.and_then(|input| input.schema_registry.as_deref()));
-    let payload = &Payload::new(Carrier::Event(event), &settings.registries, registry, &context.schemas);
+    let payload = &Payload::new(Carrier::Event(event), &settings.registries, registry, &in_force.schemas);
     let reading = Reading { record: event.record(), payload, allowed: &Allowed::default() };
     read(&Routed { event, reading, policy: &in_force.policy })
 }

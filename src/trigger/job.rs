@@ -52,9 +52,9 @@ impl Job {
         let Some(typed) = TypedCopy::of(&self.record.view()) else { return Ok(None) };
         let in_force = context.live.load_full();
         loop {
-            match typed.to_json(&in_force.policy, &context.schemas) {
+            match typed.to_json(&in_force.policy, &in_force.schemas) {
                 Ok(record) => return Ok(Some(Self { record, ..*self })),
-                Err(Trouble::Needs(wanted)) => context.schemas.fetched(wanted).await,
+                Err(Trouble::Needs(wanted)) => in_force.schemas.fetched(wanted).await,
                 Err(Trouble::Found(finding)) if finding.reason.outcome() == Outcome::Waiting => {
                     return Err(Failure::Waiting(finding));
                 }

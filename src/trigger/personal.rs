@@ -30,7 +30,7 @@ pub fn mask(context: &Context, event: &Event<'_>, cause: &mut String) {
     let routed_by = event.attribute("semanticmapping").unwrap_or_default();
     let mapping = in_force.policy.mappings().find(|mapping| mapping.name == routed_by);
     let mut texts = Vec::new();
-    with_routed(context, event, |fields| {
+    with_routed(&in_force, event, |fields| {
         let json = |fields: &dyn Fields, field: &Field| json_of(&fields.get(field).ok()??);
         for (name, property) in concept.properties.iter().filter(|(_, property)| property.has_personal()) {
             let whole = json(fields, &Field::Property(name.clone(), Path::default()));

@@ -3,7 +3,8 @@
 use url::Url;
 
 use crate::{
-    config::{Config, Headers, Secret, TriggerConfig},
+    config::{Auth, Config, Headers, Secret, TriggerConfig},
+    http_client::tokens_in_use,
     ids::printable,
     schema::without_escapes,
 };
@@ -21,17 +22,22 @@ pub struct Secrets(Vec<Secret>);
 impl Secrets {
     pub fn of(trigger: &TriggerConfig, config: &Config) -> Self {
         let mut texts = Vec::new();
-        let mut add = |url: &str, values: &Headers| texts.extend(sent_with(url, values));
-        trigger.webhook.iter().for_each(|webhook| add(&webhook.url, &webhook.headers));
-        trigger.temporal.iter().for_each(|temporal| add(&temporal.url, &temporal.headers));
+        let mut add = |url: &str, auth: &Auth, values: &Headers| texts.extend(sent_with(url, auth, values));
+        trigger.webhook.iter().for_each(|webhook| add(&webhook.url, &webhook.auth, &webhook.headers));
+        trigger.temporal.iter().for_each(|temporal| add(&temporal.url, &temporal.auth, &temporal.headers));
         for provider in config.providers.iter().filter(|_| trigger.capability.is_some()) {
-            provider.mcp.iter().for_each(|mcp| add(mcp.url.as_deref().unwrap_or_default(), &mcp.headers));
-            provider.mcp.iter().for_each(|mcp| add("", &mcp.env));
-            provider.a2a.iter().for_each(|agent| add(&agent.url, &agent.headers));
-            provider.openapi.iter().for_each(|service| add(&service.url, &service.headers));
+            provider.mcp.iter().for_each(|mcp| add(mcp.url.as_deref().unwrap_or_default(), &mcp.auth, &mcp.headers));
+            provider.mcp.iter().for_each(|mcp| add("", &mcp.auth, &mcp.env));
+            provider.a2a.iter().for_each(|agent| add(&agent.url, &agent.auth, &agent.headers));
+            provider.openapi.iter().for_each(|service| add(&service.url, &service.auth, &service.headers));
         }
         texts.retain(|text| text.len() >= SHORTEST);
         Self::of_texts(texts)
+    }
+
+    /// Those of this moment.
+    pub fn oauth_tokens() -> Self {
+        Self(tokens_in_use().into_iter().filter(|token| token.expose().len() >= SHORTEST).collect())
     }
 
     pub fn of_texts(mut texts: Vec<String>) -> Self {
@@ -73,9 +79,11 @@ fn without_half_an_escape(mut text: &str) -> &str {
     text.trim_end_matches(char::REPLACEMENT_CHARACTER)
 }
 
-fn sent_with(url: &str, headers: &Headers) -> Vec<String> {
+fn sent_with(url: &str, auth: &Auth, headers: &Headers) -> Vec<String> {
+    let authorization = auth.fixed_header();
+    let values = headers.values().chain(&auth.password).map(Secret::expose).chain(authorization.as_deref());
     // Of `Bearer TOKEN`, also the token alone.
-    let values = headers.values().map(Secret::expose).flat_map(|value| [Some(value), value.rsplit(' ').next()]);
+    let values = values.flat_map(|value| [Some(value), value.rsplit(' ').next()]);
     let mut texts: Vec<_> = values.flatten().map(str::to_owned).collect();
     if let Ok(url) = Url::parse(url) {
         let path = Some(url.path()).filter(|path| path.len() >= SHORTEST_PATH);

@@ -83,6 +83,7 @@ impl Target {
         attempts.last_ended = Some(Instant::now());
         result.map_err(|mut failure| {
             self.secrets.mask(failure.cause_mut());
+            Secrets::oauth_tokens().mask(failure.cause_mut());
             attempts.failures.note(failure, started)
         })
     }
@@ -110,11 +111,14 @@ impl Target {
         match &self.kind {
             Kind::Webhook(webhook) => {
                 let request = webhook.request(&job.event()?, call).map_err(Failure::Final)?;
-                within(timeout, Answer::to(request)).await.and_then(|answer| Webhook::judge(&answer)).map_err(judge)
+                within(timeout, Answer::to(&webhook.client, request))
+                    .await
+                    .and_then(|answer| Webhook::judge(&answer))
+                    .map_err(judge)
             }
             Kind::Temporal(temporal) => {
                 let request = temporal.request(&job.event()?, call).map_err(Failure::Final)?;
-                let answer = within(timeout, Answer::to(request)).await.map_err(Temporal::advise);
+                let answer = within(timeout, Answer::to(&temporal.client, request)).await.map_err(Temporal::advise);
                 answer.and_then(|answer| Temporal::judge(&answer)).map_err(judge)
             }
             Kind::Tool(tool) => {

@@ -11,7 +11,7 @@ use url::Url;
 use crate::{
     config::TemporalConfig,
     event::Event,
-    http_client::target_client,
+    http_client::TargetClient,
     ids::Finding,
     provider::{Answer, Call, Failure},
 };
@@ -24,7 +24,7 @@ const FAILED_PRECONDITION: i64 = 9;
 const CANCELLED: i64 = 1;
 
 pub struct Temporal {
-    client: reqwest::Client,
+    pub client: TargetClient,
     /// A workflow's URL, but for the idempotency key that ends its id.
     url: Url,
     config: TemporalConfig,
@@ -35,7 +35,7 @@ impl Temporal {
         let mut url: Url = config.url.parse()?;
         let path = ["api", "v1", "namespaces", &config.namespace, "workflows", &format!("{trigger}-")];
         url.path_segments_mut().map_err(|()| anyhow!("`url` has no path"))?.pop_if_empty().extend(path);
-        let client = target_client(&config.tls, &config.headers, concurrency)?;
+        let client = TargetClient::new(&config.tls, &config.auth, &config.headers, concurrency)?;
         Ok(Self { client, url, config: config.clone() })
     }
 
@@ -56,7 +56,7 @@ impl Temporal {
             let carrier: Value = call.trace.iter().map(|(name, value)| (*name, value.as_str())).collect();
             body["header"] = json!({"fields": {"_tracer-data": payload(carrier.to_string().as_bytes())}});
         }
-        Ok(call.add_headers(self.client.post(url)).json(&body))
+        Ok(call.add_headers(self.client.http.post(url)).json(&body))
     }
 
     /// Adds a hint to a request that failed as it does on the gRPC port, which speaks HTTP/2 alone.

@@ -13,7 +13,7 @@ use url::Url;
 use crate::{
     config::{WebhookConfig, WebhookMode},
     event::Event,
-    http_client::target_client,
+    http_client::TargetClient,
     ids::Finding,
     provider::{Answer, Call, Failure},
 };
@@ -22,7 +22,7 @@ use crate::{
 const ESCAPED: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'%');
 
 pub struct Webhook {
-    client: reqwest::Client,
+    pub client: TargetClient,
     url: Url,
     keys: Vec<Vec<u8>>,
     mode: WebhookMode,
@@ -31,7 +31,7 @@ pub struct Webhook {
 impl Webhook {
     pub fn new(config: &WebhookConfig, concurrency: NonZeroU32) -> anyhow::Result<Self> {
         Ok(Self {
-            client: target_client(&config.tls, &config.headers, concurrency)?,
+            client: TargetClient::new(&config.tls, &config.auth, &config.headers, concurrency)?,
             url: config.url.parse()?,
             keys: config.signing_keys().map_err(|(_, message)| anyhow!(message))?,
             mode: config.mode,
@@ -40,7 +40,7 @@ impl Webhook {
 
     /// Made anew for each attempt, since the signature covers the time.
     pub fn request(&self, event: &Event<'_>, call: &Call) -> Result<RequestBuilder, Finding> {
-        let mut request = call.add_headers(self.client.post(self.url.clone()));
+        let mut request = call.add_headers(self.client.http.post(self.url.clone()));
         let body = match self.mode {
             WebhookMode::Structured => {
                 request = request.header("content-type", "application/cloudevents+json");

@@ -183,7 +183,11 @@ impl Edition {
         let (routes, inputs) = (serde_json::from_value(routes).unwrap(), self.keys.inputs());
         let settings = Settings { routes, inputs, ..Settings::default() };
         let policy = Policy::compile(vec![Authority::believed(snapshot)], settings).unwrap();
-        InForce { config: Config::default(), policy, generation }
+        // With no registry, it is never given a task.
+        static IDLE: std::sync::LazyLock<tokio::runtime::Runtime> =
+            std::sync::LazyLock::new(|| tokio::runtime::Builder::new_current_thread().build().unwrap());
+        let in_force = crate::store::Verified { config: Config::default(), policy }.with_registries(IDLE.handle());
+        InForce { generation, ..in_force.unwrap() }
     }
 }
 

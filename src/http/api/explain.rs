@@ -80,7 +80,7 @@ fn explain(call: &Call, place: Place) -> Answer<Explanation> {
     let options = Options { explain: true, schema_ids: SchemaIds::Foreseen, ..Options::at(call.now) };
     let (mut decisions, mut bytes) = (Vec::new(), 0);
     for record in &records {
-        let decided = call.server.context.schemas.decide(call.policy(), &record.view(), &options);
+        let decided = call.in_force.schemas.decide(call.policy(), &record.view(), &options);
         bytes += decided.iter().map(|decision| decision.json_footprint()).sum::<usize>();
         if bytes > MAX_BYTES_MADE {
             let message = format!("the answer would take more than {} MiB", MAX_BYTES_MADE >> 20);

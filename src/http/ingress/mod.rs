@@ -37,31 +37,64 @@ use self::{
 use crate::{
     config::{Config, IngressConfig, VerifyScheme},
     context::Context,
+    policy::Input,
     telemetry,
     telemetry::Throttle,
 };
 
-/// The config's ingress paths. They have their own `verify`, and need neither the token nor a local `Host`.
-pub fn routes(context: &Context) -> anyhow::Result<Router> {
-    let mut router = Router::new();
-    if context.config.ingress.is_empty() {
-        return Ok(router);
+/// What lasts through an edit of the paths.
+pub struct Ingress {
+    sink: Option<Arc<Sink>>,
+    budget: Arc<Budget>,
+    endpoints: Vec<Arc<Endpoint>>,
+}
+
+impl Default for Ingress {
+    fn default() -> Self {
+        Self { sink: None, budget: Arc::new(Budget::new()), endpoints: Vec::new() }
     }
-    let (sink, budget) = (Arc::new(Sink::connect(context)?), Arc::new(Budget::new()));
-    for config in &context.config.ingress {
-        let endpoint = Endpoint {
-            config: config.clone(),
-            verifier: Verifier::new(config)?,
-            is_wrapped: context.config.inputs.iter().any(|input| input.reads(&config.topic) && input.wrap.is_some()),
-            placer: Placer::new(&context.live, &config.topic),
-            sink: Arc::clone(&sink),
-            budget: Arc::clone(&budget),
-            throttle: Throttle::default(),
+}
+
+impl Ingress {
+    /// The paths of the config in force. They have their own `verify`, and need neither the token nor a local `Host`.
+    pub fn routes(&mut self, context: &Context) -> anyhow::Result<Router> {
+        let all = &context.live.load_full().config;
+        if all.ingress.is_empty() {
+            self.endpoints.clear();
+            return Ok(Router::new());
+        }
+        let sink = match self.sink.as_ref().filter(|sink| sink.serves(all)) {
+            Some(sink) => sink.clone(),
+            None => self.sink.insert(Arc::new(Sink::connect(all)?)).clone(),
         };
-        router =
-            router.route(&config.path, post(answer).options(handshake::cloudevents).with_state(Arc::new(endpoint)));
+        let endpoint = |config: &IngressConfig| {
+            let inputs: Vec<_> = all.inputs.iter().filter(|input| input.reads(&config.topic)).cloned().collect();
+            // It has the keys that its verifier has fetched.
+            let is_same =
+                |old: &&Arc<Endpoint>| old.config == *config && old.inputs == inputs && Arc::ptr_eq(&old.sink, &sink);
+            if let Some(old) = self.endpoints.iter().find(is_same) {
+                return Ok(old.clone());
+            }
+            anyhow::Ok(Arc::new(Endpoint {
+                config: config.clone(),
+                verifier: Verifier::new(config)?,
+                inputs,
+                placer: Placer::new(&context.live, &config.topic),
+                sink: sink.clone(),
+                budget: self.budget.clone(),
+                throttle: Throttle::default(),
+            }))
+        };
+        let endpoints: Vec<_> = all.ingress.iter().map(endpoint).collect::<Result<_, _>>()?;
+        if endpoints.iter().any(|new| self.endpoints.iter().all(|old| old.config.topic != new.config.topic)) {
+            sink::create_topics_soon(context)?;
+        }
+        self.endpoints = endpoints;
+        Ok(self.endpoints.iter().fold(Router::new(), |router, endpoint| {
+            router
+                .route(&endpoint.config.path, post(answer).options(handshake::cloudevents).with_state(endpoint.clone()))
+        }))
     }
-    Ok(router)
 }
 
 /// Fails where `routes` would, and contacts no broker.
@@ -76,7 +109,8 @@ pub fn vet(config: &Config) -> anyhow::Result<()> {
 struct Endpoint {
     config: IngressConfig,
     verifier: Verifier,
-    is_wrapped: bool,
+    /// Those that read its topic.
+    inputs: Vec<Input>,
     placer: Option<Placer>,
     sink: Arc<Sink>,
     budget: Arc<Budget>,
@@ -97,7 +131,7 @@ async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Resp
 
 impl Endpoint {
     async fn take(&self, request: Request) -> Result<Response, Refusal> {
-        let Self { config, verifier, is_wrapped, placer, sink, budget, .. } = self;
+        let Self { config, verifier, inputs, placer, sink, budget, .. } = self;
         let (mut head, body) = request.into_parts();
         let received = body::receive(&head.headers, body, config.body_limit(), budget).await?;
         // How fast the body arrives is up to the sender, and `http.timeout` bounds that.
@@ -112,7 +146,8 @@ impl Endpoint {
         if let Some(response) = handshake::event_grid(body) {
             return Ok(response);
         }
-        let mut records = Delivery { config, verifier, is_wrapped: *is_wrapped, headers, body }.records()?;
+        let is_wrapped = inputs.iter().any(|input| input.wrap.is_some());
+        let mut records = Delivery { config, verifier, is_wrapped, headers, body }.records()?;
         budget.grow_body(&mut received.share, records.own_bytes())?;
         if let Some(placer) = placer {
             placer.place(&mut records);

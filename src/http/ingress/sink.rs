@@ -21,22 +21,19 @@ const CREATE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Sink {
     sender: Sender,
+    write_timeout: Duration,
     throttle: Throttle,
 }
 
 impl Sink {
-    pub fn connect(context: &Context) -> anyhow::Result<Self> {
-        let sender = Sender::new(&context.config.kafka, write_timeout(&context.config))?;
-        if context.config.create_topics {
-            let (running, ended) = mpsc::channel::<()>();
-            let context = context.clone();
-            thread::Builder::new().name("ingress-topics".into()).spawn(move || {
-                keep_creating_topics(&context);
-                drop(running);
-            })?;
-            let _ = ended.recv_timeout(HEAD_START);
-        }
-        Ok(Self { sender, throttle: Throttle::default() })
+    pub fn connect(config: &Config) -> kafka::Result<Self> {
+        let write_timeout = write_timeout(config);
+        Ok(Self { sender: Sender::new(&config.kafka, write_timeout)?, write_timeout, throttle: Throttle::default() })
+    }
+
+    /// Whether it is patient enough for these paths too.
+    pub fn serves(&self, config: &Config) -> bool {
+        write_timeout(config) <= self.write_timeout
     }
 
     pub fn vet(config: &Config) -> kafka::Result<()> {
@@ -76,9 +73,22 @@ fn write_timeout(config: &Config) -> Duration {
     config.ingress.iter().map(IngressConfig::time_limit).fold(KEEP_TRYING_FOR, Duration::max)
 }
 
+/// Creates the missing topics of the paths in force, and waits a little for that.
+pub fn create_topics_soon(context: &Context) -> std::io::Result<()> {
+    if context.config.create_topics {
+        let ((running, ended), context) = (mpsc::channel::<()>(), context.clone());
+        thread::Builder::new().name("ingress-topics".into()).spawn(move || {
+            keep_creating_topics(&context);
+            drop(running);
+        })?;
+        let _ = ended.recv_timeout(HEAD_START);
+    }
+    Ok(())
+}
+
 fn keep_creating_topics(context: &Context) {
     let throttle = Throttle::default();
-    while let Err(error) = create_topics(&context.config)
+    while let Err(error) = create_topics(&context.live.load_full().config)
         && !context.stop.is_raised()
     {
         if throttle.admit("create").is_some() {

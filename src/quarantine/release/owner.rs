@@ -70,14 +70,15 @@ pub fn serve(context: &Context, topics: &Topics, duty: &Duty<'_>, finishing: &St
     let connect = move || Consumer::frugal(&cluster, &Membership { group: &group, name, transactional: true });
     let mut member = GroupMember::new(Rejoin::WhenExpelled, connect)?;
     member.subscribe(std::slice::from_ref(&topic))?;
+    let in_force = context.live.load_full();
     let mut owner = Owner {
         context,
         topics,
         duty,
         topic,
-        current: Current::new(context.live.load_full()),
-        redecider: Redecider::for_writing(&context.schemas),
-        recoveries: context.schemas.recoveries(),
+        redecider: Redecider::for_writing(&in_force.schemas),
+        recoveries: in_force.schemas.recoveries(),
+        current: Current::new(in_force),
         partitions: Vec::new(),
         topic_id: None,
         checked_metadata: 0,
@@ -196,7 +197,11 @@ impl Owner<'_> {
             return;
         }
         let current = Current::new(self.context.live.load_full());
-        if current.differs_from(&self.current) {
+        let has_new_registries = !current.in_force.schemas.is(&self.current.in_force.schemas);
+        if has_new_registries {
+            self.redecider = Redecider::for_writing(&current.in_force.schemas);
+        }
+        if has_new_registries || current.differs_from(&self.current) {
             self.report.conclude(self.context, &self.current);
             self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::PolicyChanged, Instant::now()));
         }
@@ -211,7 +216,7 @@ impl Owner<'_> {
     }
 
     fn notice_recovery(&mut self) {
-        let recoveries = self.context.schemas.recoveries();
+        let recoveries = self.current.in_force.schemas.recoveries();
         if std::mem::replace(&mut self.recoveries, recoveries) != recoveries {
             self.partitions.iter_mut().for_each(|held| _ = held.handle(Event::RegistryRecovered, Instant::now()));
         }
@@ -271,7 +276,8 @@ impl Owner<'_> {
     /// Takes in what has been written to the quarantine, and answers the group.
     fn follow(&mut self, member: &GroupMember, mut wait: Duration) -> anyhow::Result<()> {
         let (owner, mut now) = (self.topics.owner(), None);
-        let (in_force, schemas) = (self.current.in_force.clone(), self.context.schemas.blocking());
+        let in_force = self.current.in_force.clone();
+        let schemas = in_force.schemas.blocking();
         let reading = Reading { owner, policy: &in_force.policy, schemas: &schemas };
         for _ in 0..BURST {
             let polled = member.poll(std::mem::take(&mut wait))?;
@@ -352,7 +358,7 @@ impl Owner<'_> {
                 Command::FindWatermark => self.find_watermark(place, member).map(Event::Watermark),
                 Command::ReleaseWindow => self.release(place, member).map(|entries| Event::WindowCommitted { entries }),
                 Command::StartPass => {
-                    self.redecider = Redecider::for_writing(&self.context.schemas);
+                    self.redecider = Redecider::for_writing(&self.current.in_force.schemas);
                     // Looking for committed offsets is no progress, or a router would never leave the group.
                     if !matches!(self.duty, Duty::Followers) {
                         self.last_progress = Instant::now();

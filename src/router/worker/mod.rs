@@ -26,7 +26,7 @@ use crate::{
     kafka::{Consumer, GroupMember, Membership, Polled, Rejoin, Result},
     offsets::OffsetOwner,
     telemetry::{
-        self,
+        self, Part,
         routing::{IdentityCount, METRICS},
     },
     writer::Writer,
@@ -87,6 +87,8 @@ impl Worker {
             let routed = worker.route(&mut member);
             let stopped = worker.run(Event::Stopping, &member);
             telemetry::report_partitions(number, Vec::new());
+            // After an edit of `inputs`, there may be fewer workers.
+            [Part::Joining(number), Part::Reading(number)].into_iter().for_each(Part::clear);
             // The writer is purged before the group hears that its partitions are free.
             drop(worker);
             routed.and(stopped)

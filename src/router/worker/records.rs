@@ -109,7 +109,7 @@ impl Worker {
     ) -> Result<(Decisions<'a>, bool), Wait> {
         let earlier = self.assignment.partitions()[place].recall.as_deref().map(|recall| recall as _);
         let mut options = Options { earlier, ..Options::for_writing(moment.time) };
-        let (schemas, mut fetches) = (&self.shared.context.schemas, 0);
+        let (schemas, mut fetches) = (&moment.in_force.schemas, 0);
         loop {
             let started = (self.until_sample == 0).then(Instant::now);
             self.until_sample = self.until_sample.checked_sub(1).unwrap_or(SAMPLE - 1);
@@ -171,7 +171,8 @@ impl Worker {
 
     /// Ends the causes of waiting that have passed.
     pub(super) fn review_waits(&mut self) {
-        let (moment, schemas) = (self.moment(), &self.shared.context.schemas);
+        let moment = self.moment();
+        let schemas = &moment.in_force.schemas;
         self.wait_budget.review(|witness, reason| {
             match decide(&moment.in_force.policy, schemas, witness, &Options::at(moment.time)) {
                 Ok(decisions) => decisions.iter().any(|decision| {

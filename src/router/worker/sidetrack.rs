@@ -75,7 +75,7 @@ fn run(job: Job<Generation>, shared: &WorkerShared, name: &str, writer: &mut Opt
     };
     let config = &shared.context.config;
     let offsets = RefCell::new(GroupOffsets::new(&config.kafka));
-    job::run(job, writer, &shared.context.schemas, &|partition, cancel| {
+    job::run(job, writer, &|partition, cancel| {
         loop {
             if let Some(Ok(committed)) =
                 offsets.borrow_mut().read(&[(&config.group, std::slice::from_ref(partition))]).pop()

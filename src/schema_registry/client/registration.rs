@@ -107,7 +107,7 @@ impl Client {
         }
         let request = self.http.post(url.clone()).header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json");
         let _turn = self.turns_to_post.acquire().await;
-        exchange(url, request.body(body.to_string())).await
+        exchange(&self.login, url, request.body(body.to_string())).await
     }
 }
 

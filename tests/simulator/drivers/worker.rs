@@ -335,7 +335,7 @@ impl Actor for Sidetrack {
             }
         };
         let (end, writer) = match connected.map_or_else(|| writer(world, process, "sidetrack", None), Ok) {
-            Ok(mut writer) => (job::run(job, &mut writer, &NoSchemas, &read_offset), Some(writer)),
+            Ok(mut writer) => (job::run(job, &mut writer, &read_offset), Some(writer)),
             Err(error) => ((JobEnd::unstarted(job.number, error), Written::default()), None),
         };
         let mut jobs = self.jobs.borrow_mut();

@@ -121,7 +121,7 @@ impl Scanner {
         if !due.is_empty() {
             let read = self.open(call).and_then(|mut holding| {
                 Ok(holding.read_at(&due, &mut |held| {
-                    let redecider = Redecider::without_waiting(&call.server.context.schemas).with(SchemaIds::Foreseen);
+                    let redecider = Redecider::without_waiting(&call.in_force.schemas).with(SchemaIds::Foreseen);
                     examined.insert(
                         (held.partition, held.offset),
                         Examined::of(held, call.policy(), &redecider, &*scan.earlier),
@@ -149,8 +149,7 @@ impl Scanner {
         call: &Call,
         read: impl FnOnce(&mut Holding, Reading<'_>) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
-        let (topics, schemas) =
-            (self.topics(call)?, Redecider::new(&call.server.context.schemas).with(SchemaIds::Foreseen));
+        let (topics, schemas) = (self.topics(call)?, Redecider::new(&call.in_force.schemas).with(SchemaIds::Foreseen));
         read(&mut self.open(call)?, Reading { owner: topics.owner(), policy: call.policy(), schemas: &schemas })
     }
 

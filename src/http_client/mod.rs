@@ -1,11 +1,14 @@
 //! How semroute calls an HTTP server: registries, snapshot URLs, targets and providers alike.
 
+mod login;
+pub mod oauth;
+
 use std::{num::NonZeroU32, time::Duration};
 
 use anyhow::{anyhow, bail, ensure};
-use base64::{Engine, prelude::BASE64_STANDARD};
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
+pub use self::login::{Login, SendError, tokens_in_use};
 use crate::{
     config::{Auth, Headers, Tls},
     ids::excerpt,
@@ -14,6 +17,7 @@ use crate::{
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A client that sends these with every request, has a connect time-out, and follows no redirect.
+/// Where `auth` may have `oauth`, requests go through its `Login`.
 pub fn http_client(tls: &Tls, auth: &Auth, headers: &Headers) -> anyhow::Result<reqwest::ClientBuilder> {
     Ok(reqwest::Client::builder()
         .user_agent(concat!("semroute/", env!("CARGO_PKG_VERSION")))
@@ -23,20 +27,26 @@ pub fn http_client(tls: &Tls, auth: &Auth, headers: &Headers) -> anyhow::Result<
         .tls_backend_preconfigured(tls.connector()?))
 }
 
-/// The client of a trigger's target. It keeps no more idle connections to a host than calls can be under way.
-pub fn target_client(tls: &Tls, headers: &Headers, concurrency: NonZeroU32) -> anyhow::Result<reqwest::Client> {
-    Ok(http_client(tls, &Auth::default(), headers)?.pool_max_idle_per_host(concurrency.get() as usize).build()?)
+/// The client of a trigger's target, or of a provider.
+#[derive(Clone)]
+pub struct TargetClient {
+    pub http: reqwest::Client,
+    pub login: Login,
+}
+
+impl TargetClient {
+    /// It keeps no more idle connections to a host than calls can be under way.
+    pub fn new(tls: &Tls, auth: &Auth, headers: &Headers, concurrency: NonZeroU32) -> anyhow::Result<Self> {
+        let http = http_client(tls, auth, headers)?.pool_max_idle_per_host(concurrency.get() as usize).build()?;
+        Ok(Self { http, login: Login::of(auth)? })
+    }
 }
 
 fn header_map(auth: &Auth, headers: &Headers) -> anyhow::Result<HeaderMap> {
-    let authorization = match (&auth.username, &auth.password, &auth.token) {
-        (None, None, None) => None,
-        (None, None, Some(token)) => Some(format!("Bearer {}", token.expose())),
-        (Some(user), Some(password), None) => {
-            Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", password.expose()))))
-        }
-        _ => bail!("`auth` takes either `username` and `password`, or `token`"),
-    };
+    if let Some(fault) = auth.fault(headers) {
+        bail!(fault);
+    }
+    let authorization = auth.fixed_header();
     let given = headers.iter().map(|(name, value)| (name.as_str(), value.expose()));
     let mut map = HeaderMap::new();
     for (name, value) in authorization.as_deref().map(|value| ("authorization", value)).into_iter().chain(given) {
