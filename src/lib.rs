@@ -99,5 +99,7 @@ pub mod harness;
 
 /// Runs the command line on this process's arguments.
 pub fn main() -> std::process::ExitCode {
-    cli::main()
+    let status = cli::main();
+    telemetry::traces::finish();
+    status
 }

@@ -42,7 +42,7 @@ def _check_record(job: Job, written: Record, topic: str, origin: str) -> None:
     number = job.events.number_of(written)
     read, headers = job.events.record(number), {name: value.decode() for name, value in written.headers.items()}
     expect("an origin", headers.get("semroute.origin", "")[: len(origin)], origin)
-    for name in read.headers.keys() - {"content-type"}:
+    for name in read.headers.keys() - {"content-type", "traceparent"}:
         expect(name, written.headers.get(name), read.headers[name])
     if not job.mapped:
         expect("a reason", headers.get("semroute.reason"), "semantic_mapping_missing")

@@ -37,6 +37,8 @@ class Job:
     dedupes: bool = False
     # The route has `format: avro`.
     typed: bool = False
+    # Names and values, for the program's environment.
+    variables: tuple[tuple[str, str], ...] = ()
 
     def copies(self, count: int) -> int:
         """What each output gets of a backlog of `count` events."""
@@ -206,7 +208,9 @@ class Lab:
         command, log = self._command(job, source, group, port, folder), self.scratch / "log"
         with log.open("wb") as output:
             started = time.monotonic()
-            process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=output)
+            process = subprocess.Popen(
+                command, cwd=folder, env=os.environ | dict(job.variables), stdout=output, stderr=output
+            )
         try:
             yield Running(process, log, port, started)
         except RuntimeError as error:

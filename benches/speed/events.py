@@ -1,6 +1,7 @@
 """The events of each backlog. An event follows from its number, which starts its id, so any output can be checked."""
 
 import functools
+import hashlib
 import io
 import json
 import random
@@ -22,6 +23,7 @@ UNMAPPED_TYPE = "newcomer.thread.archived"
 POOL_BYTES = 8 << 20
 # The new events that follow a backlog's resends. Once those are written, every partition's resends have been judged.
 AFTER_RESENDS = 100
+ONE_SAMPLED_IN = 100
 
 Json = dict[str, Any]
 Workload = Literal["headers", "json", "avro", "protobuf"]
@@ -151,10 +153,12 @@ class Events:
     queues: int = 0
     # A backlog has this many of its events twice.
     resends: int = 0
+    # Each has a `traceparent` header, and one in `ONE_SAMPLED_IN` says that it is sampled.
+    has_parents: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.workload}-{self.kilobytes}kb-{self.queues}-{self.resends}"
+        return f"{self.workload}-{self.kilobytes}kb-{self.queues}-{self.resends}" + "-parents" * self.has_parents
 
     def resent(self, count: int) -> list[int]:
         """The very first event, and others from all over the backlog's first half."""
@@ -201,6 +205,9 @@ class Events:
             "ce_time": time,
             "content-type": f"application/{self.workload if self.workload in FRAMED else 'json'}".encode(),
         }
+        if self.has_parents:
+            ids, flags = hashlib.sha256(event_id).hexdigest(), number % ONE_SAMPLED_IN == 0
+            headers["traceparent"] = f"00-{ids[:32]}-{ids[32:48]}-{flags:02x}".encode()
         return Record(key, data, headers)
 
     def number_of(self, record: Record) -> int:

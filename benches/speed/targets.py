@@ -8,6 +8,7 @@ from .blocking import DIRECT, Blocked, Unblocking
 from .contenders import Job
 from .events import Events
 from .identities import BYTES, CPU_SECONDS, Remembering, Takeover
+from .tracing import Traced
 from .trials import CORE, CPU, MEMORY, P99, RATE, SECONDS, Command, Drain, Figures, Idle, Latency, StartUp, Trial
 
 # What docs/performance.md promises for one worker, whatever the size of the events or the fan-out.
@@ -147,6 +148,14 @@ def _order_and_dedupe() -> Row:
     )
 
 
+def _tracing() -> Row:
+    targets = []
+    for what, events in ("new traces", HEADERS), ("with parents", Events("headers", has_parents=True)):
+        on, off = Traced(f"{what}: 1% sampled", events), Drain(f"{what}: no endpoint", Job("semroute", events))
+        targets.append(Target(f"{what}: CPU, 1% sampled / no endpoint", CPU, on, off, "at most", 1.05))
+    return Row(targets)
+
+
 def _takeover() -> Row:
     trials = [Takeover(f"takeover, {size}", scale) for size, scale in (("small", 0.05), ("medium", 0.5), ("large", 5))]
     small, medium, large = trials
@@ -189,6 +198,7 @@ ROWS = {
     "size": _tenfold("100 KB / 10 KB", _sized(100), _sized(10)),
     "fan-out": _tenfold("10 routes / 1", Drain("10 routes", Job("semroute", HEADERS, routes=10), 20), ROUTED),
     "unmapped": _unmapped(),
+    "tracing": _tracing(),
     "dedupe": _order_and_dedupe(),
     "identities": Row([Target(BYTES, BYTES, Remembering("identities", 5), None, "at most", 48)]),
     "takeover": _takeover(),

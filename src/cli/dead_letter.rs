@@ -12,6 +12,7 @@ use crate::{
     holding::{Filter, HoldingTopic, Tally},
     pacing::Rate,
     redrive,
+    telemetry::traces,
     topics::{Topics, time_to_leave_disk},
     trigger::redeliver,
 };
@@ -76,6 +77,7 @@ fn discard(filter: &Filter, is_confirmed: bool, global: &Global) -> anyhow::Resu
 }
 
 fn redrive(filter: &Filter, rate: Option<Rate>, global: &Global) -> anyhow::Result<()> {
+    traces::start()?;
     let context = held::interruptible(global)?;
     let (topics, mut tally) = (Topics::connect(&context.config)?, Tally::default());
     let redriven = redrive::redrive(

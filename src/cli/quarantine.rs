@@ -13,6 +13,7 @@ use crate::{
     holding::{Filter, Holding, HoldingTopic, INTERRUPTED, Roll},
     pacing::Rate,
     quarantine::{Discard, release_now},
+    telemetry::traces,
     topics::Topics,
 };
 
@@ -59,6 +60,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
 }
 
 fn release(filter: &Filter, rate: Option<Rate>, global: &Global) -> anyhow::Result<()> {
+    traces::start()?;
     let context = held::interruptible(global)?;
     let released = release_now(&context, &Topics::connect(&context.config)?, filter, rate, held::user())?;
     let others = released.left_to_others;

@@ -11,6 +11,7 @@ use crate::{
     policy::Policy,
     repair::{Item, Repair, Report, Request},
     store,
+    telemetry::traces,
     topics::Topics,
 };
 
@@ -75,6 +76,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         former_topics: args.former_topic,
         former_snapshot: args.former_snapshot.as_deref().map(store::read_snapshot).transpose()?,
     };
+    traces::start()?;
     let context = global.context()?;
     let (topics, in_force) = (&Topics::connect(&context.config)?, context.live.load_full());
     let policy = &in_force.policy;

@@ -6,6 +6,7 @@ use super::{Global, held, rate::RateFlag};
 use crate::{
     ids::Reason,
     past::{Replay, Stretch},
+    telemetry::traces,
     topics::Topics,
 };
 
@@ -45,6 +46,7 @@ pub struct Args {
 
 pub fn run(Args { route, since, until, event_type, dry_run, pace }: Args, global: &Global) -> anyhow::Result<()> {
     ensure!(until.is_none_or(|until| until > since), "--until has to be later than --since");
+    traces::start()?;
     let context = held::interruptible(global)?;
     let (topics, types) = (Topics::connect(&context.config)?, held::patterns(&event_type));
     let stretch = Stretch { since: Some(since), until, last: None };

@@ -4,7 +4,13 @@ use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::Global;
-use crate::{config::Config, ids::Outcome, service::Service, stop::Stop, telemetry::counts::Counts};
+use crate::{
+    config::Config,
+    ids::Outcome,
+    service::Service,
+    stop::Stop,
+    telemetry::{counts::Counts, traces},
+};
 
 /// Route events
 ///
@@ -20,6 +26,7 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let config = Config::load(&global.config)?;
+    traces::start()?;
     let stop = stop_on_signal(global)?;
     Service::start(config, global.runtime().handle(), &stop, args.until_end)?.wait()?;
     if !args.until_end {

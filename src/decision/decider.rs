@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use super::{Decision, Identity, Meaning, Options, Step, limits::Budget};
 use crate::{
-    event::{Event, Mode},
+    event::{Event, Mode, TraceParent},
     expr::{Field, Reading, withholding},
     ids::{Outcome, excerpt, sentence},
     policy::{CompiledInput, Policy, Rule, Wrapping},
@@ -77,6 +77,9 @@ impl<'t, 'p, 'a> Decider<'t, 'p, 'a> {
     pub fn decide(&self) -> Result<Decision<'a>, SchemaRef> {
         let mut decision = Decision::new(self.event.record());
         decision.event = Some(Identity::of(self.event));
+        if self.options.traced {
+            decision.own_trace = TraceParent::of_attribute(self.event);
+        }
         if let Err((step, trouble)) = self.take_steps(&mut decision) {
             decision.stop(step, trouble.into_finding()?, self.options);
         }

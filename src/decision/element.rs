@@ -103,13 +103,14 @@ impl<'a> Wrapped<'a> {
         let routes = made.progress.iter().flat_map(|progress| progress.owed.iter().chain(&progress.served));
         let causes = made.finding.iter().chain(&made.warning).map(|finding| allocated(finding.cause.len()));
         budget.spend(size_of::<Decision<'_>>() + routes.map(cost_of_route).chain(causes).sum::<usize>());
-        let Decision { outcome, finding, warning, progress, sighting, queue, steps, .. } = made;
+        let Decision { outcome, finding, warning, own_trace, progress, sighting, queue, steps, .. } = made;
         Ok(Decision {
             part: Part::whole(record),
             outcome,
             finding,
             warning,
             event,
+            own_trace,
             meaning,
             outputs,
             progress,

@@ -50,7 +50,7 @@ use self::{
 };
 use crate::{
     catalog::EventRelation,
-    event::{Event, Message},
+    event::{Event, Message, TraceParent},
     expr::failing_discreetly,
     ids::{Finding, Outcome, Reason, sentence},
     policy::{CompiledInput, ConceptNode, Policy, Route},
@@ -82,12 +82,15 @@ pub struct Options<'a> {
     pub schema_ids: SchemaIds,
     /// Fill in `Decision::steps`.
     pub explain: bool,
+    /// Fill in `Decision::own_trace`.
+    pub traced: bool,
 }
 
 impl<'a> Options<'a> {
     pub fn at(now: Timestamp) -> Self {
-        let (only, progress, earlier, released, unfiltered, impatient, explain) = Default::default();
-        Self { now, only, progress, earlier, released, unfiltered, impatient, schema_ids: SchemaIds::Unasked, explain }
+        let (only, progress, earlier, released, unfiltered, impatient, explain, traced) = Default::default();
+        let schema_ids = SchemaIds::Unasked;
+        Self { now, only, progress, earlier, released, unfiltered, impatient, schema_ids, explain, traced }
     }
 
     /// For a decision whose outputs are to be written.
@@ -112,6 +115,8 @@ pub struct Decision<'a> {
     pub warning: Option<Finding>,
     /// Known once the record has been read as an event.
     pub event: Option<Identity<'a>>,
+    /// Its `traceparent` attribute, if that is valid and `Options::traced` asks for it.
+    pub own_trace: Option<TraceParent>,
     /// Known once a mapping has given it a concept.
     pub meaning: Option<Meaning<'a>>,
     /// To be written at once, even if the outcome is `quarantined`. Empty while it is `waiting`.
@@ -133,7 +138,7 @@ pub struct Identity<'a> {
 
 impl<'a> Identity<'a> {
     #[inline]
-    fn of(event: &Event<'a>) -> Self {
+    pub fn of(event: &Event<'a>) -> Self {
         let [id, source, event_type] = event.identity();
         Self { id, source, event_type }
     }
@@ -241,6 +246,7 @@ impl<'a> Decision<'a> {
             finding: None,
             warning: None,
             event: None,
+            own_trace: None,
             meaning: None,
             outputs: Vec::new(),
             progress: None,

@@ -10,6 +10,7 @@ mod read;
 mod reissue;
 mod skim;
 mod structured;
+mod trace;
 mod write;
 
 #[cfg(test)]
@@ -24,6 +25,7 @@ pub use json::{nests_too_deep, push_json_string};
 pub use narrow::{Listed, is_always_kept, unlistable_attribute, unlistable_header};
 pub use read::check_size;
 pub use skim::{SKIM_DEPTH, Skim, plain_end};
+pub use trace::{TRACEPARENT, TRACESTATE, TraceParent, is_fit_tracestate};
 pub use write::{Added, Change, Message, NewData};
 
 use crate::record::Record;

@@ -16,6 +16,7 @@ use crate::{
     },
     schema::{Answer, SchemaRef, SchemaSource},
     schema_registry::SchemaCache,
+    telemetry::traces::tracer,
 };
 
 /// Decides entries for the length of one pass. It blocks for schemas, unless it is made `without_waiting`.
@@ -143,7 +144,7 @@ impl Redecider {
     }
 
     fn decide_with<'a>(&self, policy: &'a Policy, record: &Record<'a>, options: Options<'_>) -> Decisions<'a> {
-        let options = Options { impatient: true, schema_ids: self.schema_ids, ..options };
+        let options = Options { impatient: true, schema_ids: self.schema_ids, traced: tracer().is_some(), ..options };
         decide(policy, self, record, &options).unwrap_or_else(|wanted| unreachable!("{wanted} was waited for"))
     }
 }

@@ -20,6 +20,7 @@ use crate::{
     record::{OwnedRecord, Record, identity::Sighting},
     stop::Stop,
     store::InForce,
+    telemetry::traces::tracer,
     writer::{Occasion, Transport, Writer, is_wholly_dead, remembered},
 };
 
@@ -192,7 +193,8 @@ fn write_item<T: Transport>(
         tally.count_other(&in_force.policy, Outcome::DeadLettered, finding, || (record.origin().text(), None));
         return Ok(());
     }
-    let options = Options { impatient: item.is_impatient, earlier: Some(&item.earlier), ..Options::for_writing(*time) };
+    let (impatient, traced) = (item.is_impatient, tracer().is_some());
+    let options = Options { impatient, earlier: Some(&item.earlier), traced, ..Options::for_writing(*time) };
     let decided = decide(&in_force.policy, &in_force.schemas, &record, &options).ok();
     // The cache of schemas has changed since the worker decided. Waiting is the worker's business.
     let decisions = decided.filter(|all| all.iter().all(|decision| decision.outcome != Outcome::Waiting));

@@ -2,7 +2,7 @@
 
 use std::io::ErrorKind;
 
-use crate::{catalog::Diagnostic, config::Config, http, kafka, provider::Provider, trigger};
+use crate::{catalog::Diagnostic, config::Config, http, kafka, provider::Provider, telemetry::traces, trigger};
 
 /// It contacts no broker, token endpoint or target, starts no program, and leaves no file. `file` names the config.
 pub fn vet(config: &Config, file: &str) -> Vec<Diagnostic> {
@@ -23,6 +23,7 @@ pub fn vet(config: &Config, file: &str) -> Vec<Diagnostic> {
     errors.extend(faulty);
     let triggers = config.triggers.iter().filter(|trigger| are_providers_sound || trigger.capability.is_none());
     errors.extend(triggers.filter_map(|trigger| trigger::vet(trigger, config).err()));
+    errors.extend(traces::vet().err());
     refusals.extend(errors.iter().map(|error| format!("{error:#}")));
     refusals.into_iter().map(|message| Diagnostic::error(file, message)).chain(vet_state_folder(config, file)).collect()
 }

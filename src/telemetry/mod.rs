@@ -1,4 +1,4 @@
-//! Logs, metrics and audit events. Each area registers its metrics in `prometheus::default_registry()`, from a file of its own here.
+//! Logs, metrics, traces and audit events. Each area registers its metrics in `prometheus::default_registry()`, from a file of its own here.
 
 pub mod counts;
 pub mod ingress;
@@ -10,6 +10,7 @@ pub mod routing;
 pub mod schemas;
 mod status;
 pub mod teams;
+pub mod traces;
 pub mod triggers;
 mod troubles;
 pub mod trust;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use crate::{
     config::TriggerConfig,
     context::Context,
-    event::Event,
+    event::{Event, is_fit_tracestate},
     expr::Binding,
     ids::{Digest, Outcome},
     provider::{Call, Failure},
@@ -102,14 +102,13 @@ fn idempotency_key(parts: &[&str]) -> String {
 }
 
 /// A Kafka header holds the last hop's context, and so comes before the attribute, which holds the first's.
-fn trace(event: &Event<'_>) -> Vec<(&'static str, String)> {
+pub fn trace(event: &Event<'_>) -> Vec<(&'static str, String)> {
     let hop = |name: &str| event.record().header(name)?.value_text();
     let (parent, state) = match hop("traceparent").filter(|parent| is_traceparent(parent)) {
         Some(parent) => (Some(parent), hop("tracestate")),
         None => (event.attribute("traceparent").filter(|parent| is_traceparent(parent)), event.attribute("tracestate")),
     };
-    let fits = |state: &&str| (1..=512).contains(&state.len()) && state.bytes().all(|byte| matches!(byte, b' '..=b'~'));
-    [("traceparent", parent), ("tracestate", parent.and(state).filter(fits))]
+    [("traceparent", parent), ("tracestate", parent.and(state).filter(|state| is_fit_tracestate(state)))]
         .into_iter()
         .filter_map(|(name, value)| Some((name, value?.to_owned())))
         .collect()

@@ -29,6 +29,7 @@ mod running;
 mod secrets;
 mod share;
 mod shared_gate;
+mod span;
 mod supervisor;
 mod target;
 mod temporal;

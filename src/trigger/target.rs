@@ -9,6 +9,7 @@ use super::{
     personal,
     retry::{Failures, Setback},
     secrets::Secrets,
+    span::CallSpan,
     temporal::Temporal,
     tool::ToolTarget,
     webhook::Webhook,
@@ -106,9 +107,10 @@ impl Target {
             Some(call) => call,
             none => none.insert(job.call(context, &self.config.name, self.config.idempotency_key.as_ref())?),
         };
+        let span = CallSpan::begin(context, &self.config, job, call, attempts.made);
         let timeout = self.config.timeout.0;
         let judge = |failure| attempts.failures.judge(&self.config, failure);
-        match &self.kind {
+        let result = match &self.kind {
             Kind::Webhook(webhook) => {
                 let request = webhook.request(&job.event()?, call).map_err(Failure::Final)?;
                 within(timeout, Answer::to(&webhook.client, request))
@@ -126,7 +128,9 @@ impl Target {
                 // Boxed, since every queued event would otherwise have room for it.
                 Box::pin(tool.call(context, (job, call), since, timeout, judge)).await
             }
-        }
+        };
+        span.into_iter().for_each(|span| span.end(&result));
+        result
     }
 
     pub async fn close(&self) {

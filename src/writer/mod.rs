@@ -8,12 +8,14 @@ mod identities;
 mod instance;
 mod ledger;
 mod machine;
+mod occasion;
 mod output_topic;
 mod outputs;
 mod pace;
 mod probe;
 mod producers;
 mod sending;
+mod spans;
 mod transport;
 mod window;
 
@@ -22,19 +24,18 @@ use std::{
     time::{Duration, Instant},
 };
 
-use jiff::Timestamp;
-
 pub use self::{
     entries::{entry_of, held_by},
     identities::{is_wholly_dead, remembered},
     ledger::BatchNumber,
     machine::WriterMachine,
+    occasion::{Occasion, Refusal},
     output_topic::TopicIndex,
     producers::Producers,
     transport::Transport,
     window::Visit,
 };
-use self::{machine::Event, output_topic::OutputTopic, pace::Pace};
+use self::{machine::Event, output_topic::OutputTopic, pace::Pace, spans::EventSpans};
 use crate::{
     config::{Config, Guarantee, Side},
     decision::Decision,
@@ -52,15 +53,6 @@ use crate::{
 /// A group's offsets, to be committed in the transaction, and how to learn the generation of the member that has read
 /// them. Nothing is committed if that member has been replaced. It has no effect under at-least-once.
 pub type Fence<'a, T> = (&'a dyn Fn() -> Result<<T as Transport>::Generation>, &'a [Position]);
-
-/// An output that its topic will never take, and that was dead-lettered instead.
-#[derive(Clone, Debug)]
-pub struct Refusal {
-    /// The place of its decision among those written.
-    pub decision: usize,
-    pub route_index: usize,
-    pub finding: Finding,
-}
 
 /// One thread's writer. Write, then `commit`; `write_window` does both and deals with refusals.
 ///
@@ -85,6 +77,8 @@ pub struct Writer<T: Transport = Producers> {
     /// Whether any record has been probed, or has had to wait for room.
     probed_or_waited: bool,
     pace: Option<Pace>,
+    /// None unless traces are sent.
+    spans: Option<EventSpans>,
     /// Ends every wait, and lets nothing more be written.
     pub interrupt: Stop,
 }
@@ -101,41 +95,12 @@ impl OwnerNames {
     }
 }
 
-#[derive(Clone, Copy)]
-pub enum Occasion<'a> {
-    /// The event has just been read. One write may take over `headers`, which are those of its record.
-    Live {
-        in_force: &'a InForce,
-        now: Timestamp,
-        headers: Option<Inherited<'a>>,
-    },
-    Later(&'a InForce),
-    LaterOutputsOnly,
-}
-
-impl<'a> Occasion<'a> {
-    /// The policy under which entries are held, if they are to be written.
-    fn in_force(self) -> Option<&'a InForce> {
-        match self {
-            Self::Live { in_force, .. } | Self::Later(in_force) => Some(in_force),
-            Self::LaterOutputsOnly => None,
-        }
-    }
-
-    fn movable_headers(self) -> Option<Inherited<'a>> {
-        if let Self::Live { headers, .. } = self { headers } else { None }
-    }
-
-    /// In milliseconds. Only a live event's copies keep its timestamp.
-    fn read_at(self) -> Option<i64> {
-        if let Self::Live { now, .. } = self { Some(now.as_millisecond()) } else { None }
-    }
-}
-
 impl Writer {
     /// `name` tells it from this process's other writers, such as `release`. Under exactly-once it blocks.
     pub fn new(topics: &Topics, name: &str) -> Result<Self> {
-        Self::over(Producers::new(topics, name), topics.config(), topics.owner().cluster)
+        let mut writer = Self::over(Producers::new(topics, name), topics.config(), topics.owner().cluster)?;
+        writer.spans = EventSpans::new(name, &topics.config().group);
+        Ok(writer)
     }
 }
 
@@ -168,6 +133,7 @@ impl<T: Transport> Writer<T> {
             may_wait: true,
             probed_or_waited: false,
             pace: None,
+            spans: None,
             interrupt: Stop::default(),
         };
         writer.identities = config.identities_topic().map(|topic| writer.index_of(Side::Destination, &topic));
@@ -238,7 +204,7 @@ impl<T: Transport> Writer<T> {
     /// exactly-once, commit within some seconds of the first write, or the transaction times out.
     pub fn commit(&mut self, fence: Option<Fence<'_, T>>) -> Result<()> {
         self.drive(Event::Commit, fence);
-        self.outcome()
+        self.outcome().inspect(|()| self.spans.iter_mut().for_each(|spans| spans.settle(BatchNumber::MAX)))
     }
 
     fn outcome(&mut self) -> Result<()> {
@@ -253,6 +219,7 @@ impl<T: Transport> Writer<T> {
     /// Purges all that is unacknowledged or in the open transaction, and ends the writer until it is reconnected.
     pub fn discard(&mut self) {
         self.afterwards.clear();
+        self.spans.iter_mut().for_each(EventSpans::forget);
         self.drive(Event::Discard, None);
     }
 

@@ -8,6 +8,7 @@ use super::{
     Occasion, Refusal, TopicIndex, Transport, Writer,
     entries::{bare_entry, cached_held_by, entry_of, is_held},
     output_topic::OutputTopic,
+    spans::Begun,
 };
 use crate::{
     config::Side,
@@ -36,6 +37,8 @@ struct Planned<'a> {
     /// Only the broker can say whether it takes this one.
     is_doubtful: bool,
     refused: Option<String>,
+    /// All of its headers, in place of the output's, if it continues a trace.
+    traced: Option<Vec<Header<'a>>>,
 }
 
 #[derive(Clone, Copy)]
@@ -122,12 +125,16 @@ impl<T: Transport> Writer<T> {
     }
 
     /// What is likeliest to fail goes first, so that trying again repeats as little as it can.
-    fn carry_out(
+    fn carry_out<'a>(
         &mut self,
         occasion: Occasion<'_>,
-        decisions: &[Decision<'_>],
-        mut plan: Plan<'_>,
+        decisions: &'a [Decision<'a>],
+        mut plan: Plan<'a>,
     ) -> Result<Vec<Refusal>> {
+        let begun = self.spans.as_ref().map(|spans| spans.begin(occasion, decisions)).filter(|all| !all.is_empty());
+        if let Some(begun) = &begun {
+            self.continue_traces(begun, decisions, &mut plan);
+        }
         let movable =
             occasion.movable_headers().filter(|_| matches!(decisions, [only] if only.record().element.is_none()));
         for decision in decisions.iter().filter(|decision| is_held(decision)) {
@@ -157,7 +164,24 @@ impl<T: Transport> Writer<T> {
                 self.send_output(&decisions[planned.decision].record(), planned, movable)?;
             }
         }
+        if let Some((begun, spans)) = begun.zip(self.spans.as_mut()) {
+            spans.keep(begun, decisions, &refusals, self.machine.ledger().latest());
+        }
         Ok(refusals)
+    }
+
+    /// A copy that the header would take past its topic's limit stays as it is, so that tracing changes no outcome.
+    #[cold]
+    fn continue_traces<'a>(&self, begun: &[Begun], decisions: &'a [Decision<'a>], plan: &mut Plan<'a>) {
+        for planned in plan {
+            let Ok(place) = begun.binary_search_by_key(&planned.decision, |one| one.decision) else { continue };
+            let decision = &decisions[planned.decision];
+            let Some(headers) = begun[place].headers_of(decision, planned.output) else { continue };
+            let size = Outgoing { headers: &headers, ..outgoing(&decision.record(), planned.output) }.size(&[]);
+            if !self.topic(planned.target).is_over_limit(size) {
+                (planned.size, planned.traced) = (size, Some(headers));
+            }
+        }
     }
 
     fn plan<'a>(
@@ -190,7 +214,7 @@ impl<T: Transport> Writer<T> {
         let refused = lacks_key.then(|| format!("The record has no key, and the topic {topic} is compacted"));
         // The limit applies to the record as it is compressed.
         let is_doubtful = !lacks_key && (is_large || fit == TimestampFit::Doubtful);
-        Ok(Planned { decision, output, target, timestamp, size, is_doubtful, refused })
+        Ok(Planned { decision, output, target, timestamp, size, is_doubtful, refused, traced: None })
     }
 
     fn topic_of(&mut self, Output { route, route_index, .. }: &Output<'_>) -> TopicIndex {
@@ -268,11 +292,12 @@ impl<T: Transport> Writer<T> {
 
     fn send_output(&mut self, input: &Record<'_>, planned: &Planned<'_>, movable: Option<Inherited<'_>>) -> Result<()> {
         let Planned { output, target, timestamp, size, .. } = *planned;
-        let inherited = match output.message.keeps_headers {
+        let inherited = match output.message.keeps_headers && planned.traced.is_none() {
             true => movable.unwrap_or(Inherited::copied(input.headers)),
             false => Inherited::NONE,
         };
-        let record = outgoing(input, output);
+        let headers = planned.traced.as_deref().unwrap_or(&output.message.headers);
+        let record = Outgoing { headers, ..outgoing(input, output) };
         match timestamp {
             Timestamp::Fresh => self.send_to(target, &record, inherited, size)?,
             Timestamp::Original { millis, ahead } => {

@@ -192,6 +192,9 @@ impl<T: Transport> Writer<T> {
         for (topic, ticket, error) in failures {
             self.note_failure(topic, ticket, error);
         }
+        if let Some(spans) = self.spans.as_mut().filter(|_| !self.machine.is_transactional()) {
+            spans.settle(self.machine.ledger().settled());
+        }
     }
 
     fn note_failure(&mut self, index: Option<TopicIndex>, ticket: Ticket, error: Error) {

@@ -9,6 +9,7 @@ mod placement;
 mod records;
 mod refusal;
 mod sink;
+mod span;
 mod verify;
 
 use std::sync::Arc;
@@ -32,6 +33,7 @@ use self::{
     placement::Placer,
     refusal::Refusal,
     sink::Sink,
+    span::RequestSpan,
     verify::{Unverified, Verified, Verifier},
 };
 use crate::{
@@ -119,18 +121,20 @@ struct Endpoint {
 
 async fn answer(State(endpoint): State<Arc<Endpoint>>, request: Request) -> Response {
     let path = &endpoint.config.path;
-    let response = endpoint.take(request).await.unwrap_or_else(|refusal| {
+    let mut span = RequestSpan::begin(&endpoint.config, request.headers());
+    let response = endpoint.take(request, span.as_mut()).await.unwrap_or_else(|refusal| {
         if let Some(left_out) = endpoint.throttle.admit(refusal.code) {
             tracing::warn!(path, code = refusal.code, cause = refusal.message, left_out, "ingress refused a request");
         }
         refusal.into_response()
     });
     telemetry::ingress::count_request(path, response.status().as_str());
+    span.into_iter().for_each(|span| span.end(response.status()));
     response
 }
 
 impl Endpoint {
-    async fn take(&self, request: Request) -> Result<Response, Refusal> {
+    async fn take(&self, request: Request, span: Option<&mut RequestSpan<'_>>) -> Result<Response, Refusal> {
         let Self { config, verifier, inputs, placer, sink, budget, .. } = self;
         let (mut head, body) = request.into_parts();
         let received = body::receive(&head.headers, body, config.body_limit(), budget).await?;
@@ -152,6 +156,7 @@ impl Endpoint {
         if let Some(placer) = placer {
             placer.place(&mut records);
         }
+        span.into_iter().for_each(|span| span.pass_on(&mut records));
         let (count, written) = (records.count(), sink.queue(records, budget, deadline).await?);
         // librdkafka has its own copy now.
         drop(received);

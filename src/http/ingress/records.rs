@@ -2,8 +2,11 @@
 
 use std::borrow::Cow;
 
+use memchr::memmem::Finder;
+
 use super::{budget::RECORD_BYTES, refusal::Refusal};
 use crate::{
+    event::{Event, TRACEPARENT, TRACESTATE, TraceParent},
     kafka::{Outgoing, Placement},
     record::{Header, Record},
 };
@@ -57,6 +60,25 @@ impl<'a> Records<'a> {
             entry.placement = place(&self.view(&entry.value));
         }
         self.entries = entries;
+    }
+
+    /// The first valid `traceparent` that an event has as its attribute.
+    pub fn first_own_trace(&self) -> Option<TraceParent> {
+        let (in_header, name) = (self.view(&[]).header("ce_traceparent").is_some(), Finder::new(TRACEPARENT));
+        // Searching is far cheaper than reading each event again.
+        let mut likely = self.entries.iter().filter(|entry| in_header || name.find(&entry.value).is_some());
+        likely.find_map(|entry| TraceParent::of_attribute(&Event::read(&self.view(&entry.value)).ok()?))
+    }
+
+    /// The records stay as they are if the header would take them past their limit.
+    pub fn set_traceparent(&mut self, parent: TraceParent, keeps_state: bool) {
+        let header = Header::text(TRACEPARENT, parent.to_string());
+        let grown = self.queued_bytes + self.count() * header.footprint();
+        if grown <= RECORD_BYTES {
+            self.headers.retain(|header| !header.is(TRACEPARENT) && (keeps_state || !header.is(TRACESTATE)));
+            self.headers.push(header);
+            self.queued_bytes = grown;
+        }
     }
 
     pub fn count(&self) -> usize {

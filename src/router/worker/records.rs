@@ -17,7 +17,7 @@ use crate::{
         assignment::{Event, Place},
         job::{Item, Moment},
     },
-    telemetry::routing::METRICS,
+    telemetry::{routing::METRICS, traces::tracer},
     writer::Occasion,
 };
 
@@ -108,7 +108,7 @@ impl Worker {
         moment: &'a Moment,
     ) -> Result<(Decisions<'a>, bool), Wait> {
         let earlier = self.assignment.partitions()[place].recall.as_deref().map(|recall| recall as _);
-        let mut options = Options { earlier, ..Options::for_writing(moment.time) };
+        let mut options = Options { earlier, traced: tracer().is_some(), ..Options::for_writing(moment.time) };
         let (schemas, mut fetches) = (&moment.in_force.schemas, 0);
         loop {
             let started = (self.until_sample == 0).then(Instant::now);

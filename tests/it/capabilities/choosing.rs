@@ -110,3 +110,20 @@ fn an_untrusted_provider_needs_a_signed_record_and_a_changed_tool_voids_it() {
     let called: Vec<_> = chats.wait_for_calls(4).iter().map(|call| call["tool"].clone()).collect();
     assert_eq!(called, ["crm/archive", "crm/archive", "crm/archive", "api/shelve"]);
 }
+
+#[test]
+#[ignore = "needs Kafka and Python: run scripts/test"]
+fn a_tool_gets_the_span_of_its_call_and_waiting_for_one_makes_none() {
+    let (chats, collector) = (Chats::new(), crate::traces::Collector::start());
+    let (_server, entry) = chats.serve("api", &["openapi_service.py"]);
+    chats.configure_providers(&[&entry], true);
+    let mut service = Service::spawn(&mut collector.command(&chats.ws, &["run"]));
+    service.wait_until_ready();
+    chats.close("c-1");
+    eventually("a wait", || service.metric("semroute_trigger_waiting", &[]) >= 1.0);
+    chats.offer("api", &[tool("archive", "archive", "id")]);
+    let (got, call) = (chats.wait_for_calls(1), collector.one("call tidy", "c-1"));
+    call.expect(json!({"semroute.target": "tool", "semroute.outcome": "delivered"}));
+    assert_eq!(got[0]["traceparent"], call.traceparent());
+    assert_eq!(call.parents_traceparent(), collector.one("process", "c-1").traceparent());
+}
