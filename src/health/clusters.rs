@@ -80,7 +80,7 @@ fn missing_inputs(source: &ClusterState, inputs: &[Input]) -> Vec<Problem> {
         }
     };
     let missing: Vec<_> = inputs.iter().filter_map(missing).collect();
-    let remedy = "Create the topic, which is then read at once, or mend `inputs` and restart.";
+    let remedy = "Create the topic, which is then read at once, or mend `inputs`.";
     if missing.len() == inputs.len() {
         let causes: Vec<_> = missing.iter().take(INPUTS_TOLD).map(|(_, cause)| sentence(cause)).collect();
         let cause = format!("nothing is read, since no input exists. {}", causes.join(". "));

@@ -38,7 +38,7 @@ impl ForgottenEarly {
             count - spell.base,
             some_of(names.map(|name| format!("`{name}`")))
         );
-        let remedy = "Raise `atMost` or shorten `within`, and restart. The log names the partition.";
+        let remedy = "Raise `atMost` or shorten `within`. The log names the partition.";
         Some(Problem::new(Warning, "identities_forgotten", cause, remedy).since(spell.since))
     }
 }

@@ -29,6 +29,7 @@ mod layers;
 mod limits;
 mod managed;
 mod manual;
+mod oauth;
 mod operational;
 mod operations;
 mod order;

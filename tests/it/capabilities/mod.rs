@@ -3,6 +3,7 @@
 mod answers;
 mod choosing;
 mod faults;
+mod logins;
 mod page;
 mod retractions;
 mod sharing;

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn wait_for_reloads(service: &Service, result: &str, count: u32) {
+pub fn wait_for_reloads(service: &Service, result: &str, count: u32) {
     let reloads = || service.metric("semroute_reloads_total", &[("file", "config"), ("result", result)]);
     eventually(&format!("{count} config edits to be {result}"), || reloads() == f64::from(count));
 }

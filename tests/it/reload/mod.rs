@@ -2,6 +2,7 @@
 
 mod attacks;
 mod config;
+mod sources;
 mod urls;
 
 use std::collections::BTreeSet;

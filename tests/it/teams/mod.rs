@@ -44,6 +44,19 @@ const BREACHES: &[(&str, &str, &str, &str)] = &[
     ("header-key", "headers: [x-trace]", "routes: [{ROUTE, headers: [X-Trace], key: header.x-user}]", "`x-user`"),
     ("attributes", "attributes: [region]", "routes: [{ROUTE, attributes: [region, user]}]", "`user` is not among"),
     ("variables", "variables: ['TEAM_*']", "routes: [{ROUTE, key: {const: '${ROOT_SECRET:-x}'}}]", "`variables`"),
+    ("secret-file", "variables: ['*']", "routes: [{ROUTE, key: {const: '${file:board.key}'}}]", "`secretFiles`"),
+    (
+        "secret-above",
+        "secretFiles: ['teams/*']",
+        "routes: [{ROUTE, key: {const: '${file:teams/../board.key}'}}]",
+        "no `..`",
+    ),
+    (
+        "token-url",
+        "hosts: [hooks.example]",
+        "routes: [{ROUTE}]\ntriggers: [{TRIGGER, webhook: {url: 'https://hooks.example', auth: {oauth: {tokenUrl: 'HOOK', clientId: a, clientSecret: b}}}}]",
+        "`hosts`",
+    ),
     ("hosts", "", "routes: [{ROUTE}]\ntriggers: [{TRIGGER, webhook: {url: 'HOOK'}}]", "`hosts`"),
     (
         "temporal",

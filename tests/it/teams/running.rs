@@ -263,3 +263,26 @@ fn a_team_that_is_renamed_during_a_typo_keeps_its_routes_and_one_that_is_removed
     expect_state(&service, "analytics/x", "");
     service.stop();
 }
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_teams_secret_file_is_read_again_and_its_loss_drops_no_route() {
+    let (kafka, workspace) = (Kafka::shared(), shop([("a", "secretFiles: ['secrets/a/*']")]));
+    kafka.create_topic(&workspace.topic("in"), 1);
+    workspace.write("secrets/a/key", "one\n");
+    write_team(&workspace, "a", "routes: [{ROUTE, key: {const: '${file:secrets/a/key}'}}]", "");
+    let mut service = workspace.start();
+    let key_of_next = |count: usize| {
+        kafka.produce(&[order(&workspace, "o")]);
+        kafka.wait_for(&workspace.topic("a"), count)[count - 1].key_text().unwrap()
+    };
+    assert_eq!(key_of_next(1), "one");
+    workspace.write("secrets/a/key", "two\n");
+    service.wait_for_log("config reloaded");
+    assert_eq!(key_of_next(2), "two");
+    std::fs::remove_file(workspace.path("secrets/a/key")).unwrap();
+    service.wait_for_log("its last text stays in use");
+    expect_state(&service, "a/a", "");
+    assert_eq!(key_of_next(3), "two");
+    assert!(last_good(&workspace)[0].1.contains("${file:secrets/a/key}"));
+}

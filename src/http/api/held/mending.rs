@@ -141,9 +141,7 @@ impl Case<'_> {
             Some(RouteMissing | FilterFieldMissing | MappingUntrusted | MappingAmbiguous) => vec![
                 by_hand("Make the change in a copy of the config."),
                 self.step("See what it would change.", "preview <NEW_CONFIG>"),
-                by_hand(
-                    "Put the copy in the config's place. Routers reload its routes and authorities. `unrouted` needs a restart.",
-                ),
+                by_hand("Put the copy in the config's place. Routers reload it, but `unrouted` needs a restart."),
             ],
             Some(SchemaIncompatible) => vec![
                 self.step("See which schemas the registry refuses, and why.", "schemas register --dry-run"),
@@ -173,7 +171,7 @@ impl Case<'_> {
         steps.extend([
             self.step("If that entry is an event of its own, route it after all.", &format!("quarantine release {id}")),
             self.step("Or, if it is a resend, discard it.", &format!("quarantine discard {id}")),
-            by_hand("If resends always differ so, list what differs under the input's `dedupe.ignoring`, and restart."),
+            by_hand("If resends always differ so, list what differs under the input's `dedupe.ignoring`."),
         ]);
         steps
     }
