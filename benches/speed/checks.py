@@ -10,7 +10,7 @@ import fastavro
 from .broker import Broker, record_of
 from .catalogs import AUTHORITY, CONCEPT, OUTPUT_ID
 from .contenders import Job
-from .events import FRAMED, Json, Record
+from .events import FRAMED, ONE_SAMPLED_IN, Json, Record
 
 # This many records at the end of each partition are compared with their inputs.
 SAMPLE = 250
@@ -42,8 +42,14 @@ def _check_record(job: Job, written: Record, topic: str, origin: str) -> None:
     number = job.events.number_of(written)
     read, headers = job.events.record(number), {name: value.decode() for name, value in written.headers.items()}
     expect("an origin", headers.get("semroute.origin", "")[: len(origin)], origin)
-    for name in read.headers.keys() - {"content-type", "traceparent"}:
-        expect(name, written.headers.get(name), read.headers[name])
+    for name in read.headers.keys() - {"content-type"}:
+        if name == "traceparent" and job.variables and number % ONE_SAMPLED_IN == 0:
+            (_, trace, span, _), (_, parents_trace, parent, _) = (
+                one.headers[name].split(b"-") for one in (written, read)
+            )
+            expect("a trace, and whether its span is new", (trace, span != parent), (parents_trace, True))
+        else:
+            expect(name, written.headers.get(name), read.headers[name])
     if not job.mapped:
         expect("a reason", headers.get("semroute.reason"), "semantic_mapping_missing")
         expect("a held record", (written.headers.get("semroute.key"), written.value), (read.key, read.value))
