@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Global;
+use super::{Global, sign::keys::KeyFlags};
 use crate::{ids::printable, store};
 
 /// Add a signature to a snapshot or revocation list
@@ -12,13 +12,12 @@ use crate::{ids::printable, store};
 pub struct Args {
     /// The snapshot or revocation list. It is rewritten in place
     file: PathBuf,
-    /// The private key. Repeat it to sign with several
-    #[arg(long, value_name = "FILE", required = true)]
-    key: Vec<PathBuf>,
+    #[command(flatten)]
+    keys: KeyFlags,
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let cosigned = store::cosign(&args.file, &store::read_private_keys(&args.key)?)?;
+    let cosigned = store::cosign(&args.file, &args.keys.open(global)?)?;
     let (file, signed) = (args.file.display().to_string(), &cosigned.signed);
     let deed = if cosigned.added > 0 { "Cosigned" } else { "This key had already signed" };
     let what = match signed["revoked"].as_array() {

@@ -3,7 +3,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::ensure;
 use serde_json::json;
 
-use super::{Global, run::stop_on_signal};
+use super::{Global, run::stop_on_signal, sign::keys::KeyFlags};
 use crate::{config::Span, ids::printable, store, trust::Heartbeat};
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
@@ -12,6 +12,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(100);
 ///
 /// A router whose authority has a `heartbeat` serves only read-only routes unless it has a fresh one, and files that
 /// are at least this new. So a cache that keeps a correction back stops events, where it would have misrouted them.
+/// Sign it with one of the authority's `revocationKeys`, or with enough of its `keys`.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   semroute heartbeat messaging.snapshot.json --revocations messaging.revocations.json \\
@@ -22,9 +23,8 @@ pub struct Args {
     /// Its newest revocation list
     #[arg(long, value_name = "LIST")]
     revocations: Option<PathBuf>,
-    /// A private key of the authority's `revocationKeys`. Or repeat it with enough of its `keys`
-    #[arg(long, value_name = "FILE", required = true)]
-    key: Vec<PathBuf>,
+    #[command(flatten)]
+    keys: KeyFlags,
     /// The heartbeat to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -35,7 +35,8 @@ pub struct Args {
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     ensure!(args.every.is_none_or(|every| every.0 >= SHORTEST_PAUSE), "--every is at least {SHORTEST_PAUSE:?}");
-    let keys = store::read_private_keys(&args.key)?;
+    let keys = args.keys.open(global)?;
+    store::warnings_of_new_keys(&keys, &args.out).iter().for_each(|warning| tracing::warn!("{warning}"));
     let stop = stop_on_signal(global)?;
     let sign = || store::sign_heartbeat(&args.snapshot, args.revocations.as_deref(), &keys, &args.out);
     let mut told = sign()?;

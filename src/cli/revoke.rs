@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::Global;
+use super::{Global, sign::keys::KeyFlags};
 use crate::{
     config::Span,
     ids::printable,
@@ -19,9 +19,8 @@ pub struct Args {
     /// Record ids, concept URIs or snapshot digests. With none, the list is renewed as it is
     #[arg(value_name = "ID")]
     ids: Vec<String>,
-    /// The private key. Repeat it to sign with several
-    #[arg(long, value_name = "FILE", required = true)]
-    key: Vec<PathBuf>,
+    #[command(flatten)]
+    keys: KeyFlags,
     /// The list to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -46,7 +45,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
-    let keys = store::read_private_keys(&args.key)?;
+    let keys = args.keys.open(global)?;
     let change = ListChange {
         revoke: &args.ids,
         reason: args.reason.as_deref(),
@@ -62,6 +61,9 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
             "another key signed the previous list, and your signature reinstates whatever it omits. \
              Before you publish, review the entries, or name your own last list with `--carry`"
         );
+    }
+    for warning in store::warnings_of_new_keys(&keys, signing.previous.unwrap_or(signing.out)) {
+        tracing::warn!("{warning}");
     }
     let list = store::sign_revocations(&snapshot, &change, &signing)?;
     let mut json = json!(list);

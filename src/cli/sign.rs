@@ -1,7 +1,10 @@
+pub(super) mod keys;
+
 use std::path::PathBuf;
 
 use serde_json::json;
 
+use self::keys::KeyFlags;
 use super::{Global, test_flags::TestFlags};
 use crate::{
     catalog::Diagnostic,
@@ -14,13 +17,13 @@ use crate::{
 
 /// Check a catalog, then sign it into a snapshot
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  semroute sign catalog --key board.key --out messaging.snapshot.json")]
+#[command(after_help = "Examples:\n  semroute sign catalog --key board.key --out messaging.snapshot.json\n  \
+                        semroute sign catalog --signer vault:board@1 --out messaging.snapshot.json")]
 pub struct Args {
     /// The catalog's folder
     catalog: PathBuf,
-    /// The private key. Repeat it to sign with several
-    #[arg(long, value_name = "FILE", required = true)]
-    key: Vec<PathBuf>,
+    #[command(flatten)]
+    keys: KeyFlags,
     /// The snapshot to write
     #[arg(long, value_name = "FILE")]
     out: PathBuf,
@@ -49,7 +52,7 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
         "{} would be read as a part of the catalog: write the snapshot beside that folder",
         args.out.display()
     );
-    let keys = store::read_private_keys(&args.key)?;
+    let keys = args.keys.open(global)?;
     // Signing machines are often offline.
     let (search, outage) = (args.flags.search(global, &[])?, Outage::SkipsTests);
     let CatalogReport { catalog, mut diagnostics, .. } =
@@ -72,10 +75,13 @@ pub fn run(args: Args, global: &Global) -> anyhow::Result<()> {
     let signing =
         Signing { keys: &keys, out: &args.out, previous: args.previous.as_deref(), lifetime: args.expires_in.0 };
     let previous = signing.previous_snapshot()?;
+    let warn = |message| Diagnostic::error(&args.catalog.display().to_string(), message).warning();
+    diagnostics
+        .0
+        .extend(store::warnings_of_new_keys(&keys, signing.previous.unwrap_or(signing.out)).into_iter().map(warn));
     // What is refused needs no warning too.
     if let Some(previous) = previous.as_ref().filter(|previous| broken_promises(previous, &catalog.content).is_empty())
     {
-        let warn = |message| Diagnostic::error(&args.catalog.display().to_string(), message).warning();
         diagnostics.0.extend(tolerated_breaks(&previous.content, &catalog.content).into_iter().map(warn));
     }
     if let Some(denial) = args.flags.denial(&args.catalog, &diagnostics.0) {

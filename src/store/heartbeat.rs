@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use anyhow::{anyhow, ensure};
+use anyhow::{Context, anyhow, ensure};
 use jiff::Timestamp;
 
-use super::{read_limited, read_snapshot, signing::read_list, write_atomically};
-use crate::trust::{Heartbeat, MAX_HEARTBEAT_BYTES, PrivateKey};
+use super::{SigningKey, read_limited, read_snapshot, signing::read_list, write_atomically};
+use crate::trust::{Heartbeat, MAX_HEARTBEAT_BYTES};
 
 /// Vouches for the files as they are now. It refuses to vouch for less than the heartbeat at `out` does, so that a
 /// writer whose own copies have been rolled back falls silent.
 pub fn sign_heartbeat(
     snapshot: &Path,
     list: Option<&Path>,
-    keys: &[PrivateKey],
+    keys: &[SigningKey],
     out: &Path,
 ) -> anyhow::Result<Heartbeat> {
     // Before the files are read, so that it claims nothing of a time at which they may have been replaced.
@@ -44,6 +44,6 @@ pub fn sign_heartbeat(
             );
         }
     }
-    write_atomically(out, &heartbeat.sign(keys))?;
+    write_atomically(out, &heartbeat.sign(keys).context("nothing was signed")?)?;
     Ok(heartbeat)
 }

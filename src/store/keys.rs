@@ -4,7 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, anyhow, bail, ensure};
 
-use super::files::{read_limited, write_new};
+use super::{
+    SigningKey,
+    files::{read_limited, write_new},
+};
 use crate::{
     config::{AuthorityConfig, FilePath},
     ids::Invalid,
@@ -21,11 +24,7 @@ pub struct NewKey {
 
 /// Writes `NAME.key`, which only its owner can read, and `NAME.pub`. It overwrites neither.
 pub fn make_key(name: &Path) -> anyhow::Result<NewKey> {
-    let [private_file, public_file] = ["key", "pub"].map(|extension| name.with_added_extension(extension));
-    ensure!(private_file != public_file, "`{}` is no name for a key", name.display());
-    if let Some(taken) = [&private_file, &public_file].into_iter().find(|file| file.symlink_metadata().is_ok()) {
-        bail!("{} already exists, and a key is never overwritten: choose another name", taken.display());
-    }
+    let [private_file, public_file] = unused_key_files(name)?;
     let mut seed = [0; 32];
     getrandom::fill(&mut seed).map_err(|error| anyhow!("the system gives no random bytes: {error}"))?;
     let key = PrivateKey::from_seed(&seed);
@@ -34,8 +33,23 @@ pub fn make_key(name: &Path) -> anyhow::Result<NewKey> {
     Ok(NewKey { key, private_file, public_file })
 }
 
-pub fn read_private_keys(paths: &[PathBuf]) -> anyhow::Result<Vec<PrivateKey>> {
-    paths.iter().map(|path| read_key(path, PrivateKey::from_pem)).collect()
+/// Writes `NAME.pub` alone, for a key that is kept elsewhere. It never lands beside another key's `NAME.key`.
+pub fn save_public_key(name: &Path, key: &PublicKey) -> anyhow::Result<PathBuf> {
+    let [_, public_file] = unused_key_files(name)?;
+    write_new(&public_file, &key.to_pem(), 0o666).map(|()| public_file)
+}
+
+fn unused_key_files(name: &Path) -> anyhow::Result<[PathBuf; 2]> {
+    let files = ["key", "pub"].map(|extension| name.with_added_extension(extension));
+    ensure!(files[0] != files[1], "`{}` is no name for a key", name.display());
+    if let Some(taken) = files.iter().find(|file| file.symlink_metadata().is_ok()) {
+        bail!("{} already exists, and a key is never overwritten: choose another name", taken.display());
+    }
+    Ok(files)
+}
+
+pub fn read_private_keys(paths: &[PathBuf]) -> anyhow::Result<Vec<SigningKey>> {
+    paths.iter().map(|path| read_key(path, PrivateKey::from_pem).map(SigningKey::File)).collect()
 }
 
 fn read_key<K>(path: &Path, parse: fn(&[u8]) -> Result<K, Invalid>) -> anyhow::Result<K> {

@@ -15,6 +15,7 @@ mod proposal;
 mod reload;
 mod report;
 mod revoked;
+mod signer;
 mod signing;
 mod source;
 mod state;
@@ -23,12 +24,13 @@ mod teams;
 pub use catalog::*;
 pub use files::{read_limited, write_atomically, write_new};
 pub use heartbeat::sign_heartbeat;
-pub use keys::{make_key, read_private_keys};
+pub use keys::{make_key, read_private_keys, save_public_key};
 pub use live::*;
 pub use pack::{STARTER_PACK, lay_out_pack, pack_names};
 pub use probation::{Ledger, ProbationKeeper, Role, folder_ledger, heed_probation};
 pub use proposal::Proposal;
 pub use revoked::FoundList;
+pub use signer::{RemoteKey, SigningKey, warnings_of_new_keys};
 pub use signing::{
     ListChange, Signing, cosign, read_snapshot, sign_catalog, sign_catalog_after, sign_revocations,
     would_endorse_another,

@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Context, bail};
 use include_dir::{Dir, include_dir};
 
-use super::{ListChange, Signing, check_catalog, make_key, sign_catalog, sign_revocations};
+use super::{ListChange, Signing, SigningKey, check_catalog, make_key, sign_catalog, sign_revocations};
 use crate::{config, ids::excerpt};
 
 static PACKS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/mappings");
@@ -97,7 +97,7 @@ fn ignore_secrets(path: &Path) -> std::io::Result<()> {
 
 fn sign(folder: &Path) -> anyhow::Result<()> {
     let catalog = check_catalog(&folder.join("catalog"), &[])?;
-    let keys = [make_key(&folder.join(KEY).with_extension(""))?.key];
+    let keys = [SigningKey::File(make_key(&folder.join(KEY).with_extension(""))?.key)];
     let snapshot = sign_catalog(&catalog, None, &Signing::new(&keys, &folder.join(SNAPSHOT)))?;
     let list = folder.join(REVOCATIONS);
     let signing = Signing { lifetime: LIST_LIFETIME, ..Signing::new(&keys, &list) };

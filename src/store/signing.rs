@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, anyhow, bail, ensure};
 use jiff::Timestamp;
 
-use super::{CheckedCatalog, keys::MAX_KEY_BYTES, read_limited, write_atomically};
+use super::{CheckedCatalog, SigningKey, keys::MAX_KEY_BYTES, read_limited, write_atomically};
 use crate::{
     ids::{Digest, closest, excerpt},
     policy::ids_in,
@@ -21,7 +21,7 @@ use crate::{
 
 /// What signing a snapshot and signing a list have in common.
 pub struct Signing<'a> {
-    pub keys: &'a [PrivateKey],
+    pub keys: &'a [SigningKey],
     pub out: &'a Path,
     /// Default: `out`, if it exists.
     pub previous: Option<&'a Path>,
@@ -30,7 +30,7 @@ pub struct Signing<'a> {
 
 impl<'a> Signing<'a> {
     /// For 90 days, following whatever is at `out`.
-    pub fn new(keys: &'a [PrivateKey], out: &'a Path) -> Self {
+    pub fn new(keys: &'a [SigningKey], out: &'a Path) -> Self {
         Self { keys, out, previous: None, lifetime: Duration::from_hours(90 * 24) }
     }
 
@@ -92,7 +92,7 @@ pub fn sign_catalog_after(
     let name = name.map_or_else(|| edition.created_at.strftime("%Y.%m").to_string(), str::to_owned);
     let retired = previous.map(|previous| retired_numbers(previous, &catalog.content)).unwrap_or_default();
     let snapshot = sign_snapshot(&catalog.authority, &name, edition, &catalog.content, retired, signing.keys)
-        .map_err(|refusal| anyhow!("nothing was signed: {}", refusal.detail))?;
+        .context("nothing was signed")?;
     write_atomically(signing.out, &snapshot.file)?;
     Ok(snapshot)
 }
@@ -186,24 +186,28 @@ pub struct Cosigned {
 }
 
 /// Adds signatures to a snapshot or revocation list, in place.
-pub fn cosign(path: &Path, keys: &[PrivateKey]) -> anyhow::Result<Cosigned> {
-    let sign = |envelope: &mut Envelope| Cosigned {
-        signed: serde_json::from_slice(envelope.payload()).unwrap_or_default(),
-        added: keys.iter().filter(|key| envelope.sign(key)).count(),
-        signatures: envelope.signature_count(),
+pub fn cosign(path: &Path, keys: &[SigningKey]) -> anyhow::Result<Cosigned> {
+    let sign = |envelope: &mut Envelope| -> anyhow::Result<_> {
+        let before = envelope.signature_count();
+        keys.iter().try_for_each(|key| envelope.sign(key).map(drop)).context("nothing was signed")?;
+        // One signature too many would make it a file that no router takes.
+        Envelope::read(envelope.to_json().as_bytes())?;
+        let (signed, signatures) = (serde_json::from_slice(envelope.payload())?, envelope.signature_count());
+        Ok(Cosigned { signed, added: signatures - before, signatures })
     };
-    let resign = |file: Vec<u8>| -> Result<_, Refusal> {
-        // Each is read back, so that nobody vouches for altered content or for a file that no router would take.
+    let resign = || -> anyhow::Result<_> {
+        let file = read_limited(path, MAX_SNAPSHOT_BYTES)?;
+        // Each is read in full first, so that no key is asked to vouch for altered content.
         if let Ok(mut envelope) = Envelope::read(&file) {
-            let (cosigned, file) = (sign(&mut envelope), (envelope.to_json() + "\n").into_bytes());
-            return RevocationList::unverified(&file).map(|_| (cosigned, file));
+            RevocationList::unverified(&file)?;
+            return Ok((sign(&mut envelope)?, (envelope.to_json() + "\n").into_bytes()));
         }
-        let mut parts = SnapshotFile::read(&file)?;
-        let (cosigned, file) = (sign(&mut parts.envelope), parts.to_bytes());
-        Snapshot::unverified(file[..].into()).map(|_| (cosigned, file))
+        let snapshot = Snapshot::unverified(file.into())?;
+        let mut parts = SnapshotFile::read(&snapshot.file)?;
+        Ok((sign(&mut parts.envelope)?, parts.to_bytes()))
     };
-    let (cosigned, file) =
-        read_limited(path, MAX_SNAPSHOT_BYTES).and_then(resign).with_context(|| path.display().to_string())?;
+    let (cosigned, file) = resign().with_context(|| path.display().to_string())?;
+    ensure!(file.len() <= MAX_SNAPSHOT_BYTES, "{}: {}", path.display(), Refusal::too_large(MAX_SNAPSHOT_BYTES));
     if cosigned.added > 0 {
         write_atomically(path, &file)?;
     }

@@ -6,10 +6,10 @@ use base64::{
 };
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{Cause, FORMAT, Keyring, MAX_LIST_BYTES, PrivateKey, PublicKey, Refusal};
+use super::{Cause, FORMAT, Keyring, MAX_LIST_BYTES, PublicKey, Refusal, Signer};
 use crate::{
     catalog::LATEST_FORMAT,
-    ids::{excerpt, json_error, without_bom},
+    ids::{Invalid, excerpt, json_error, without_bom},
 };
 
 pub const MANIFEST: &str = "application/vnd.semroute.manifest+json";
@@ -59,13 +59,13 @@ impl From<Base64> for String {
 }
 
 impl Envelope {
-    pub(super) fn seal(payload_type: &str, body: &impl Serialize, keys: &[PrivateKey]) -> Self {
+    pub(super) fn seal(payload_type: &str, body: &impl Serialize, keys: &[impl Signer]) -> Result<Self, Invalid> {
         let payload = Base64(serde_json::to_vec(body).expect("a manifest or list is JSON"));
         let mut envelope = Self { payload_type: payload_type.into(), payload, signatures: Vec::new() };
         for key in keys {
-            envelope.sign(key);
+            envelope.sign(key)?;
         }
-        envelope
+        Ok(envelope)
     }
 
     pub fn read(bytes: &[u8]) -> Result<Self, Refusal> {
@@ -92,18 +92,18 @@ impl Envelope {
         self.signatures.len()
     }
 
-    pub fn is_signed_by(&self, key: &PrivateKey) -> bool {
+    pub fn is_signed_by(&self, key: &impl Signer) -> bool {
         !self.signers(&[key.public()]).is_empty()
     }
 
     /// Adds this key's signature. False if it was there already.
-    pub fn sign(&mut self, key: &PrivateKey) -> bool {
+    pub fn sign(&mut self, key: &impl Signer) -> Result<bool, Invalid> {
         let is_new = !self.is_signed_by(key);
         if is_new {
-            let sig = STANDARD.encode(key.sign(&self.signed_bytes()));
+            let sig = STANDARD.encode(key.sign(&self.signed_bytes())?);
             self.signatures.push(Signature { keyid: Some(key.public().id()), sig });
         }
-        is_new
+        Ok(is_new)
     }
 
     /// DSSE's pre-authentication encoding.

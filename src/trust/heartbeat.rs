@@ -7,9 +7,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Envelope, FORMAT, Keyring, PrivateKey, Refusal,
+    Cause, Envelope, FORMAT, Keyring, Refusal, Signer,
     envelope::{HEARTBEAT, expect_authority},
 };
+use crate::ids::Invalid;
 
 pub const MAX_HEARTBEAT_BYTES: usize = 1 << 20;
 /// How far a writer's clock may be ahead. One dated later would stay fresh for longer than `within`.
@@ -38,8 +39,8 @@ impl Heartbeat {
         Envelope::read(file)?.open(HEARTBEAT)
     }
 
-    pub fn sign(&self, keys: &[PrivateKey]) -> Vec<u8> {
-        (Envelope::seal(HEARTBEAT, self, keys).to_json() + "\n").into_bytes()
+    pub fn sign(&self, keys: &[impl Signer]) -> Result<Vec<u8>, Invalid> {
+        Ok((Envelope::seal(HEARTBEAT, self, keys)?.to_json() + "\n").into_bytes())
     }
 
     /// Whoever may sign a revocation list may sign it: both can only stop events.
@@ -112,7 +113,7 @@ impl HeartbeatRule {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::trust::PublicKey;
+    use crate::trust::{PrivateKey, PublicKey};
 
     const AUTHORITY: &str = "urn:example:registry:shop";
 
@@ -135,8 +136,8 @@ mod tests {
         };
         let (oncall, board) = (std::slice::from_ref(&oncall), std::slice::from_ref(&board));
         let rule = rule(7, Some(3));
-        let offer = |second, snapshot, list, keys| {
-            let file = Heartbeat::new(AUTHORITY, at(second), snapshot, list).sign(keys);
+        let offer = |second, snapshot, list, keys: &[PrivateKey]| {
+            let file = Heartbeat::new(AUTHORITY, at(second), snapshot, list).sign(keys).unwrap();
             rule.newest.offer(&file, AUTHORITY, &keyring, at(100)).map_err(|refusal| refusal.cause)
         };
         let why = |second| rule.staleness(AUTHORITY, at(second)).unwrap_or_default();
@@ -155,7 +156,7 @@ mod tests {
         assert!(why(20).ends_with("asks for revocation list 4, and 3 is in force"));
         assert_eq!(HeartbeatRule { list_sequence: None, ..rule.clone() }.staleness(AUTHORITY, at(20)), None);
 
-        let foreign = Heartbeat::new("urn:other", at(12), 1, None).sign(oncall);
+        let foreign = Heartbeat::new("urn:other", at(12), 1, None).sign(oncall).unwrap();
         assert_eq!(rule.newest.offer(&foreign, AUTHORITY, &keyring, at(100)).unwrap_err().cause, Cause::WrongAuthority);
     }
 

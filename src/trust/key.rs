@@ -1,11 +1,19 @@
 //! Ed25519 keys, as the PEM files that openssl makes and reads.
 
-use ed25519_dalek::{Signature, Signer, SigningKey, VerifyingKey};
+use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use openssl::pkey::{Id, PKey};
 
 use crate::ids::{Digest, Invalid, invalid, without_bom};
 
 const HOW_TO_MAKE: &str = "make one with `semroute keygen NAME` or `openssl genpkey -algorithm ed25519`";
+
+/// A private key, or a way to have one sign that is kept elsewhere.
+pub trait Signer {
+    fn public(&self) -> PublicKey;
+
+    /// A signature that verifies under `public`.
+    fn sign(&self, message: &[u8]) -> Result<[u8; 64], Invalid>;
+}
 
 pub struct PrivateKey(SigningKey);
 
@@ -37,9 +45,15 @@ impl PrivateKey {
     pub fn public(&self) -> PublicKey {
         PublicKey(self.0.verifying_key())
     }
+}
 
-    pub(super) fn sign(&self, message: &[u8]) -> [u8; 64] {
-        self.0.sign(message).to_bytes()
+impl Signer for PrivateKey {
+    fn public(&self) -> PublicKey {
+        PrivateKey::public(self)
+    }
+
+    fn sign(&self, message: &[u8]) -> Result<[u8; 64], Invalid> {
+        Ok(self.0.sign(message).to_bytes())
     }
 }
 
@@ -54,7 +68,11 @@ impl PublicKey {
         }
         let key =
             PKey::public_key_from_pem(pem).map_err(|_| invalid!("it is no public key in PEM form: {HOW_TO_MAKE}"))?;
-        match VerifyingKey::from_bytes(&raw_ed25519(key.id(), key.raw_public_key().ok())?) {
+        Self::from_bytes(&raw_ed25519(key.id(), key.raw_public_key().ok())?)
+    }
+
+    pub fn from_bytes(bytes: &[u8; 32]) -> Result<Self, Invalid> {
+        match VerifyingKey::from_bytes(bytes) {
             Ok(key) if !key.is_weak() => Ok(Self(key)),
             Ok(_) => Err(invalid!("it is a weak key, for which anyone can sign: {HOW_TO_MAKE}")),
             Err(_) => Err(invalid!("it is no point of the Ed25519 curve: {HOW_TO_MAKE}")),
@@ -72,7 +90,7 @@ impl PublicKey {
         hex::encode(&Digest::of(self.0.as_bytes()).0[..8])
     }
 
-    pub(super) fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
+    pub fn verifies(&self, message: &[u8], signature: &[u8]) -> bool {
         Signature::from_slice(signature).is_ok_and(|signature| self.0.verify_strict(message, &signature).is_ok())
     }
 }

@@ -21,7 +21,7 @@ pub use contract::breaking_changes;
 pub use delta::{MAX_DELTA_BYTES, make_delta};
 pub use envelope::Envelope;
 pub use heartbeat::{Heartbeat, HeartbeatRule, MAX_HEARTBEAT_BYTES};
-pub use key::{Keyring, PrivateKey, PublicKey};
+pub use key::{Keyring, PrivateKey, PublicKey, Signer};
 pub use meaning::{broken_promises, tolerated_breaks};
 pub use numbers::{FieldNumber, retired_numbers};
 pub use probation::{History, Outline, Print, Probation, RecordKind, Rules, Stage};

@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Cause, Edition, Envelope, FORMAT, Keyring, PrivateKey, Refusal, SnapshotFile,
+    Cause, Edition, Envelope, FORMAT, Keyring, Refusal, Signer, SnapshotFile,
     envelope::{REVOCATIONS, expect_authority},
 };
+use crate::ids::Invalid;
 
 pub const MAX_LIST_BYTES: usize = 16 << 20;
 
@@ -57,9 +58,9 @@ impl RevocationList {
         envelope(file)?.open(REVOCATIONS)
     }
 
-    pub fn sign(&self, keys: &[PrivateKey]) -> Result<Vec<u8>, Refusal> {
-        let file = Envelope::seal(REVOCATIONS, self, keys).to_json() + "\n";
-        Self::unverified(file.as_bytes())?;
+    pub fn sign(&self, keys: &[impl Signer]) -> Result<Vec<u8>, Invalid> {
+        let file = Envelope::seal(REVOCATIONS, self, keys)?.to_json() + "\n";
+        Self::unverified(file.as_bytes()).map_err(Invalid::new)?;
         Ok(file.into_bytes())
     }
 }

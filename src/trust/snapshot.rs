@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::{
-    Cause, Envelope, FieldNumber, Keyring, Manifest, PrivateKey, Refusal, Snapshot,
+    Cause, Envelope, FieldNumber, Keyring, Manifest, Refusal, Signer, Snapshot,
     canonical::{Canonical, inexact_number},
     envelope::{MANIFEST, expect_authority, read_strictly},
 };
 use crate::{
     catalog::Content,
-    ids::{Digest, without_bom},
+    ids::{Digest, Invalid, invalid, without_bom},
 };
 
 pub const MAX_SNAPSHOT_BYTES: usize = 256 << 20;
@@ -144,8 +144,8 @@ pub fn sign_snapshot(
     edition: Edition,
     content: &Content,
     retired_numbers: Vec<FieldNumber>,
-    keys: &[PrivateKey],
-) -> Result<Snapshot, Refusal> {
+    keys: &[impl Signer],
+) -> Result<Snapshot, Invalid> {
     exact_numbers(&content.concepts)?;
     exact_numbers(&content.mappings)?;
     exact_numbers(&content.links)?;
@@ -154,17 +154,18 @@ pub fn sign_snapshot(
     let canonical = Canonical::of(content);
     let manifest = manifest(authority, name, edition, content, canonical.digest());
     let format = if retired_numbers.is_empty() { manifest.format } else { manifest.format.max(2) };
-    let envelope = Envelope::seal(MANIFEST, &Manifest { format, retired_numbers, ..manifest }, keys);
-    let mut snapshot = Snapshot::unverified(join(&envelope, &canonical.text("\n")).into())?;
-    snapshot.signers = envelope.signers(&keys.iter().map(PrivateKey::public).collect::<Vec<_>>());
+    let envelope = Envelope::seal(MANIFEST, &Manifest { format, retired_numbers, ..manifest }, keys)?;
+    let file = join(&envelope, &canonical.text("\n"));
+    let mut snapshot = Snapshot::unverified(file.into()).map_err(|refusal| Invalid::new(refusal.detail))?;
+    snapshot.signers = envelope.signers(&keys.iter().map(Signer::public).collect::<Vec<_>>());
     Ok(snapshot)
 }
 
-fn exact_numbers<T: Serialize>(records: &[T]) -> Result<(), Refusal> {
+fn exact_numbers<T: Serialize>(records: &[T]) -> Result<(), Invalid> {
     for record in records {
         let record = serde_json::to_value(record).expect("a record is JSON");
         if let Some(why) = inexact_number(&record) {
-            return Err(Cause::Malformed.because(format!("in the record {}, {why}", record["id"])));
+            return Err(invalid!("in the record {}, {why}", record["id"]));
         }
     }
     Ok(())

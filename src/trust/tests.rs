@@ -47,7 +47,7 @@ fn binding(accepted: &Accepted) -> Vec<String> {
 
 #[test]
 fn a_signature_is_the_one_that_openssl_makes() {
-    let envelope: Value = serde_json::from_str(&Envelope::seal("t", &json!({}), &[key(7)]).to_json()).unwrap();
+    let envelope: Value = serde_json::from_str(&Envelope::seal("t", &json!({}), &[key(7)]).unwrap().to_json()).unwrap();
     let by_openssl = "RRKp42Sdk0eBfD8G0fd5ZGdMRoyw7yLUMrrSRuzK5Y7YbI5enlgqFaQ5Ga6eVaVI9OHKbM7u3/ZulAj57HrVBw==";
     assert_eq!(envelope["signatures"][0]["sig"], by_openssl);
 }

@@ -1,9 +1,11 @@
 //! What an authority does: `keygen`, `sign`, `revoke`, `cosign` and `diff`.
 
+mod command;
 mod diff;
 mod expiry;
 mod openssl;
 mod revoked;
+mod vault;
 
 use std::os::unix::fs::PermissionsExt;
 
@@ -12,6 +14,7 @@ use serde_json::{Value, json};
 use crate::support::{Output, Workspace, run_page};
 use crate::trust::forge::*;
 
+const HEARTBEAT: &str = "heartbeat.json";
 const MAPPINGS: &str = "catalog/mappings.yaml";
 
 fn manifest(workspace: &Workspace) -> Value {
@@ -25,6 +28,30 @@ fn refused(workspace: &Workspace) -> Output {
     let output = workspace.fail(&["sign", "catalog", "--key", "board.key", "--out", SNAPSHOT]);
     assert_eq!(workspace.read(SNAPSHOT), before);
     output
+}
+
+/// Has each command sign with `signer`, and asserts that `NAME.key` gives the same bytes. The files hold the time, so
+/// each is signed again in place: `cosign` takes a snapshot or a list, and OpenSSL the heartbeat.
+#[track_caller]
+fn assert_signs_as(workspace: &Workspace, key: &str, run_signer: impl Fn(&[&str]) -> Output) {
+    let unsign = |file| {
+        let signed = workspace.read(file);
+        let (head, rest) = signed.split_once(r#""signatures":["#).unwrap();
+        workspace.write(file, &format!(r#"{head}"signatures":[]{}"#, rest.split_once(']').unwrap().1));
+        signed
+    };
+    for (command, file) in [(["sign", "catalog"], SNAPSHOT), (["revoke", SNAPSHOT], LIST)] {
+        run_signer(&[&command[..], &["--out", file]].concat()).expect_status(0);
+        let signed = unsign(file);
+        workspace.run(&["cosign", file, "--key", &format!("{key}.key")]);
+        assert_eq!(unsign(file), signed);
+        run_signer(&["cosign", file]).expect_status(0);
+        assert_eq!(workspace.read(file), signed);
+    }
+    run_signer(&["heartbeat", SNAPSHOT, "--out", HEARTBEAT]).expect_status(0);
+    let heartbeat = read_json(workspace, HEARTBEAT);
+    let by_openssl = resigned(workspace, heartbeat.clone(), key, json!({}));
+    assert_eq!(heartbeat["signatures"][0]["sig"], by_openssl["signatures"][0]["sig"]);
 }
 
 #[test]
