@@ -20,13 +20,14 @@ mod signing;
 mod source;
 mod state;
 mod teams;
+mod workflows;
 
 pub use catalog::*;
 pub use files::{read_limited, write_atomically, write_new};
 pub use heartbeat::sign_heartbeat;
 pub use keys::{make_key, read_private_keys, save_public_key};
 pub use live::*;
-pub use pack::{STARTER_PACK, lay_out_pack, pack_names};
+pub use pack::{STARTER_PACK, is_laid_out, lay_out_pack, pack_names};
 pub use probation::{Ledger, ProbationKeeper, Role, folder_ledger, heed_probation};
 pub use proposal::Proposal;
 pub use revoked::FoundList;
@@ -36,6 +37,7 @@ pub use signing::{
     would_endorse_another,
 };
 pub use teams::{TeamBackend, recall_teams, require_all_teams};
+pub use workflows::Workflows;
 
 /// Runs slow work off the async threads.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

@@ -31,6 +31,11 @@ pub fn pack_names() -> impl Iterator<Item = &'static str> {
     PACKS.dirs().filter_map(|pack| pack.path().to_str())
 }
 
+/// Whether `folder` has the catalog and the config that `lay_out_pack` makes.
+pub fn is_laid_out(folder: &Path) -> bool {
+    folder.join("catalog").is_dir() && folder.join("semroute.yaml").is_file()
+}
+
 /// Makes `folder` ready for `semroute run`: `catalog/`, `semroute.yaml`, a new key, and the snapshot and revocation list
 /// that it signs. Writes nothing if one of these files is there. Returns their paths from `folder`.
 pub fn lay_out_pack(name: &str, folder: &Path) -> anyhow::Result<Vec<PathBuf>> {

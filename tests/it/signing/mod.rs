@@ -6,6 +6,7 @@ mod expiry;
 mod openssl;
 mod revoked;
 mod vault;
+mod workflows;
 
 use std::os::unix::fs::PermissionsExt;
 
