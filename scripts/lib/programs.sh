@@ -91,6 +91,11 @@ fetch_avro() {
   cached avro install_jars avro jars && export SEMROUTE_TEST_AVRO_JARS=$dir/jars
 }
 
+fetch_glue() {
+  remedy="install Java 17 and Maven"
+  cached glue install_jars glue jars && export SEMROUTE_TEST_GLUE_JARS=$dir/jars
+}
+
 fetch_streams() {
   remedy="install Java 17 and Maven"
   cached streams install_jars streams jars && export SEMROUTE_TEST_STREAMS_JARS=$dir/jars
@@ -171,5 +176,5 @@ fetch() {
 }
 
 fetch_all() {
-  fetch kafka apicurio python java avro debezium postgres temporal kcat promtool compose vault helm actionlint node chromium
+  fetch kafka apicurio python java avro glue debezium postgres temporal kcat promtool compose vault helm actionlint node chromium
 }

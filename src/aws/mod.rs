@@ -2,15 +2,19 @@
 
 mod connector;
 
-use std::time::{Duration, SystemTime};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use anyhow::{Context, anyhow};
-use aws_config::{BehaviorVersion, Region, sts::AssumeRoleProvider};
+use aws_config::{BehaviorVersion, Region, SdkConfig, sts::AssumeRoleProvider};
 use aws_credential_types::{Credentials, provider::ProvideCredentials};
 use aws_sigv4::{
     http_request::{SignableBody, SignableRequest, SignatureLocation, SigningInstructions, SigningSettings, sign},
     sign::v4::SigningParams,
 };
+use aws_types::service_config::ServiceConfigKey;
 use reqwest::header::HeaderValue;
 use tokio::sync::Mutex;
 use url::Url;
@@ -19,6 +23,8 @@ use crate::config::AwsConfig;
 
 /// Credentials are fetched anew this long before they expire. Those with no expiry are read again this often.
 const RENEWAL: Duration = Duration::from_secs(300);
+/// After a renewal that has failed, or has given credentials that are due already.
+const ASK_AGAIN: Duration = Duration::from_secs(10);
 const CHAIN_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// One configured identity, whose credentials are kept until they are due.
@@ -31,6 +37,7 @@ pub struct Identity {
 pub struct Session {
     pub region: String,
     credentials: Credentials,
+    sdk: Arc<SdkConfig>,
 }
 
 impl Identity {
@@ -46,8 +53,17 @@ impl Identity {
             return Ok(session.clone());
         }
         let asking = tokio::time::timeout(CHAIN_TIMEOUT, ask_chain(&self.config));
-        let session = asking.await.map_err(|_| anyhow!("AWS gave no credentials within {CHAIN_TIMEOUT:?}"))??;
-        let due = session.expiry().map_or(SystemTime::now() + RENEWAL, |expiry| expiry - RENEWAL);
+        let asked = asking.await.unwrap_or_else(|_| Err(anyhow!("AWS gave no credentials within {CHAIN_TIMEOUT:?}")));
+        let now = SystemTime::now();
+        let session = match (asked, kept.take()) {
+            (Ok(session), _) => session,
+            (Err(error), Some((old, _))) if old.expiry().is_some_and(|expiry| now + ASK_AGAIN < expiry) => {
+                tracing::warn!("AWS's credentials are not renewed yet, and the old ones still hold: {error:#}");
+                old
+            }
+            (Err(error), _) => return Err(error),
+        };
+        let due = session.expiry().map_or(now + RENEWAL, |expiry| (expiry - RENEWAL).max(now + ASK_AGAIN).min(expiry));
         *kept = Some((session.clone(), due));
         Ok(session)
     }
@@ -79,12 +95,24 @@ async fn ask_chain(config: &AwsConfig) -> anyhow::Result<Session> {
             provider.provide_credentials().await.context("AWS's credential chain gave no credentials")?
         }
     };
-    Ok(Session { region, credentials })
+    Ok(Session { region, credentials, sdk: Arc::new(sdk) })
 }
 
 impl Session {
     pub fn expiry(&self) -> Option<SystemTime> {
         self.credentials.expiry()
+    }
+
+    /// The URL of a service whose id is also its host's first label, by the settings that AWS's SDKs heed.
+    pub fn endpoint(&self, service: &str) -> String {
+        let key =
+            ServiceConfigKey::builder().service_id(service).env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
+        let own = key.ok().and_then(|key| self.sdk.service_config()?.load_config(key));
+        own.or_else(|| self.sdk.endpoint_url().map(str::to_owned)).unwrap_or_else(|| {
+            let fips = if self.sdk.use_fips() == Some(true) { "-fips" } else { "" };
+            let domain = domain_of(&self.region, self.sdk.use_dual_stack() == Some(true));
+            format!("https://{service}{fips}.{}.{domain}", self.region)
+        })
     }
 
     /// Adds the headers of Signature Version 4. The request's own headers are signed too.
@@ -121,5 +149,34 @@ impl Session {
         let parameters = SigningParams::builder().identity(&identity).region(&self.region).name(service);
         let parameters = parameters.time(SystemTime::now()).settings(settings).build()?;
         Ok(sign(request, &parameters.into())?.into_parts().0)
+    }
+}
+
+fn domain_of(region: &str, is_dual_stack: bool) -> &'static str {
+    match (region.split('-').next(), is_dual_stack) {
+        (Some("cn"), false) => "amazonaws.com.cn",
+        (Some("cn"), true) => "api.amazonwebservices.com.cn",
+        (Some("eusc"), false) => "amazonaws.eu",
+        (Some("eusc"), true) => "api.amazonwebservices.eu",
+        (_, false) => "amazonaws.com",
+        (_, true) => "api.aws",
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// botocore's rules for Glue give the same.
+    #[test]
+    fn an_endpoint_follows_the_region_and_the_settings() {
+        let endpoint = |region: &str, fips, dual_stack| {
+            let sdk = Arc::new(SdkConfig::builder().use_fips(fips).use_dual_stack(dual_stack).build());
+            let credentials = Credentials::new("key", "secret", None, None, "test");
+            Session { region: region.to_owned(), credentials, sdk }.endpoint("glue")
+        };
+        assert_eq!(endpoint("eu-west-1", false, false), "https://glue.eu-west-1.amazonaws.com");
+        assert_eq!(endpoint("cn-north-1", false, false), "https://glue.cn-north-1.amazonaws.com.cn");
+        assert_eq!(endpoint("us-gov-west-1", true, true), "https://glue-fips.us-gov-west-1.api.aws");
     }
 }

@@ -55,7 +55,9 @@ impl Config {
             retain(input, |key| key != "wrap");
         }
         let registries = root.get_mut("schemaRegistries").filter(|_| reach == Reach::Copy);
-        for (_, registry) in registries.map(Node::entries_mut).unwrap_or_default() {
+        let mut of_glue = Vec::new();
+        for (name, registry) in registries.map(Node::entries_mut).unwrap_or_default() {
+            of_glue.extend(registry.get("glue").and(name.text()).map(str::to_owned));
             // A URL that is known still tells which `dataschema` is the registry's.
             let is_unset = |key| {
                 registry
@@ -63,13 +65,17 @@ impl Config {
                     .is_some_and(|url| !Variables::of(path, &environment).expand(&mut url.clone()).is_empty())
             };
             let unset: Vec<_> = ["url", "directory", "aliases"].into_iter().filter(|key| is_unset(key)).collect();
-            retain(registry, |key| !["auth", "tls", "headers", "timeout"].contains(&key) && !unset.contains(&key));
+            let is_for_calls = |key: &str| ["glue", "auth", "tls", "headers", "timeout"].contains(&key);
+            retain(registry, |key| !is_for_calls(key) && !unset.contains(&key));
         }
         let (file, mut config) = read_tree::<Self>(path, source, root, &environment).map_err(Diagnostics::sorted)?;
         for (name, registry) in config.schema_registries.iter_mut().filter(|_| reach == Reach::Copy) {
             // Until the copy's folder takes its place, this only keeps the registry apart from the others.
             if registry.url.is_none() {
                 registry.directory.get_or_insert_with(|| FilePath(name.into()));
+            }
+            if of_glue.contains(name) {
+                registry.framing = Some(crate::schema::Framing::Glue);
             }
         }
         let mut problems = schema_registry::check(&mut config.schema_registries);

@@ -10,6 +10,7 @@ mod doubts;
 mod each;
 mod earlier;
 mod element;
+mod inflated;
 mod limits;
 mod meaning;
 mod normalize;
@@ -312,6 +313,12 @@ pub fn decide<'a>(
         return refused(Decision::too_large(record, finding, options));
     }
     let schemas = Schemas { registries: &policy.settings().registries, registry: input.registry, source: schemas };
+    if let Some(value) = inflated::event_inside(schemas, record)
+        && let Decisions::One(made) =
+            decide(policy, schemas.source, &Record { value: Some(&value), ..*record }, options)?
+    {
+        return Ok(Decisions::One(made.for_compressed(policy, record)));
+    }
     let read =
         failing_discreetly(|| wrap::reads_personal(policy, input), || wrap::read(input, schemas, record, budget));
     if !policy.trials().is_empty()
@@ -357,6 +364,8 @@ pub fn with_events(
 ) -> Result<(), Trouble> {
     let schemas =
         Schemas { registries: &policy.settings().registries, registry: compiled_input.registry, source: schemas };
+    let inflated = inflated::event_inside(schemas, record);
+    let record = &Record { value: inflated.as_deref().or(record.value), ..*record };
     match wrap::read(compiled_input, schemas, record, &Budget::default())? {
         wrap::Read::Event(event) => visit(&event, &schemas.payload_of(&event)),
         wrap::Read::Wrapped(_, elements) => {

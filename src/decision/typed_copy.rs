@@ -9,7 +9,7 @@ use super::{Output, decider::Decider, normalize::Properties};
 use crate::{
     ids::{Finding, Reason, excerpt},
     policy::{Reach, TypedOutput},
-    schema::{Answer, Format, RouteSchema, Trouble},
+    schema::{Answer, Format, GlueFrame, RouteSchema, SchemaId, Trouble},
     typed::FRAME_BYTES,
 };
 
@@ -31,7 +31,7 @@ pub struct Foreseen {
     schema: Arc<RouteSchema>,
     registry: String,
     /// Or why it is not known.
-    id: Result<u32, String>,
+    id: Result<SchemaId, String>,
     /// The payload as JSON. Empty unless the decision is explained.
     pub(super) json: Vec<u8>,
 }
@@ -68,8 +68,7 @@ impl<'a> Decider<'_, '_, 'a> {
         let answer = self.payload.source().answer(wanted).ok_or_else(|| Trouble::Needs(wanted.clone()))?;
         let (reason, why) = match answer {
             Answer::Registered(id) => {
-                let value = output.message.value.iter_mut().map(Cow::to_mut);
-                value.for_each(|value| value[1..FRAME_BYTES].copy_from_slice(&id.to_be_bytes()));
+                output.message.value.iter_mut().for_each(|value| put_in_frame(id, Cow::to_mut(value)));
                 output.foreseen.iter_mut().for_each(|foreseen| foreseen.id = Ok(id));
                 return Ok(None);
             }
@@ -90,6 +89,15 @@ impl<'a> Decider<'_, '_, 'a> {
                 None
             }
         })
+    }
+}
+
+/// The zero after a Protobuf frame stays under Glue's too: a concept's message sorts before those nested in it.
+#[inline]
+fn put_in_frame(id: SchemaId, value: &mut Vec<u8>) {
+    match id {
+        SchemaId::Confluent(id) => value[1..FRAME_BYTES].copy_from_slice(&id.to_be_bytes()),
+        SchemaId::Glue(id) => drop(value.splice(..FRAME_BYTES, GlueFrame::plain(&id))),
     }
 }
 
@@ -114,7 +122,7 @@ impl fmt::Display for Foreseen {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (format, subject) = (self.schema.format, excerpt(&self.schema.subject));
         match &self.id {
-            Ok(id) => write!(f, "as {format} with schema id {id} of the subject {subject}"),
+            Ok(id) => write!(f, "as {format} with {} of the subject {subject}", id.question()),
             Err(why) => write!(f, "as {format}. The schema's id is not known, as {why}"),
         }
     }

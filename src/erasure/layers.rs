@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 
 use crate::{
     event::{MAX_BYTES, plain_text},
-    schema::{from_base64, is_gzip, without_escapes},
+    schema::{GlueFrame, from_base64, inflate, is_gzip, without_escapes},
 };
 
 const MAX_DEPTH: usize = 16;
@@ -46,6 +46,9 @@ impl<'a> Digger<'a> {
             let unpacked = self.gunzip(bytes);
             return self.finds_at(&unpacked, depth + 1);
         }
+        if let Some(body) = self.inflated(bytes) {
+            return self.finds_at(&body, depth + 1);
+        }
         if let Some(unescaped) = without_escapes(bytes) {
             return self.finds_at(&unescaped, depth + 1);
         }
@@ -58,11 +61,23 @@ impl<'a> Digger<'a> {
         // Gzip can hold text that is longer than itself, and takes 20 bytes at least.
         let decoded = (run.len() > length.min(20)).then(|| from_base64(run)).flatten();
         match decoded {
-            Some(decoded) if plain_text(&decoded).is_some() || is_gzip(&decoded) => self.finds_at(&decoded, depth + 1),
+            Some(decoded) if plain_text(&decoded).is_some() || is_gzip(&decoded) || is_glues_zlib(&decoded) => {
+                self.finds_at(&decoded, depth + 1)
+            }
             Some(noise) if length >= MIN_IN_NOISE && self.finds_at(&noise, depth + 1) => true,
             // The lines are not one value, and any of them may be one.
             _ => run.contains(&b'\n') && run.split(|byte| *byte == b'\n').any(|line| self.finds_in_base64(line, depth)),
         }
+    }
+
+    /// As much as inflates after Glue's frame. None if nothing does, as in noise that starts like that frame.
+    fn inflated(&mut self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let mut body = Vec::new();
+        let packed = bytes.get(GlueFrame::LENGTH..).filter(|_| is_glues_zlib(bytes))?;
+        if inflate(packed, &mut body).is_err() && !body.is_empty() {
+            self.obstacle = Some("it has zlib that is broken, or too large to inflate");
+        }
+        Some(body).filter(|body| !body.is_empty())
     }
 
     /// As much as unpacks.
@@ -78,6 +93,11 @@ impl<'a> Digger<'a> {
         }
         bytes
     }
+}
+
+/// With the first byte of zlib's own header, as Java writes it.
+fn is_glues_zlib(bytes: &[u8]) -> bool {
+    GlueFrame::of(bytes).is_some_and(|frame| frame.is_compressed) && bytes.get(GlueFrame::LENGTH) == Some(&0x78)
 }
 
 #[cfg(test)]
@@ -97,6 +117,13 @@ mod tests {
 
     fn gzip(bytes: &[u8]) -> Vec<u8> {
         let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+        packer.write_all(bytes).unwrap();
+        packer.finish().unwrap()
+    }
+
+    fn by_glue(bytes: &[u8]) -> Vec<u8> {
+        let frame = [&[3, 5][..], &[7; 16]].concat();
+        let mut packer = flate2::write::ZlibEncoder::new(frame, flate2::Compression::default());
         packer.write_all(bytes).unwrap();
         packer.finish().unwrap()
     }
@@ -134,6 +161,16 @@ mod tests {
     fn short_text_is_not_found_in_the_noise_that_a_word_decodes_to() {
         assert!(!search("ann", BASE64_STANDARD.encode(b"\xff\x00ann\xfe").as_bytes()).0);
         assert!(search("ann", format!("Dear all\n{}\n", BASE64_STANDARD.encode("to ann")).as_bytes()).0);
+    }
+
+    #[test]
+    fn text_is_found_in_what_glue_has_compressed() {
+        let packed = by_glue(&b"\x00\x1eann@example.com".repeat(9));
+        for bytes in [packed.clone(), wrapped(packed.clone(), 6)] {
+            assert!(search("ann@example.com", &bytes).0);
+            assert_eq!(search("bob@example.com", &bytes), (false, None));
+        }
+        assert!(search("bob@example.com", &packed[..packed.len() - 2]).1.unwrap().contains("broken"));
     }
 
     #[test]

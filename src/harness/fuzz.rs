@@ -13,7 +13,10 @@ use crate::{
         Header, OwnedRecord,
         held::{Entry, Owner},
     },
-    schema::{Allowed, Framing, NoSchemas, Payload, Registries, SchemaFiles, Step, Validation, read_frame},
+    schema::{
+        Allowed, Answer, Framing, GlueFrame, NoSchemas, Payload, Registries, Registry, SchemaFiles, SchemaRef,
+        SchemaSource, Step, Validation, read_frame,
+    },
     trust,
 };
 
@@ -120,7 +123,7 @@ fn framing(input: &[u8]) {
     });
     let record = record(&[BINARY.as_bytes(), input].concat());
     let value = record.value.as_deref().unwrap_or_default();
-    for framing in [Framing::Confluent, Framing::Apicurio, Framing::ApicurioAsConfluent, Framing::None] {
+    for framing in [Framing::Confluent, Framing::Apicurio, Framing::ApicurioAsConfluent, Framing::Glue, Framing::None] {
         if let Ok(Some(frame)) = read_frame(value, &record.headers, framing) {
             assert!(frame.length <= value.len());
         }
@@ -134,7 +137,34 @@ fn framing(input: &[u8]) {
         if let (Ok(_), Ok(Some(json))) = (payload.check(allowed, Validation::Enforce), payload.to_json(allowed)) {
             serde_json::from_str::<&serde_json::value::RawValue>(&json).unwrap();
         }
+        under_glue(value, allowed);
     }
+}
+
+/// Whatever follows Glue's frame is read the same once it is compressed. Each id names the file of `allowed`.
+fn under_glue(value: &[u8], allowed: &Allowed) {
+    struct OneFile<'a>(&'a Allowed);
+    impl SchemaSource for OneFile<'_> {
+        fn answer(&self, _: &SchemaRef) -> Option<Answer> {
+            self.0.entries()[0].file().cloned().map(Answer::Schema)
+        }
+    }
+    let registries = Registries(vec![Registry { framing: Framing::Glue, ..Registry::default() }]);
+    let source = OneFile(allowed);
+    let read = |value: &[u8]| {
+        let payload = Payload::new(crate::schema::Carrier::Key(value, &[]), &registries, Some(0), &source);
+        payload.to_json(&Allowed::default()).map(|json| json.map(Cow::into_owned)).map_err(|why| why.into_cause())
+    };
+    let as_it_is = read(value);
+    if GlueFrame::of(value).is_some_and(|frame| !frame.is_compressed) {
+        assert_eq!(read(&compressed_by_glue(&value[GlueFrame::LENGTH..])), as_it_is);
+    }
+}
+
+fn compressed_by_glue(body: &[u8]) -> Vec<u8> {
+    let mut packer = flate2::write::ZlibEncoder::new(b"\x03\x050123456789abcdef".to_vec(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut packer, body).unwrap();
+    packer.finish().unwrap()
 }
 
 fn framing_seeds() -> Vec<Vec<u8>> {
@@ -143,6 +173,8 @@ fn framing_seeds() -> Vec<Vec<u8>> {
         b"content-type=application/protobuf\n\n\x0a\x01x\x12\x03\x0a\x01x\x22\x02\x08\x01",
         b"\n\0\0\0\0\x0b\x04\x02\0\x0a\x01x",
         b"\n\x03\x000123456789abcdef\x02x",
+        b"\n\x03\x000123456789abcdef\0\x0a\x01x",
+        &[b"\n", &*compressed_by_glue(b"\x02x\x00\x02\x07\x02")].concat(),
         b"\n\xc3\x0101234567\x02x",
         b"__value_schema_id=\x010123456789abcdef\0\n\nx",
         b"apicurio.value.globalId=\0\0\0\0\0\0\0\x01\napicurio.value.msgType=R\n\nx",

@@ -6,7 +6,7 @@ use super::{ConceptNode, Policy, Reach, Risk, Route};
 use crate::{
     catalog::{Kind, Status},
     ids::{Invalid, excerpt, invalid},
-    schema::{Format, Question, RouteSchema, SchemaRef},
+    schema::{Format, Framing, Question, RouteSchema, SchemaRef},
     typed::Plan,
 };
 
@@ -14,6 +14,7 @@ pub struct TypedOutput {
     pub plan: Plan,
     pub schema: Arc<RouteSchema>,
     pub registry_name: String,
+    pub is_in_glue: bool,
     /// The questions about `schema`, made once for all records.
     pub registration: SchemaRef,
     pub prospect: SchemaRef,
@@ -78,18 +79,28 @@ impl Policy {
         Ok(TypedOutput {
             plan,
             registry_name: registries.0[registry].name.clone(),
+            is_in_glue: self.writes_to_glue(route),
             registration: SchemaRef { registry, question: Question::Registration(schema.clone()) },
             prospect: SchemaRef { registry, question: Question::Prospect(schema.clone()) },
             schema,
         })
     }
 
+    fn writes_to_glue(&self, route: &Route) -> bool {
+        let registries = &self.settings.registries;
+        let registry = registries.for_input(route.schema_registry.as_deref());
+        registry.is_some_and(|registry| registries.0[registry].framing == Framing::Glue)
+    }
+
     /// Confluent's `TopicNameStrategy` where a topic can have one schema only, and else its `TopicRecordNameStrategy`.
+    /// Glue's serializers name a topic's one schema after the topic alone.
     fn subject_of(&self, route: &Route, full_name: &str) -> String {
         let is_alone = || self.settings.routes.iter().filter(|other| other.topic == route.topic).count() == 1;
         match (&route.subject, route.concept.as_slice()) {
             (Some(subject), _) => subject.clone(),
-            (None, [only]) if !only.as_str().ends_with('*') && is_alone() => format!("{}-value", route.topic),
+            (None, [only]) if !only.as_str().ends_with('*') && is_alone() => {
+                format!("{}{}", route.topic, if self.writes_to_glue(route) { "" } else { "-value" })
+            }
             (None, _) => format!("{}-{full_name}", route.topic),
         }
     }

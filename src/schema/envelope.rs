@@ -6,7 +6,7 @@ use std::{borrow::Cow, sync::Arc};
 use super::{
     Allowed, Carrier, Entry, Payload, Schema, SchemaRef, Trouble,
     check::{CheckOutcome, not_allowed},
-    framing::{Mark, read_frame},
+    framing::{Framing, Mark, read_frame},
     marked::framed_by_glue,
     payload::Named,
     reading::Reading,
@@ -81,7 +81,7 @@ impl<'a> Payload<'a> {
     ) -> Result<Option<(Arc<Schema>, SchemaRef)>, Trouble> {
         let (record, length) = (event.record(), event.frame_length().unwrap_or_default());
         let value = record.value.unwrap_or_default();
-        if let Some(Mark::Glue(version)) = Mark::of(value) {
+        if let Some(Mark::Glue(version)) = Mark::of(value).filter(|_| self.framing() != Framing::Glue) {
             return Err(framed_by_glue(&version).into());
         }
         if self.registry.is_none() && allowed.entries().iter().all(|entry| entry.file().is_some()) {

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Artifact, Question, source::is_askable};
+use super::{Artifact, GlueFrame, Question, source::is_askable};
 use crate::{
     ids::{Finding, Reason},
     record::Header,
 };
 
-/// What follows the zero byte that starts a framed value. Bytes alone cannot tell these apart.
+/// How a framed value starts. Bytes alone cannot tell apart those that start with a zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Framing {
@@ -24,6 +24,8 @@ pub enum Framing {
     ApicurioContentId,
     /// A 4-byte global id: Apicurio's serializers with `as-confluent` and `use-id: globalId`.
     ApicurioAsConfluent,
+    /// The byte 3, a byte for the compression, and a 16-byte id: AWS Glue's serializers.
+    Glue,
     /// Values have no prefix. Headers and `dataschema` still name schemas.
     None,
 }
@@ -33,6 +35,7 @@ impl Framing {
         match self {
             Self::Confluent | Self::ApicurioAsConfluent => 4,
             Self::Apicurio | Self::ApicurioContentId => 8,
+            Self::Glue => 16,
             Self::None => 0,
         }
     }
@@ -45,6 +48,8 @@ pub struct Frame<'h> {
     pub length: usize,
     pub message: MessageHint<'h>,
     pub avro: AvroEncoding,
+    /// Whether zlib follows the frame.
+    pub is_compressed: bool,
 }
 
 /// How the serializer that made a frame writes Avro.
@@ -64,7 +69,12 @@ impl<'h> Frame<'h> {
             (None, Question::Id(..) | Question::Guid(_)) => AvroEncoding::Confluent,
             _ => AvroEncoding::Binary,
         };
-        Self { schema, length, message, avro }
+        Self { schema, length, message, avro, is_compressed: false }
+    }
+
+    fn of_glue(GlueFrame { version_id, is_compressed }: GlueFrame) -> Self {
+        let frame = Self::new(Question::GlueVersion(version_id), GlueFrame::LENGTH, MessageHint::Sorted, None);
+        Self { is_compressed, ..frame }
     }
 }
 
@@ -83,9 +93,8 @@ impl Mark {
     #[inline]
     pub fn of(value: &[u8]) -> Option<Self> {
         match value {
-            [3, 0 | 5, rest @ ..] => Some(Self::Glue(*rest.first_chunk()?)),
             [0xc3, 1, rest @ ..] => Some(Self::SingleObject(u64::from_le_bytes(*rest.first_chunk()?))),
-            _ => None,
+            _ => GlueFrame::of(value).map(|frame| Self::Glue(frame.version_id)),
         }
     }
 }
@@ -95,6 +104,8 @@ impl Mark {
 pub enum MessageHint<'h> {
     /// Right after the frame.
     Follows,
+    /// Right after the frame, as Glue's one index among all messages by name.
+    Sorted,
     Indexes(&'h [u8]),
     Name(&'h str),
     /// In Apicurio's header, if there is one, and perhaps at the value's start too.
@@ -124,6 +135,11 @@ pub fn read_frame<'h>(
     headers: &'h [Header<'h>],
     framing: Framing,
 ) -> Result<Option<Frame<'h>>, FrameError> {
+    // Glue's serializers write no headers, so any that are there were left by an earlier producer.
+    if framing == Framing::Glue {
+        let frame = GlueFrame::starts(value).then(|| GlueFrame::of(value).map(Frame::of_glue).ok_or(FrameError::Short));
+        return frame.transpose();
+    }
     let mut encoding = None;
     if headers.iter().any(|header| names_schema(&header.name)) {
         encoding = last_header(headers, "apicurio.value.encoding");

@@ -56,7 +56,7 @@ pub fn key_value<'r>(
     let payload = Payload::new(Carrier::Key(key, &headers), registries, registry, source);
     match payload.carried()?.mark {
         Some(Mark::Glue(_)) => {
-            return Err(unreadable("the key has AWS Glue's framing, and no Glue registry is configured"));
+            return Err(unreadable("the key has AWS Glue's framing, and no Glue registry is configured for its input"));
         }
         Some(Mark::SingleObject(_)) => return Err(unreadable("the key names its schema by a fingerprint")),
         None => {}

@@ -1,5 +1,5 @@
-//! Payloads whose first bytes name a schema outside the configured registries: AWS Glue's framing, and Avro's
-//! single-object encoding.
+//! Payloads whose first bytes name a schema outside the configured registries: AWS Glue's framing on an input with
+//! no Glue registry, and Avro's single-object encoding.
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -95,7 +95,7 @@ pub(super) fn framed_by_glue(version: &[u8; 16]) -> Finding {
     let version = scalar::uuid(version);
     Reason::SchemaUnknown
         .because(format!(
-            "the payload has AWS Glue's framing, with the schema version {version}, and no Glue registry is configured"
+            "the payload has AWS Glue's framing, with the schema version {version}, and no Glue registry is configured for its input"
         ))
-        .mended_by("semroute cannot ask a Glue registry. Have the producer write another framing, or none.")
+        .mended_by("Give its input a registry with `glue`, or a `directory` with `framing: glue`.")
 }

@@ -7,6 +7,7 @@ use super::{
     compiled::Plan,
     cursor::Offsets,
     framing::{AvroEncoding, Framing, MessageHint, read_frame},
+    glue::{GlueFrame, inflate},
     json, scalar,
     walk::{Stop, Walk},
 };
@@ -31,16 +32,16 @@ pub struct JsonReading<'a> {
 pub struct BinaryReading {
     schema: Arc<Schema>,
     start: usize,
-    /// Avro that came in another encoding, as binary. It is read in place of the payload's bytes.
+    /// A body that came compressed, or as Avro in another encoding. It is read in place of the payload's bytes.
     transcoded: Option<Vec<u8>>,
     /// Which of a Protobuf file's messages it is.
     message: usize,
     checked: OnceCell<Result<Offsets, Finding>>,
 }
 
-/// A value in Confluent's framing as JSON, if it is a record or message of this name.
+/// A value in Confluent's or Glue's framing as JSON, if it is a record or message of this name.
 pub fn decode_framed(schema: &Arc<Schema>, value: &[u8], name: &str) -> Result<Option<String>, Finding> {
-    let frame = read_frame(value, &[], Framing::Confluent)?;
+    let frame = read_frame(value, &[], if GlueFrame::starts(value) { Framing::Glue } else { Framing::Confluent })?;
     let reading = frame.map_or(Reading::Absent, |frame| Reading::framed(schema, &value.into(), &frame));
     if reading.name(value)? != Some(name) {
         return Ok(None);
@@ -85,6 +86,9 @@ impl<'a> Reading<'a> {
 
     /// The bytes after a frame, as the serializer that made the frame writes them.
     pub fn framed(schema: &Arc<Schema>, bytes: &Cow<'a, [u8]>, frame: &Frame<'_>) -> Self {
+        if frame.is_compressed {
+            return Self::inflated(schema, &bytes[frame.length..], frame.message);
+        }
         let mut reading = Self::with(schema, bytes, frame.length, frame.message);
         if let (Self::Binary(binary), Plan::Avro(plan)) = (&mut reading, &schema.plan) {
             let body = &bytes[frame.length..];
@@ -96,6 +100,21 @@ impl<'a> Reading<'a> {
                     Err(finding) => return Self::Broken(finding),
                 },
             };
+        }
+        reading
+    }
+
+    fn inflated(schema: &Arc<Schema>, packed: &[u8], hint: MessageHint<'_>) -> Self {
+        let mut body = Vec::new();
+        if let Err(finding) = inflate(packed, &mut body) {
+            return Self::Broken(finding);
+        }
+        let body = Cow::Owned(body);
+        let mut reading = Self::with(schema, &body, 0, hint);
+        if let Self::Binary(binary) = &mut reading {
+            let mut body = body.into_owned();
+            body.drain(..binary.start);
+            binary.transcoded = Some(body);
         }
         reading
     }

@@ -2,6 +2,8 @@
 
 use std::{fmt, sync::Arc};
 
+use serde::{Serialize, Serializer};
+
 use super::{Format, Identity, Schema, Subject, scalar};
 use crate::ids::{Digest, excerpt};
 
@@ -24,6 +26,8 @@ pub enum Question {
     ContentId(u64),
     ContentHash(Arc<str>),
     Artifact(Arc<Artifact>),
+    /// AWS Glue's id of a schema version.
+    GlueVersion([u8; 16]),
     /// All of these versions that exist. Answered by `Answer::Versions`.
     Versions(Arc<Subject>),
     /// Whether a schema is one of these versions. Answered by `Answer::Listed`.
@@ -75,6 +79,31 @@ pub struct Artifact {
     pub version: String,
 }
 
+/// What names a route's schema in a copy's frame. In JSON it is a number, or a UUID's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SchemaId {
+    Confluent(u32),
+    Glue([u8; 16]),
+}
+
+impl SchemaId {
+    pub fn question(self) -> Question {
+        match self {
+            Self::Confluent(id) => Question::Id(id, None),
+            Self::Glue(id) => Question::GlueVersion(id),
+        }
+    }
+}
+
+impl Serialize for SchemaId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Self::Confluent(id) => serializer.serialize_u32(*id),
+            Self::Glue(id) => serializer.serialize_str(&scalar::uuid(id)),
+        }
+    }
+}
+
 #[derive(Clone)]
 pub enum Answer {
     Schema(Arc<Schema>),
@@ -84,7 +113,7 @@ pub enum Answer {
     Listed(u32),
     /// In order, and at least one.
     Subjects(Arc<[String]>),
-    Registered(u32),
+    Registered(SchemaId),
     /// The registry will not have a route's schema. The text is a whole clause.
     Refused(Arc<str>),
     /// The registry itself says no, or holds a schema that cannot be used. The text is a whole clause.
@@ -129,6 +158,7 @@ impl fmt::Display for Question {
                 let Artifact { group, id, version } = &**artifact;
                 write!(f, "artifact {}/{} version {}", excerpt(group), excerpt(id), excerpt(version))
             }
+            Self::GlueVersion(id) => write!(f, "schema version id {}", scalar::uuid(id)),
             Self::Versions(subject) | Self::Lists(subject, _) => subject.fmt(f),
             Self::Subjects(schema) => write!(f, "subject for {schema}"),
             Self::Registration(schema) | Self::Prospect(schema) => {

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use super::document::{Document, Fetched, Refusal, split_context};
 use crate::{
     ids::without_bom,
-    schema::{Identity, Question, parse_uuid},
+    schema::{Identity, Question, SchemaId, parse_uuid},
 };
 
 /// A question reads the folder again once the last reading is this old, so that new files are seen.
@@ -76,6 +76,7 @@ impl Index {
             document.id.map(|id| Question::Id(id, split_context(&subject).0.map(Arc::from))),
             document.id.map(|id| Question::ContentId(id.into())).filter(|_| split_context(&subject).0.is_none()),
             document.guid.as_deref().and_then(parse_uuid).map(Question::Guid),
+            document.glue_id().map(Question::GlueVersion),
             document.global_id.map(Question::GlobalId),
             Some(Question::ContentHash(hex::encode(Sha256::digest(&document.schema)).into())),
         ];
@@ -106,7 +107,7 @@ impl Index {
         let wanted = self.document(question)?;
         let context = |document: &Document| Some(split_context(document.subject.as_deref()?).0?.to_owned());
         let is_same = |other: &&Arc<Document>| {
-            (other.id, &other.guid, &other.schema) == (wanted.id, &wanted.guid, &wanted.schema)
+            (other.id, other.unique_id(), &other.schema) == (wanted.id, wanted.unique_id(), &wanted.schema)
                 && context(other) == context(&wanted)
         };
         match question {
@@ -116,10 +117,15 @@ impl Index {
     }
 
     /// Of the version that has this text, as far as that shows without compiling either.
-    pub fn id_of(&self, subject: &str, text: &str) -> Option<u32> {
+    pub fn id_of(&self, subject: &str, text: &str) -> Option<SchemaId> {
         let wanted = Identity::new(text, &[], None, None);
         let version = |number: &u32| self.documents.get(&Question::Version(plain(subject).into(), *number));
-        self.subjects.get(plain(subject))?.iter().filter_map(version).find(|one| one.identity().is(&wanted))?.id
+        self.subjects
+            .get(plain(subject))?
+            .iter()
+            .filter_map(version)
+            .find(|one| one.identity().is(&wanted))?
+            .id_in_frames()
     }
 
     pub fn versions(&self, subject: &str) -> Fetched<Vec<u32>> {
@@ -141,6 +147,11 @@ pub fn registries_in(copy: &Path) -> anyhow::Result<Vec<String>> {
         );
     }
     Ok(if is_nested { names } else { Vec::new() })
+}
+
+/// Whether a copy is that of a Glue registry. One that cannot be read says so when it is opened.
+pub fn is_of_glue(copy: &Path) -> bool {
+    Index::read(copy).is_ok_and(|index| index.documents.keys().any(|name| matches!(name, Question::GlueVersion(_))))
 }
 
 /// A subject's name without the default context.

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::schema::{Artifact, Format, Identity, Reference};
+use crate::schema::{Artifact, Format, Identity, Reference, SchemaId, parse_uuid};
 
 /// A registry's answer about one schema, and the format of a file in a schema directory.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub struct Document {
     pub id: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub guid: Option<String>,
+    /// Glue's id, which no other version has in any registry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub schema_version_id: Option<String>,
     /// Apicurio's other id, which its Confluent API does not tell.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub global_id: Option<u64>,
@@ -33,7 +36,19 @@ impl Document {
     }
 
     pub fn identity(&self) -> Identity {
-        Identity::new(&self.schema, self.references(), self.id, self.guid.as_deref())
+        Identity::new(&self.schema, self.references(), self.id, self.unique_id())
+    }
+
+    pub fn unique_id(&self) -> Option<&str> {
+        self.guid.as_deref().or(self.schema_version_id.as_deref())
+    }
+
+    pub fn glue_id(&self) -> Option<[u8; 16]> {
+        parse_uuid(self.schema_version_id.as_deref()?)
+    }
+
+    pub fn id_in_frames(&self) -> Option<SchemaId> {
+        self.glue_id().map(SchemaId::Glue).or(self.id.map(SchemaId::Confluent))
     }
 }
 

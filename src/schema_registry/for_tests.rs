@@ -14,7 +14,7 @@ use super::{RegistryFinder, RegistryNeed, SchemaCache, TestRegistries, directory
 use crate::{
     catalog::{Diagnostic, Diagnostics},
     config::{Config, FilePath, Reach, SchemaRegistryConfig},
-    schema::{Answer, SchemaRef, SchemaSource},
+    schema::{Answer, Framing, SchemaRef, SchemaSource},
 };
 
 /// By a registry's place, its first failure to answer.
@@ -101,7 +101,9 @@ impl<'s> RegistrySearch<'s> {
             }
             let registry = |name: String| {
                 let aliases = need.urls.iter().cloned().collect();
-                (name.clone(), SchemaRegistryConfig { directory: at(&name), aliases, ..Default::default() })
+                let directory = at(&name);
+                let framing = directory.iter().any(|own| directory::is_of_glue(&own.0)).then_some(Framing::Glue);
+                (name, SchemaRegistryConfig { directory, aliases, framing, ..Default::default() })
             };
             Config { schema_registries: names.into_iter().map(registry).collect(), ..Config::default() }
         });

@@ -6,6 +6,8 @@ mod client;
 mod directory;
 mod document;
 mod for_tests;
+#[cfg_attr(not(feature = "aws"), path = "glue/absent.rs")]
+mod glue;
 mod probe;
 mod pull;
 mod registry;

@@ -12,11 +12,14 @@ use super::{
     client::{Client, Paging, REQUESTS_AT_ONCE},
     directory::Directory,
     document::{Document, Fetched, Refusal, optional, qualified, split_context},
+    glue::Glue,
 };
 use crate::{
     config::SchemaRegistryConfig,
     ids::excerpt,
-    schema::{Answer, Identity, MAX_SCHEMA_BYTES, Origin, Question, RouteSchema, Schema, Source, Subject, Versions},
+    schema::{
+        Answer, Identity, MAX_SCHEMA_BYTES, Origin, Question, RouteSchema, Schema, SchemaId, Source, Subject, Versions,
+    },
 };
 
 const MAX_REFERENCES: usize = 1000;
@@ -35,6 +38,7 @@ pub struct Registry {
 enum Backend {
     Directory(Directory),
     Http(Box<Client>),
+    Glue(Box<Glue>),
 }
 
 struct Recent {
@@ -51,19 +55,24 @@ impl Recent {
 
 impl Registry {
     pub fn new(name: &str, config: &SchemaRegistryConfig) -> anyhow::Result<Self> {
-        let backend = match &config.directory {
-            Some(path) => Backend::Directory(Directory::open(&path.0)?),
-            None => Backend::Http(Box::new(Client::new(config.url.as_deref().unwrap_or_default(), config)?)),
+        let backend = match (&config.directory, &config.glue) {
+            (Some(path), _) => Backend::Directory(Directory::open(&path.0)?),
+            (None, Some(glue)) => Backend::Glue(Box::new(Glue::new(glue, config)?)),
+            (None, None) => Backend::Http(Box::new(Client::new(config.url.as_deref().unwrap_or_default(), config)?)),
         };
         Ok(Self { name: name.to_owned(), context: config.context.clone(), backend, recent: Mutex::new(Recent::new()) })
     }
 
     pub fn is_remote(&self) -> bool {
-        matches!(self.backend, Backend::Http(_))
+        !matches!(self.backend, Backend::Directory(_))
     }
 
     pub async fn probe(&self) -> Fetched<()> {
-        if let Backend::Http(client) = &self.backend { client.probe().await } else { Ok(()) }
+        match &self.backend {
+            Backend::Directory(_) => Ok(()),
+            Backend::Http(client) => client.probe().await,
+            Backend::Glue(glue) => glue.probe().await,
+        }
     }
 
     pub async fn answer(&self, question: &Question) -> Answer {
@@ -84,7 +93,8 @@ impl Registry {
     async fn id_of(&self, question: &Question, schema: &RouteSchema, registers: bool) -> Answer {
         let (name, subject) = (&self.name, self.qualified(&schema.subject));
         let id = match &self.backend {
-            Backend::Http(client) => client.id_of(&subject, schema, registers).await,
+            Backend::Http(client) => client.id_of(&subject, schema, registers).await.map(SchemaId::Confluent),
+            Backend::Glue(glue) => glue.id_of(schema, registers).await.map(SchemaId::Glue),
             Backend::Directory(directory) => {
                 let id = directory.index().await.map(|index| index.id_of(&subject, &schema.text));
                 let why = "it is a `directory`, which lacks the schema and takes none";
@@ -128,6 +138,7 @@ impl Registry {
             (Question::Artifact(artifact), _) => vec![artifact.id.clone()],
             (schema, Backend::Directory(directory)) => directory.index().await?.subjects_of(&schema)?,
             (schema, Backend::Http(client)) => client.subjects_of(&schema).await?,
+            (schema, Backend::Glue(_)) => self.document(&schema).await?.subject.iter().cloned().collect(),
         };
         let plain = |subject: &String| match split_context(subject) {
             (context, name) if context.is_none() || context == self.context.as_deref() => name.to_owned(),
@@ -139,15 +150,15 @@ impl Registry {
 
     pub async fn document(&self, question: &Question) -> Fetched<Arc<Document>> {
         let question = self.in_context(question);
-        let client = match &self.backend {
-            Backend::Directory(directory) => return directory.index().await?.document(&question),
-            Backend::Http(client) => client,
-        };
         if let Some(document) = self.recent().versions.get(&question) {
             return Ok(document.clone());
         }
-        let document = Arc::new(client.document(&question).await?);
-        if matches!(question, Question::Version(..)) {
+        let document = Arc::new(match &self.backend {
+            Backend::Directory(directory) => return directory.index().await?.document(&question),
+            Backend::Http(client) => client.document(&question).await?,
+            Backend::Glue(glue) => glue.document(&question).await?,
+        });
+        if matches!(question, Question::Version(..) | Question::GlueVersion(_)) {
             let mut recent = self.recent();
             recent.size += document.schema.len() + 512;
             recent.versions.insert(question, document.clone());
@@ -171,6 +182,7 @@ impl Registry {
         match &self.backend {
             Backend::Directory(directory) => Ok(directory.index().await?.subjects.keys().cloned().collect()),
             Backend::Http(client) => client.subjects(self.context.as_deref()).await,
+            Backend::Glue(glue) => glue.schemas().await,
         }
     }
 
@@ -184,6 +196,7 @@ impl Registry {
         match &self.backend {
             Backend::Directory(directory) => directory.index().await?.versions(&self.qualified(subject)),
             Backend::Http(client) => client.versions(&self.qualified(subject), Paging::Always).await,
+            Backend::Glue(glue) => glue.versions(subject).await,
         }
     }
 
@@ -193,6 +206,7 @@ impl Registry {
             (Versions::Listed(listed), _) => listed.clone(),
             (_, Backend::Directory(directory)) => directory.index().await?.versions(&self.qualified(subject))?,
             (_, Backend::Http(client)) => client.versions(&self.qualified(subject), Paging::IfLong).await?,
+            (_, Backend::Glue(glue)) => glue.versions(subject).await?,
         };
         numbers.sort_unstable_by(|a, b| b.cmp(a));
         match versions {
@@ -253,7 +267,11 @@ impl Registry {
             _ => document.subject.as_deref().and_then(|subject| split_context(subject).0),
         };
         let references = self.references(&document, context).await?;
-        let label = question.to_string();
+        // Glue's console and a mapping both go by the name and the number.
+        let label = match (question, &document.subject, document.version) {
+            (Question::GlueVersion(_), Some(name), Some(number)) => format!("{} version {number}", excerpt(name)),
+            _ => question.to_string(),
+        };
         let (done, compiled) = tokio::sync::oneshot::channel();
         let compile = move || {
             let sources: Vec<_> = references.iter().map(|(name, used)| Source { name, text: &used.schema }).collect();

@@ -8,14 +8,14 @@ use super::SchemaCache;
 use crate::{
     ids::{ConceptId, Invalid, excerpt},
     policy::{Named, OutputFormat, Policy, TypedOutput},
-    schema::{Answer, Question, RouteSchema, SchemaRef},
+    schema::{Answer, Question, RouteSchema, SchemaId, SchemaRef},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum State {
     Registered,
-    /// The registry lacks it, and would take it.
+    /// The registry lacks it, and would take it as far as it tells.
     Unregistered,
     Incompatible,
     Unavailable,
@@ -41,12 +41,15 @@ pub struct Standing {
     pub registry: Option<String>,
     pub subject: Option<String>,
     pub state: State,
-    pub id: Option<u32>,
+    pub id: Option<SchemaId>,
     /// Why it has no id, as a clause.
     pub detail: Option<String>,
     /// Whether the route leaves registering to `semroute schemas register`.
     #[serde(skip)]
     pub only_looks_up: bool,
+    /// Glue cannot say whether it would take a schema.
+    #[serde(skip)]
+    is_in_glue: bool,
 }
 
 impl Standing {
@@ -70,6 +73,7 @@ impl Standing {
             id,
             detail,
             only_looks_up: named.route.register == Some(false),
+            is_in_glue: typed.is_some_and(|typed| typed.is_in_glue),
         }
     }
 
@@ -85,7 +89,11 @@ impl fmt::Display for Standing {
         let (subject, detail) = (excerpt(self.subject.as_deref().unwrap_or_default()), self.detail.as_deref());
         match (self.state, self.id, detail.unwrap_or_default()) {
             (_, Some(id), _) => {
-                write!(f, "route `{route}` writes {concept} with schema id {id} of the subject {subject}")
+                write!(f, "route `{route}` writes {concept} with {} of the subject {subject}", id.question())
+            }
+            (State::Unregistered, ..) if !self.only_looks_up && self.is_in_glue => {
+                write!(f, "route `{route}` writes {concept} with a new schema, ")?;
+                write!(f, "whose compatibility with {subject} Glue checks only when it is registered")
             }
             (State::Unregistered, ..) if !self.only_looks_up => {
                 write!(f, "route `{route}` writes {concept} with a new schema, which the subject {subject} would take")

@@ -5,14 +5,14 @@ use crate::{
     ids::{Reason, excerpt},
     policy::Policy,
     record::{OwnedRecord, REGISTRY_HEADER, Record},
-    schema::{Answer, Format, Question, SchemaRef, SchemaSource, Trouble, decode_framed},
+    schema::{Answer, Format, GlueFrame, SchemaId, SchemaRef, SchemaSource, Trouble, decode_framed},
     typed::{FRAME_BYTES, as_normalized, full_name},
 };
 
 pub struct TypedCopy<'r> {
     event: Event<'r>,
     registry: &'r str,
-    id: u32,
+    id: SchemaId,
     value: &'r [u8],
 }
 
@@ -20,7 +20,10 @@ impl<'r> TypedCopy<'r> {
     /// None for any other route's copy.
     pub fn of(record: &Record<'r>) -> Option<Self> {
         let (registry, value) = (record.header(REGISTRY_HEADER)?.value_text()?, record.value?);
-        let id = u32::from_be_bytes(*value.strip_prefix(&[0])?.first_chunk()?);
+        let id = match GlueFrame::of(value) {
+            Some(GlueFrame { version_id, is_compressed: false }) => SchemaId::Glue(version_id),
+            _ => SchemaId::Confluent(u32::from_be_bytes(*value.strip_prefix(&[0])?.first_chunk()?)),
+        };
         Some(Self { event: Event::read(record).ok()?, registry, id, value })
     }
 
@@ -29,7 +32,8 @@ impl<'r> TypedCopy<'r> {
         let attribute = |name| self.event.attribute(name);
         let is_its = |format: &Format| attribute("datacontenttype") == Some(format.media_type());
         let Some(format) = [Format::Avro, Format::Protobuf].into_iter().find(is_its) else {
-            return Ok(self.value[FRAME_BYTES..].to_vec());
+            let frame = if let SchemaId::Glue(_) = self.id { GlueFrame::LENGTH } else { FRAME_BYTES };
+            return Ok(self.value[frame..].to_vec());
         };
         let concept = attribute("semantictype").or(attribute("semanticcandidate")).unwrap_or_default();
         let decoded = self.decode(policy, schemas, &full_name(concept).unwrap_or_default())?;
@@ -42,7 +46,7 @@ impl<'r> TypedCopy<'r> {
         let registries = &policy.settings().registries;
         let candidates = registries.for_input(Some(self.registry)).map_or(0..registries.0.len(), |own| own..own + 1);
         for registry in candidates {
-            let wanted = SchemaRef { registry, question: Question::Id(self.id, None) };
+            let wanted = SchemaRef { registry, question: self.id.question() };
             match schemas.answer(&wanted).ok_or(Trouble::Needs(wanted))? {
                 Answer::Schema(schema) if let Some(json) = decode_framed(&schema, self.value, name)? => {
                     return Ok(json);
@@ -51,9 +55,9 @@ impl<'r> TypedCopy<'r> {
                 _ => {}
             }
         }
-        let (id, registry) = (self.id, excerpt(self.registry));
+        let (id, registry) = (self.id.question(), excerpt(self.registry));
         let cause = format!(
-            "the copy was written as {name} with schema id {id} of the registry {registry}, and no registry of the config has that schema"
+            "the copy was written as {name} with {id} of the registry {registry}, and no registry of the config has that schema"
         );
         Err(Reason::SchemaUnknown.because(cause).mended_by(REPLAY).into())
     }

@@ -8,14 +8,16 @@ use super::{
 };
 use crate::{
     decision,
+    event::Event,
     ids::Reason,
     policy::Policy,
-    schema::{Framing, NoSchemas, Registries, Registry},
+    record::OwnedRecord,
+    schema::{Framing, GlueFrame, NoSchemas, Registries, Registry},
     trust::Authority,
 };
 
 /// Only a config tells a registry's framing. The others differ from these in the kind of id alone.
-const FRAMINGS: [Framing; 3] = [Framing::Confluent, Framing::Apicurio, Framing::None];
+const FRAMINGS: [Framing; 4] = [Framing::Glue, Framing::Confluent, Framing::Apicurio, Framing::None];
 /// Where the path of a schema starts in a registry's URL.
 const SCHEMA_PATHS: [&str; 6] =
     ["/contexts/", "/schemas/ids/", "/schemas/guids/", "/subjects/", "/ids/globalIds/", "/ids/contentIds/"];
@@ -32,7 +34,7 @@ pub struct Probe<'p> {
     names: &'p BTreeSet<String>,
     urls: &'p BTreeSet<String>,
     /// One for each of `FRAMINGS`.
-    policies: [OnceCell<Policy>; 3],
+    policies: [OnceCell<Policy>; 4],
 }
 
 impl<'p> Probe<'p> {
@@ -48,7 +50,9 @@ impl<'p> Probe<'p> {
     /// The verdict if no registry turns up. `plain` is the batch's policy with no registries.
     pub fn judge(&self, judge: &Judge<'_>, case: &Case<'_>, plain: &Policy) -> (Verdict, Option<Need>) {
         let (alone, mut need) = (judge.judge(case.prepared, plain), None);
-        for (framing, policy) in FRAMINGS.into_iter().zip(&self.policies) {
+        let is_glues = case.prepared.records.iter().any(has_glues_frame);
+        let framings = FRAMINGS.into_iter().zip(&self.policies);
+        for (framing, policy) in framings.filter(|(framing, _)| (*framing == Framing::Glue) == is_glues) {
             let probed = judge.judge(case.prepared, policy.get_or_init(|| self.policy(framing)));
             if probed.reasons != alone.reasons {
                 need = Some(Need { registry: probed.registry.clone() });
@@ -71,6 +75,12 @@ impl<'p> Probe<'p> {
         let names = self.names.iter().cloned().chain(self.names.is_empty().then(String::new));
         self.batch.recompile(self.authorities, Registries(names.map(registry).collect()))
     }
+}
+
+fn has_glues_frame(record: &OwnedRecord) -> bool {
+    let record = record.view();
+    let data = Event::read(&record).ok().and_then(|event| event.data_bytes().ok()?);
+    [record.key, record.value, data.as_deref()].into_iter().flatten().any(|bytes| GlueFrame::of(bytes).is_some())
 }
 
 pub fn registry_names(authorities: &[Authority]) -> BTreeSet<String> {

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 
 use super::*;
-use crate::schema::{Answer, Question, Registries, Registry};
+use crate::schema::{Answer, Question, Registries, Registry, SchemaId};
 
 pub(super) const FORMATS: [&str; 4] = ["avro", "protobuf", "json-schema", "json"];
 
@@ -21,7 +21,7 @@ impl<F: Fn(&str) -> Answer> SchemaSource for Ids<F> {
 }
 
 pub(super) fn registered() -> Ids<impl Fn(&str) -> Answer> {
-    Ids(|_: &str| Answer::Registered(7), RefCell::default())
+    Ids(|_: &str| Answer::Registered(SchemaId::Confluent(7)), RefCell::default())
 }
 
 pub(super) fn with_registry(content: Json, routes: Json) -> Policy {
@@ -120,7 +120,9 @@ fn only_a_decision_for_writing_has_a_schema_registered_or_needs_an_id() {
         (Answer::Missing("it lacks it".into()), "schema_unknown", all),
         (Answer::Refused("it refuses it".into()), "schema_incompatible", others),
     ] {
-        let by_subject = |subject: &str| if subject == "avro-value" { answer.clone() } else { Answer::Registered(7) };
+        let by_subject = |subject: &str| {
+            if subject == "avro-value" { answer.clone() } else { Answer::Registered(SchemaId::Confluent(7)) }
+        };
         let ids = Ids(by_subject, RefCell::default());
         assert_eq!(fate(&policy, &ids, "1", &Options::at(NOW)).0, all);
         assert!(ids.1.take().is_empty());

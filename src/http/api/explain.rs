@@ -51,7 +51,7 @@ fn decisions(generator: &mut SchemaGenerator) -> Schema {
     let (text, optional) = (json!({"type": "string"}), json!({"type": ["string", "null"]}));
     let step =
         json!({"step": text, "route": text, "ok": {"type": "boolean"}, "skipped": {"type": "boolean"}, "detail": text});
-    let typed = json!({"format": text, "registry": text, "subject": text, "id": {"type": ["integer", "null"]}, "base64": optional});
+    let typed = json!({"format": text, "registry": text, "subject": text, "id": {"type": ["integer", "string", "null"]}, "base64": optional});
     let output = json!({
         "route": text, "topic": text, "key": optional, "headers": {"type": "array"}, "payload": optional,
         "typed": {"type": "object", "properties": typed},

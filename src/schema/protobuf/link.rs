@@ -42,7 +42,9 @@ fn link(files: &Files) -> Result<Plan, Invalid> {
             messages.push(linker.message(declared, &seen).map_err(in_file(place))?);
         }
     }
-    Ok(Plan { messages, enums: linker.enums, outermost })
+    let mut sorted: Vec<_> = (0..messages.len()).filter(|place| messages[*place].is_own).collect();
+    sorted.sort_by_key(|place| &messages[*place].name);
+    Ok(Plan { messages, enums: linker.enums, outermost, sorted })
 }
 
 struct Linker<'a> {

@@ -20,6 +20,7 @@ impl Plan {
             MessageHint::Indexes(indexes) => (self.by_indexes(indexes)?.0, payload),
             MessageHint::Name(name) => (self.message_named(name).ok_or_else(|| no_such_message(name))?, payload),
             MessageHint::Follows => self.or_by_reference(self.by_indexes(payload), None, payload)?,
+            MessageHint::Sorted => self.by_sorted_index(payload)?,
             MessageHint::Apicurio(name) => self.or_by_reference(self.named_or_indexed(name, payload), name, payload)?,
         };
         Ok((message, payload.len() - rest.len()))
@@ -51,7 +52,6 @@ impl Plan {
 
     /// Confluent's way: a count, then the message's index at each level. A count of zero stands for `[0]`.
     fn by_indexes<'p>(&self, mut rest: &'p [u8]) -> Read<Choice<'p>> {
-        let out_of_range = || Flaw::new("has a message index that is out of range");
         let count = unzigzag(varint(&mut rest)?);
         let (mut choices, mut chosen) = (&self.outermost, self.outermost.first().filter(|_| count == 0));
         for _ in 0..count {
@@ -61,6 +61,13 @@ impl Plan {
             (choices, chosen) = (&self.messages[*message].nested, Some(message));
         }
         Ok((*chosen.ok_or_else(out_of_range)?, rest))
+    }
+
+    /// Glue's way: one index, with no zigzag.
+    fn by_sorted_index<'p>(&self, mut rest: &'p [u8]) -> Read<Choice<'p>> {
+        let message = usize::try_from(varint(&mut rest)?).ok().and_then(|index| self.sorted.get(index));
+        let message = message.filter(|message| !self.messages[**message].is_map_entry).ok_or_else(out_of_range)?;
+        Ok((*message, rest))
     }
 
     /// The message of a name that Apicurio wrote, which has no package and no outer messages. With `send-indexes`,
@@ -134,6 +141,10 @@ fn reference(mut rest: &[u8]) -> Option<(&str, &[u8])> {
     let is_name = varint(&mut name).ok()? == name.len() as u64
         && name.iter().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(byte));
     Some((str::from_utf8(name).ok().filter(|_| is_name)?, rest))
+}
+
+fn out_of_range() -> Box<Flaw> {
+    Flaw::new("has a message index that is out of range")
 }
 
 fn no_such_message(name: &str) -> Box<Flaw> {

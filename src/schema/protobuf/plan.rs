@@ -10,6 +10,8 @@ pub struct Plan {
     pub(super) enums: Vec<Vec<(i32, Arc<[String]>)>>,
     /// The file's own outermost messages, in their order.
     pub(super) outermost: Vec<usize>,
+    /// All of the file's own messages, nested ones and map entries too, by full name.
+    pub(super) sorted: Vec<usize>,
 }
 
 pub(super) struct Message {

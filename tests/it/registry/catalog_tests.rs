@@ -293,7 +293,6 @@ fn what_no_schema_could_make_true_fails_with_no_registry() {
     let bare = json!({"payload_base64": BASE64_STANDARD.encode(framed(1, O_1))});
     let wrapped = |wrapper, event, expect| with(test(event, expect), "wrap", wrapper);
     let routed = json!({"outcome": "routed"});
-    let glue = [&[3, 0][..], &[7; 16], O_1].concat();
     for (wrong, words) in [
         (test(record("placed", br#"{"orderId": "o-1"}"#), json!({"data": {"orderId": "o-2"}})), "`orderId` is \"o-1\""),
         (avro("placed", json!({"reason": "semantic_mapping_missing"})), "no schema could make it"),
@@ -308,14 +307,16 @@ fn what_no_schema_could_make_true_fails_with_no_registry() {
         (wrapped("single", bare.clone(), json!({"mapping": "gone"})), "no mapping that is `gone`"),
         (wrapped("single", bare.clone(), json!([routed, routed])), "expects 2 events and holds 1"),
         (wrapped("batch", json!([bare, bare]), routed.clone()), "holds at least 2"),
-        (test(record("paid", &glue), json!({"concept": "t:event/paid"})), "AWS Glue"),
         (test(json!([]), json!([])), "it holds no event"),
     ] {
         write_tests(&workspace, &[wrong]);
         workspace.fail(&["check", "c"]).expect_text("1 test failed").expect_text(words);
     }
-    write_tests(&workspace, &[test(record("paid", &glue), json!({"reason": "schema_unknown"}))]);
-    assert_eq!(tally(&workspace, &[]), [1, 0, 0], "no registry could read it");
+    let glue = [&[3, 0][..], &[7; 16], O_1].concat();
+    write_tests(&workspace, &[test(record("paid", &glue), json!({"concept": "t:event/paid"}))]);
+    assert_eq!(tally(&workspace, &[]), [0, 0, 1], "a Glue registry could read it");
+    store(&workspace, &[version("orders", 1, 1, ORDER)]);
+    workspace.fail(&["check", "c", "--schemas", "registry"]).expect_text("1 test failed").expect_text("AWS Glue");
 }
 
 #[test]
