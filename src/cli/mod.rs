@@ -9,6 +9,7 @@ mod demo;
 mod diff;
 mod discarding;
 mod discover;
+mod doctor;
 mod erase;
 mod explain;
 mod export;
@@ -65,6 +66,7 @@ enum Command {
     Demo(demo::Args),
     Init(init::Args),
     Check(check::Args),
+    Doctor(doctor::Args),
     Keygen(keygen::Args),
     Sign(sign::Args),
     Revoke(revoke::Args),
@@ -98,8 +100,8 @@ pub fn main() -> ExitCode {
     global.names_config = matches.value_source("config") != Some(ValueSource::DefaultValue);
     let level = match command {
         Command::Run(_) | Command::Serve(_) => Level::INFO,
-        // It shows its held events itself.
-        Command::Demo(_) => Level::ERROR,
+        // They show held events and failed connections themselves.
+        Command::Demo(_) | Command::Doctor(_) => Level::ERROR,
         _ => Level::WARN,
     };
     crate::telemetry::init_logs(global.json, level);
@@ -107,6 +109,7 @@ pub fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args, &global),
         Command::Init(args) => init::run(args, &global),
         Command::Check(args) => check::run(args, &global),
+        Command::Doctor(args) => doctor::run(args, &global),
         Command::Keygen(args) => keygen::run(args, &global),
         Command::Sign(args) => sign::run(args, &global),
         Command::Revoke(args) => revoke::run(args, &global),

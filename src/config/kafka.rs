@@ -1,11 +1,15 @@
 //! The clusters, and semroute's own topics on them.
 
+mod oauth;
+mod services;
+
 use std::{collections::BTreeMap, num::NonZeroU16, path::Path};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Problem, Secret, WaitFor};
+pub use self::oauth::{Assertion, JWT_BEARER_GRANT, OAUTH_CLIENT_SECRET, OAUTH_URL, TokenEndpoint, TokenSource};
+use super::{AwsConfig, Problem, Secret, WaitFor};
 use crate::ids::{Invalid, printable};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
@@ -15,22 +19,9 @@ pub struct Cluster {
     pub brokers: String,
     /// librdkafka properties, such as `security.protocol` or `sasl.username`. Those that would break the guarantee are refused.
     pub properties: BTreeMap<String, Secret>,
+    /// Log in to Amazon MSK with IAM. `{}` will do: the region defaults to that in the brokers' names.
+    pub iam: Option<AwsConfig>,
 }
-
-pub const OAUTH_URL: &str = "sasl.oauthbearer.token.endpoint.url";
-pub const OAUTH_CLIENT_ID: &str = "sasl.oauthbearer.client.id";
-pub const OAUTH_CLIENT_SECRET: &str = "sasl.oauthbearer.client.secret";
-
-/// librdkafka's names for the client credentials grant, which semroute carries out itself.
-const OAUTH: [&str; 7] = [
-    OAUTH_URL,
-    OAUTH_CLIENT_ID,
-    OAUTH_CLIENT_SECRET,
-    "sasl.oauthbearer.method",
-    "sasl.oauthbearer.scope",
-    "sasl.oauthbearer.extensions",
-    "https.ca.location",
-];
 
 /// Properties that semroute sets: their names, the values that agree with it, and why no other will do.
 const RESERVED: &[(&[&str], &[&str], &str)] = &[
@@ -75,7 +66,30 @@ impl Cluster {
     /// The properties to hand to librdkafka.
     pub fn client_properties(&self) -> impl Iterator<Item = (&str, &str)> {
         let properties = self.properties.iter().map(|(name, value)| (name.as_str(), value.expose()));
-        properties.filter(|(name, _)| !OAUTH.contains(name) && reserved(name).is_none())
+        properties.filter(|(name, _)| !oauth::NAMES.contains(name) && reserved(name).is_none())
+    }
+
+    /// In lower case.
+    pub fn security_protocol(&self) -> String {
+        self.property("security.protocol").unwrap_or("plaintext").to_lowercase()
+    }
+
+    pub fn mechanism(&self) -> Option<&str> {
+        self.property("sasl.mechanisms").or(self.property("sasl.mechanism"))
+    }
+
+    /// The codec that the operator has chosen.
+    pub fn compression(&self) -> Option<&str> {
+        self.property("compression.type").or(self.property("compression.codec"))
+    }
+
+    pub fn token_source(&self) -> Option<TokenSource> {
+        TokenSource::of(&self.properties).ok()
+    }
+
+    /// By its brokers' names, or by the user name that goes with its connection strings.
+    pub fn is_event_hubs(&self) -> bool {
+        services::is_event_hubs(&self.brokers) || self.property("sasl.username") == Some("$ConnectionString")
     }
 
     /// The values that no message may show.
@@ -95,28 +109,35 @@ impl Cluster {
                 message: "name the `brokers`, such as \"localhost:9092\"".into(),
             });
         }
-        for (name, value) in &self.properties {
-            let at = format!("/{section}/properties/{}", name.replace('~', "~0").replace('/', "~1"));
-            problems.extend(self.property_fault(name, value.expose()).map(|message| Problem { at, message }));
+        let at = |name: &str| format!("/{section}/properties/{}", name.replace('~', "~0").replace('/', "~1"));
+        for (name, value) in self.properties.iter().filter(|(name, _)| !oauth::NAMES.contains(&name.as_str())) {
+            problems.extend(self.property_fault(name, value.expose()).map(|message| Problem { at: at(name), message }));
+        }
+        let of_oauth = oauth::NAMES.into_iter().find(|name| self.property(name).is_some());
+        if let Some(iam) = &self.iam {
+            let fault = iam.fault().map(str::to_owned).or_else(|| self.clash_with_iam(of_oauth));
+            problems.extend(fault.map(|message| Problem { at: format!("/{section}/iam"), message }));
+        } else if let Some(name) = of_oauth {
+            problems.extend(TokenSource::of(&self.properties).err().map(|message| Problem { at: at(name), message }));
         }
         problems
+    }
+
+    fn clash_with_iam(&self, of_oauth: Option<&str>) -> Option<String> {
+        let of_password = ["sasl.username", "sasl.password"].into_iter().find(|name| self.property(name).is_some());
+        if let Some(name) = of_oauth.or(of_password) {
+            Some(format!("`iam` and `{name}` are two ways to log in: keep one"))
+        } else if self.mechanism() != Some("OAUTHBEARER") {
+            Some("`iam` logs in by OAUTHBEARER: leave `sasl.mechanism` out".into())
+        } else {
+            let has_sasl = self.security_protocol().starts_with("sasl_");
+            (!has_sasl).then(|| "`iam` needs SASL: leave `security.protocol` out, which makes it sasl_ssl".into())
+        }
     }
 
     fn property_fault(&self, name: &str, value: &str) -> Option<String> {
         if let Some((_, agreeing, why)) = reserved(name) {
             return (!agreeing.contains(&value)).then(|| format!("`{name}` cannot be set: {why}"));
-        }
-        if OAUTH.contains(&name) {
-            let lacking = [OAUTH_URL, OAUTH_CLIENT_ID, OAUTH_CLIENT_SECRET]
-                .into_iter()
-                .find(|part| self.property(part).is_none());
-            let is_web_url = || url::Url::parse(value).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
-            return match lacking {
-                Some(part) => Some(format!("OAUTHBEARER with client credentials also needs `{part}`")),
-                None => {
-                    (name == OAUTH_URL && !is_web_url()).then(|| format!("`{name}` has to be an http or https URL"))
-                }
-            };
         }
         match rdkafka::ClientConfig::new().set(name, value).create_native_config() {
             Ok(_) => None,
@@ -127,13 +148,23 @@ impl Cluster {
         }
     }
 
-    /// Files are named relative to the config, as everywhere in it.
+    /// Files are named relative to the config, as everywhere in it. It also fills in what `iam` implies.
     pub(super) fn anchor_paths(&mut self, folder: &Path) {
         for (name, value) in &mut self.properties {
-            let is_path = name.ends_with(".location") && value.expose() != "probe";
+            let is_path = name.ends_with(".location") && value.expose() != "probe" || name == oauth::ASSERTION_FILE;
             if is_path && let Some(path) = folder.join(value.expose()).to_str() {
                 *value = path.into();
+            } else if name == OAUTH_URL
+                && let Some(url) = oauth::anchored_url(value.expose(), folder)
+            {
+                *value = url.as_str().into();
             }
+        }
+        let Some(iam) = &mut self.iam else { return };
+        iam.region = iam.region.take().or_else(|| services::msk_region(&self.brokers));
+        self.properties.entry("security.protocol".into()).or_insert_with(|| "sasl_ssl".into());
+        if self.mechanism().is_none() {
+            self.properties.insert("sasl.mechanism".into(), "OAUTHBEARER".into());
         }
     }
 }
@@ -271,7 +302,7 @@ mod tests {
 
     fn faults(properties: &[(&str, &str)]) -> Vec<String> {
         let properties = properties.iter().map(|(name, value)| (name.to_string(), Secret::from(*value))).collect();
-        let cluster = Cluster { brokers: "b:9092".into(), properties };
+        let cluster = Cluster { brokers: "b:9092".into(), properties, iam: None };
         cluster.problems("kafka").into_iter().map(|problem| problem.message).collect()
     }
 
@@ -291,8 +322,30 @@ mod tests {
 
     #[test]
     fn client_credentials_need_all_three_parts() {
-        assert!(
-            faults(&[(OAUTH_URL, "https://id.example/token"), (OAUTH_CLIENT_ID, "a")])[0].contains(OAUTH_CLIENT_SECRET)
-        );
+        let given = [(OAUTH_URL, "https://id.example/token"), (oauth::CLIENT_ID, "a")];
+        assert!(faults(&given)[0].contains(OAUTH_CLIENT_SECRET));
+    }
+
+    #[test]
+    fn iam_takes_the_region_of_the_brokers_unless_it_names_one() {
+        let region = |brokers: &str, written: Option<&str>| {
+            let iam = AwsConfig { region: written.map(str::to_owned), ..AwsConfig::default() };
+            let mut cluster = Cluster { brokers: brokers.into(), iam: Some(iam), ..Cluster::default() };
+            cluster.anchor_paths(Path::new("/"));
+            assert_eq!((&*cluster.security_protocol(), cluster.mechanism()), ("sasl_ssl", Some("OAUTHBEARER")));
+            cluster.iam.unwrap().region
+        };
+        let provisioned = "b-1.kafka.a1b2c3.c4.kafka.eu-west-1.amazonaws.com:9098";
+        assert_eq!(region(provisioned, None).unwrap(), "eu-west-1");
+        assert_eq!(region(provisioned, Some("us-east-2")).unwrap(), "us-east-2");
+        assert_eq!(region("a:1, boot-x.c1.kafka-serverless.us-east-1.amazonaws.com:9098", None).unwrap(), "us-east-1");
+        assert_eq!(region("SASL_SSL://b-2.o.c3.kafka.cn-north-1.amazonaws.com.cn:9098", None).unwrap(), "cn-north-1");
+        assert_eq!(region("msk.elb.eu-west-1.amazonaws.com:9098,kafka.internal:9098", None), None);
+    }
+
+    #[test]
+    fn event_hubs_is_known_by_its_domain() {
+        let is = |brokers: &str| Cluster { brokers: brokers.into(), ..Cluster::default() }.is_event_hubs();
+        assert!(is("shop.servicebus.windows.net:9093") && !is("shop.servicebus.windows.net.example.com:9093"));
     }
 }

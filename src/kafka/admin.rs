@@ -33,7 +33,7 @@ pub struct Admin {
     cluster_id: Arc<str>,
 }
 
-/// The settings that matter to a writer. Each is unknown on the mock cluster, and without the ACL DescribeConfigs.
+/// The settings that matter to a writer. Each is unknown on the mock cluster, and without DescribeConfigs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct TopicInfo {
     pub partitions: i32,
@@ -64,7 +64,7 @@ impl TopicInfo {
 }
 
 /// A topic to create.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct NewTopic {
     pub name: String,
     /// Default: the broker's.
@@ -191,7 +191,8 @@ impl Admin {
             return Ok(None);
         }
         let settings = match self.topic_settings(topic) {
-            Err(error) if error.kind == Kind::Denied => Settings::default(),
+            // Event Hubs lacks the call, or calls the request invalid.
+            Err(Error { kind: Kind::Denied | Kind::Unsupported | Kind::Invalid, .. }) => Settings::default(),
             Err(error) if error.kind == Kind::Missing => return Ok(None),
             settings => settings?,
         };
@@ -275,7 +276,7 @@ impl Admin {
         if self.is_mock() {
             self.create_by_asking(&topic.name)?
         } else {
-            self.request_creation(topic)?
+            self.request_creation(topic, false)?
         }
         let started = Instant::now();
         loop {
@@ -296,7 +297,24 @@ impl Admin {
             .map_err(|_| self.unreachable())
     }
 
-    fn request_creation(&self, topic: &NewTopic) -> Result<()> {
+    /// Asks whether `create` would succeed, and creates nothing.
+    pub fn rehearse_creation(&self, topic: &NewTopic) -> Result<()> {
+        if self.is_mock() { Ok(()) } else { self.request_creation(topic, true) }
+    }
+
+    fn request_creation(&self, topic: &NewTopic, only_validates: bool) -> Result<()> {
+        match self.request_creation_of(topic, only_validates) {
+            // Before the version of Kafka 2.4, the call cannot leave these two to the broker.
+            Err(Error { kind: Kind::Unsupported, .. }) if topic.partitions.is_none() || topic.replication.is_none() => {
+                let replication = topic.replication.or(Some(self.broker_count()?.min(3)));
+                let explicit = NewTopic { partitions: topic.partitions.or(Some(1)), replication, ..topic.clone() };
+                self.request_creation_of(&explicit, only_validates)
+            }
+            answer => answer,
+        }
+    }
+
+    fn request_creation_of(&self, topic: &NewTopic, only_validates: bool) -> Result<()> {
         let doing = format!("create the topic {}", topic.name);
         let acl = format!("Create on topic {}", topic.name);
         let queue = Queue::of(&self.client, sys::rd_kafka_queue_new);
@@ -313,6 +331,7 @@ impl Admin {
             }
             let operation = (Operation::RD_KAFKA_ADMIN_OP_CREATETOPICS, 3 * REQUEST_TIMEOUT);
             let answer = self.ask(&queue, operation, &doing, &acl, &|options| {
+                sys::rd_kafka_AdminOptions_set_validate_only(options, only_validates.into(), ptr::null_mut(), 0);
                 sys::rd_kafka_CreateTopics(self.client.raw, [new].as_mut_ptr(), 1, options, queue.raw)
             });
             sys::rd_kafka_NewTopic_destroy(new);

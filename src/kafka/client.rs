@@ -1,7 +1,8 @@
 //! A librdkafka handle: its settings and its callbacks.
 
 use std::{
-    ffi::{c_char, c_int, c_void},
+    ffi::{CStr, c_char, c_int, c_void},
+    ptr,
     sync::Arc,
     time::Duration,
 };
@@ -13,7 +14,7 @@ use super::{
     error::{Code, Error, Kind, Result},
     ffi::{c_string, text},
     log::ClientLog,
-    oauth::Credentials,
+    login::Login,
     responses::Responses,
 };
 use crate::config::Cluster;
@@ -24,6 +25,8 @@ pub(super) const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 /// As a cluster's property, it takes the place of `brokers` everywhere but in the refusal of other properties. No
 /// config may set it: `vet` does, to make clients that know no broker.
 pub(super) const BOOTSTRAP_SERVERS: &str = "bootstrap.servers";
+
+const LOGIN: &CStr = c"semroute-login";
 
 pub(super) type Property = (&'static str, String);
 
@@ -49,7 +52,7 @@ unsafe impl Sync for Client {}
 /// What librdkafka's own threads use.
 struct Shared {
     log: ClientLog,
-    credentials: Option<Credentials>,
+    login: Option<Login>,
     responses: Responses,
 }
 
@@ -59,7 +62,7 @@ impl Client {
         let brokers = cluster.property(BOOTSTRAP_SERVERS).unwrap_or(&cluster.brokers);
         let shared = Arc::new(Shared {
             log: ClientLog::new(brokers, cluster.secrets()),
-            credentials: Credentials::of(cluster),
+            login: Login::of(cluster),
             responses: Responses::default(),
         });
         let refusal = |cause: &[c_char]| Error {
@@ -91,7 +94,7 @@ impl Client {
             .chain(cluster.client_properties())
             .chain(fixed.iter().map(|(name, value)| (*name, value.as_str())));
 
-        let mut cause = [0; 512];
+        let (mut cause, has_tokens) = ([0; 512], matches!(shared.login, Some(Login::Token(_))));
         // SAFETY: `conf` is ours until `rd_kafka_new` succeeds, and `shared` outlives the handle.
         unsafe {
             let conf = sys::rd_kafka_conf_new();
@@ -105,7 +108,10 @@ impl Client {
             }
             sys::rd_kafka_conf_set_opaque(conf, Arc::as_ptr(&shared).cast_mut().cast());
             sys::rd_kafka_conf_set_log_cb(conf, Some(log));
-            if shared.credentials.is_some() {
+            if shared.login.is_some() {
+                sys::rd_kafka_conf_interceptor_add_on_new(conf, LOGIN.as_ptr(), Some(watch_logins), ptr::null_mut());
+            }
+            if has_tokens {
                 sys::rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf, Some(refresh_token));
                 sys::rd_kafka_conf_enable_sasl_queue(conf, 1);
             }
@@ -130,7 +136,7 @@ impl Client {
                 return Err(refusal(&cause));
             }
             let client = Self { raw, shared };
-            if client.shared.credentials.is_some() {
+            if has_tokens {
                 // Tokens are then renewed by librdkafka's background thread, whether or not anyone polls.
                 client.check(sys::rd_kafka_sasl_background_callbacks_enable(raw), "use OAUTHBEARER", "")?;
             }
@@ -206,10 +212,46 @@ unsafe extern "C" fn refresh_token(client: *mut sys::rd_kafka_t, _config: *const
     // SAFETY: the opaque is the client's `Shared`, and the client lives for this call.
     unsafe {
         let shared = &*opaque.cast::<Shared>();
-        if let Some(credentials) = &shared.credentials {
-            credentials.refresh(client, &shared.log);
+        if let Some(Login::Token(login)) = &shared.login {
+            login.renew(client, &shared.log, false);
         }
     }
+}
+
+unsafe extern "C" fn watch_logins(
+    client: *mut sys::rd_kafka_t,
+    _conf: *const sys::rd_kafka_conf_t,
+    opaque: *mut c_void,
+    _cause: *mut c_char,
+    _cause_size: usize,
+) -> Code {
+    // SAFETY: this is the one place where librdkafka lets an interceptor be added.
+    unsafe { sys::rd_kafka_interceptor_add_on_response_received(client, LOGIN.as_ptr(), Some(before_login), opaque) }
+}
+
+/// librdkafka takes the token or the password just after the answer to a SaslHandshake, and holds no lock here.
+unsafe extern "C" fn before_login(
+    client: *mut sys::rd_kafka_t,
+    _socket: c_int,
+    _broker_name: *const c_char,
+    _broker_id: i32,
+    api: i16,
+    _version: i16,
+    _correlation: i32,
+    _size: usize,
+    _round_trip: i64,
+    error: Code,
+    _opaque: *mut c_void,
+) -> Code {
+    const SASL_HANDSHAKE: i16 = 17;
+    if api == SASL_HANDSHAKE && super::error::is_ok(error) {
+        // SAFETY: the opaque is the client's `Shared`, and the client lives for this call.
+        unsafe {
+            let shared = &*sys::rd_kafka_opaque(client).cast::<Shared>();
+            shared.login.iter().for_each(|login| login.prepare(client, &shared.log));
+        }
+    }
+    Code::RD_KAFKA_RESP_ERR_NO_ERROR
 }
 
 #[cfg(test)]

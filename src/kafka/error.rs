@@ -35,6 +35,8 @@ pub enum Kind {
     Expelled,
     /// The cluster will not create a topic with these settings.
     Invalid,
+    /// The brokers lack this call, or refuse this codec.
+    Unsupported,
     /// A group's offsets cannot be set from outside while it has members.
     GroupInUse,
     /// It may pass.
@@ -80,6 +82,10 @@ impl Error {
                 "cannot {doing}: {cause}. This host's clock and the broker's differ by more than the topic's \
                  message.timestamp.after.max.ms or .before.max.ms allows: set the clock that is wrong"
             ),
+            _ if refuses_codec(code) => format!(
+                "cannot {doing}: {cause}. The broker refuses the compression, which is lz4 unless the config names \
+                 another: set `compression.type: none` in the cluster's `properties`, and restart"
+            ),
             _ => format!("cannot {doing}: {cause}"),
         };
         Self { kind, message }
@@ -104,9 +110,17 @@ pub(super) fn is_connection_trouble(code: Code) -> bool {
     )
 }
 
+/// The first is what Event Hubs answers.
+fn refuses_codec(code: Code) -> bool {
+    use Code::*;
+    matches!(code, RD_KAFKA_RESP_ERR_UNSUPPORTED_FOR_MESSAGE_FORMAT | RD_KAFKA_RESP_ERR_UNSUPPORTED_COMPRESSION_TYPE)
+}
+
 fn kind_of(code: Code) -> Kind {
     use Code::*;
     match code {
+        _ if refuses_codec(code) => Kind::Unsupported,
+        RD_KAFKA_RESP_ERR__UNSUPPORTED_FEATURE | RD_KAFKA_RESP_ERR_UNSUPPORTED_VERSION => Kind::Unsupported,
         RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE | RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE => Kind::TooLarge,
         RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP => Kind::Timestamp,
         RD_KAFKA_RESP_ERR_INVALID_RECORD | RD_KAFKA_RESP_ERR__INVALID_DIFFERENT_RECORD => Kind::Refused,

@@ -18,7 +18,7 @@ use crate::config::Cluster;
 
 /// librdkafka uses freed memory if a request finds its coordinator after its time-out. So a request gets the longest
 /// time that there is, and is ended by dropping its client.
-const LONGEST_REQUEST: Duration = Duration::from_secs(3600);
+pub(super) const LONGEST_REQUEST: Duration = Duration::from_secs(3600);
 
 pub struct GroupOffsets {
     cluster: Cluster,
@@ -60,10 +60,7 @@ impl GroupOffsets {
         if requests.is_empty() {
             return Vec::new();
         }
-        // On the answer "not coordinator", librdkafka crashes unless the client has a group. This one never joins it.
-        let mut fixed = vec![("group.id", requests[0].0.to_owned()), ("enable.auto.commit", "false".to_owned())];
-        fixed.extend(FetchBounds::limit_at_creation(&self.cluster));
-        let connect = || Client::new(&self.cluster, Role::Consumer, &[], &fixed).map(Arc::new);
+        let connect = || coordinator_client(&self.cluster, requests[0].0).map(Arc::new);
         let client = match self.client.take().map_or_else(connect, Ok) {
             Ok(client) => client,
             Err(error) => return requests.iter().map(|_| Err(error.clone())).collect(),
@@ -94,6 +91,13 @@ impl GroupOffsets {
         }
         answers
     }
+}
+
+/// On the answer "not coordinator", librdkafka crashes unless the client has a group. This one never joins it.
+pub(super) fn coordinator_client(cluster: &Cluster, group: &str) -> Result<Client> {
+    let mut fixed = vec![("group.id", group.to_owned()), ("enable.auto.commit", "false".to_owned())];
+    fixed.extend(FetchBounds::limit_at_creation(cluster));
+    Client::new(cluster, Role::Consumer, &[], &fixed)
 }
 
 fn send(

@@ -16,6 +16,7 @@ pub(super) struct ClientLog {
     secrets: Vec<String>,
     last_trouble: Mutex<Option<Trouble>>,
     was_disconnected: AtomicBool,
+    was_refused: AtomicBool,
 }
 
 enum Trouble {
@@ -32,7 +33,6 @@ impl ClientLog {
     /// `level` is a syslog level.
     pub fn write(&self, level: c_int, facility: &str, line: &str) {
         const WARNING: c_int = 4;
-        static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::default);
         let line = line.split_once("]: ").filter(|_| line.starts_with("[thrd:")).map_or(line, |(_, rest)| rest);
         let line = self.without_secrets(line);
         // Brokers close idle connections too.
@@ -52,11 +52,18 @@ impl ClientLog {
         if level > WARNING || is_routine() || matches!(facility, "CONFWARN" | "FATAL" | "TXNERR" | "TERMINATE") {
             return tracing::debug!(target: "librdkafka", "{facility}: {line}");
         }
+        self.was_refused.fetch_or(facility == "FAIL" && line.contains("authentication"), Ordering::Relaxed);
         let mut trouble = self.trouble();
         if facility == "FAIL" && !matches!(*trouble, Some(Trouble::Token(_))) {
             *trouble = Some(Trouble::Connection(line.clone()));
         }
         drop(trouble);
+        self.warn(facility, &line);
+    }
+
+    /// All clients of a cluster have one throttle for each facility.
+    pub fn warn(&self, facility: &str, line: &str) {
+        static THROTTLE: LazyLock<Throttle> = LazyLock::new(Throttle::default);
         if let Some(left_out) = THROTTLE.admit(&format!("{facility} {}", self.brokers)) {
             tracing::warn!(left_out = (left_out > 0).then_some(left_out), "Kafka: {line}");
         }
@@ -66,9 +73,22 @@ impl ClientLog {
         self.secrets.iter().fold(printable(text).into_owned(), |text, secret| text.replace(secret, "[secret]"))
     }
 
-    /// Records how the fetch of an OAuth token has ended. A success clears any earlier trouble.
+    /// So that a token which is slow to come is not taken for a broker that is down.
+    pub fn note_token_awaited(&self, cause: String) {
+        self.trouble().get_or_insert(Trouble::Token(cause));
+    }
+
+    /// Records how the fetch of a token has ended. A success clears the failure of an earlier fetch.
     pub fn note_token_fetch(&self, failure: Option<String>) {
-        *self.trouble() = failure.map(Trouble::Token);
+        let mut trouble = self.trouble();
+        if failure.is_some() || matches!(*trouble, Some(Trouble::Token(_))) {
+            *trouble = failure.map(Trouble::Token);
+        }
+    }
+
+    /// Whether a broker has refused a login since this was last asked.
+    pub fn take_refusal(&self) -> bool {
+        self.was_refused.swap(false, Ordering::Relaxed)
     }
 
     /// The last failure to connect or log in.

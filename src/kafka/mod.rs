@@ -17,6 +17,7 @@
 //! | to | use |
 //! |---|---|
 //! | describe, create and alter topics, look up offsets | [`Admin`] |
+//! | ask what the principal may do | [`Rights`] |
 //! | read as a member of a group | [`GroupMember`], and its [`Consumer`] |
 //! | read and commit the offsets of other groups | [`GroupOffsets`] |
 //! | follow partitions outside any group | [`Fetcher`] |
@@ -36,9 +37,13 @@ mod ffi;
 mod group_member;
 mod group_offsets;
 mod handles;
+mod jwt_file;
 mod leaving_broker;
 mod log;
+mod login;
 mod mock;
+#[cfg(feature = "aws")]
+mod msk;
 mod oauth;
 mod outgoing;
 mod partition;
@@ -46,6 +51,7 @@ mod producer;
 mod reader;
 mod received;
 mod responses;
+mod rights;
 mod sender;
 mod settings;
 mod starts;
@@ -70,6 +76,7 @@ pub use partition::{BEGINNING, Committed, END, Partition, Position};
 pub use producer::{Delivery, Producer, Promise, Ticket};
 pub use reader::{Range, Reader, Scan};
 pub use received::{Inherited, Received};
+pub use rights::Rights;
 pub use sender::Sender;
 pub use settings::Settings;
 pub use starts::Starts;

@@ -1,121 +1,82 @@
-//! OAUTHBEARER tokens by the client credentials grant. librdkafka's own fetch would need libcurl.
+//! OAUTHBEARER tokens: from a file, a token endpoint or AWS. librdkafka's own fetch would need libcurl.
 
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, ensure};
-use rdkafka::bindings as sys;
-use serde::Deserialize;
+use jiff::Timestamp;
 
-use super::{
-    ffi::{c_string, text},
-    log::ClientLog,
-};
+use super::jwt_file;
 use crate::{
-    config::{self, Auth, Cluster, FilePath, Tls},
+    config::{self, Assertion, Auth, AwsConfig, Cluster, TokenEndpoint, TokenSource},
     http_client,
 };
 
-const TOKEN_FETCH_TIMEOUT: Duration = Duration::from_secs(10);
+/// The lifetime of a token that states none.
+const UNLESS_STATED: Duration = Duration::from_secs(300);
+const JWT_CLIENT_ASSERTION: &str = "urn:ietf:params:oauth:client-assertion-type:jwt-bearer";
 
-pub(super) struct Credentials {
-    url: String,
-    client_id: String,
-    auth: Auth,
-    tls: Tls,
-    scope: Option<String>,
-    /// Names and values in turn.
-    extensions: Vec<String>,
+pub(super) enum Tokens {
+    OAuth(TokenSource),
+    Msk(AwsConfig),
 }
 
-#[derive(Deserialize)]
-struct Token {
-    access_token: String,
-    /// Seconds. Some servers send it as a string.
-    #[serde(default)]
-    expires_in: serde_json::Value,
-}
-
-impl Credentials {
+impl Tokens {
     pub fn of(cluster: &Cluster) -> Option<Self> {
-        let client_id = cluster.property(config::OAUTH_CLIENT_ID)?.to_owned();
-        let extensions = cluster.property("sasl.oauthbearer.extensions").unwrap_or_default().split(',');
-        Some(Self {
-            url: cluster.property(config::OAUTH_URL)?.to_owned(),
-            auth: Auth {
-                username: Some(client_id.clone()),
-                password: cluster.properties.get(config::OAUTH_CLIENT_SECRET).cloned(),
-                ..Auth::default()
-            },
-            client_id,
-            tls: Tls { ca: cluster.property("https.ca.location").map(|ca| FilePath(ca.into())), ..Tls::default() },
-            scope: cluster.property("sasl.oauthbearer.scope").map(str::to_owned),
-            extensions: (extensions.filter_map(|pair| pair.split_once('=')))
-                .flat_map(|(name, value)| [name.trim().to_owned(), value.trim().to_owned()])
-                .collect(),
-        })
+        cluster.iam.clone().map(Self::Msk).or_else(|| cluster.token_source().map(Self::OAuth))
     }
 
-    /// Fetches a token and hands it, or the failure, to `client`, which has to be live.
-    pub unsafe fn refresh(&self, client: *mut sys::rd_kafka_t, log: &ClientLog) {
-        let set = self.fetch_blocking().and_then(|token| {
-            let extensions: Vec<_> = self.extensions.iter().map(|part| c_string(part)).collect();
-            let mut extensions: Vec<_> = extensions.iter().map(|part| part.as_ptr()).collect();
-            let mut cause = [0; 256];
-            // SAFETY: the client is live, all strings are copied, and each length goes with its buffer.
-            unsafe {
-                let code = sys::rd_kafka_oauthbearer_set_token(
-                    client,
-                    c_string(&token.access_token).as_ptr(),
-                    token.expires_at_millis(),
-                    c_string(&self.client_id).as_ptr(),
-                    extensions.as_mut_ptr(),
-                    extensions.len(),
-                    cause.as_mut_ptr(),
-                    cause.len(),
-                );
-                ensure!(super::error::is_ok(code), "{}", text(cause.as_ptr()).replace(&token.access_token, "[secret]"));
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::OAuth(TokenSource::File(_)))
+    }
+
+    /// Follows "no".
+    pub fn describe(&self) -> String {
+        match self {
+            Self::OAuth(TokenSource::File(_)) => "OAuth token".to_owned(),
+            Self::OAuth(TokenSource::Endpoint(endpoint)) => {
+                format!("OAuth token from {}", config::shown_url(&endpoint.url))
             }
-            Ok(())
-        });
-        let trouble = set.err().map(|error| {
-            log.without_secrets(&format!("no OAuth token from {}: {error:#}", config::shown_url(&self.url)))
-        });
-        if let Some(trouble) = &trouble {
-            tracing::warn!("Kafka: {trouble}");
-            // SAFETY: the client is live, and the string is copied.
-            unsafe { sys::rd_kafka_oauthbearer_set_token_failure(client, c_string(trouble).as_ptr()) };
+            Self::Msk(_) => "token for MSK's IAM".to_owned(),
         }
-        log.note_token_fetch(trouble);
     }
 
-    async fn fetch(&self) -> anyhow::Result<Token> {
-        let client = http_client::http_client(&self.tls, &self.auth, &Default::default())?
-            .timeout(TOKEN_FETCH_TIMEOUT)
-            .build()?;
-        let mut form = vec![("grant_type", "client_credentials")];
-        form.extend(self.scope.as_deref().map(|scope| ("scope", scope)));
-        let sent = client.post(&self.url).form(&form).send().await;
-        let response = sent.map_err(|error| anyhow!(http_client::request_error(error)))?;
-        ensure!(
-            response.status().is_success(),
-            "it answers {}: check the client id, secret and scope",
-            response.status()
-        );
-        // The parser's own message could quote the token.
-        serde_json::from_slice(&http_client::read_body(response, 1 << 20).await?)
-            .ok()
-            .context("its answer has no `access_token`")
-    }
-
-    fn fetch_blocking(&self) -> anyhow::Result<Token> {
-        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(self.fetch())
+    /// A token and its expiry. It blocks. `was_refused` says that a broker has refused the last one.
+    pub fn get(&self, was_refused: bool) -> anyhow::Result<(String, Timestamp)> {
+        match self {
+            Self::OAuth(TokenSource::File(path)) => {
+                let (token, expiry) = jwt_file::read(path)?;
+                Ok((token, expiry.unwrap_or_else(|| Timestamp::now() + UNLESS_STATED)))
+            }
+            Self::OAuth(TokenSource::Endpoint(endpoint)) => block_on(fetch(endpoint)),
+            #[cfg(feature = "aws")]
+            Self::Msk(identity) => block_on(super::msk::token(identity, was_refused)),
+            #[cfg(not(feature = "aws"))]
+            Self::Msk(identity) => unreachable!("the config is refused: {identity:?}, {was_refused}"),
+        }
     }
 }
 
-impl Token {
-    fn expires_at_millis(&self) -> i64 {
-        const UNLESS_STATED: i64 = 300;
-        let seconds = self.expires_in.as_i64().or_else(|| self.expires_in.as_str()?.parse().ok());
-        jiff::Timestamp::now().as_millisecond() + seconds.unwrap_or(UNLESS_STATED).clamp(1, 86_400) * 1000
+fn block_on<T>(work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}
+
+async fn fetch(endpoint: &TokenEndpoint) -> anyhow::Result<(String, Timestamp)> {
+    let TokenEndpoint { url, client_id, client_secret, assertion, scope, tls } = endpoint;
+    let grant = |name: &str| ("grant_type", name.to_owned());
+    let mut form = match assertion {
+        None => vec![grant("client_credentials")],
+        Some(Assertion::Client(file)) => vec![
+            grant("client_credentials"),
+            ("client_assertion_type", JWT_CLIENT_ASSERTION.to_owned()),
+            ("client_assertion", jwt_file::read(file)?.0),
+        ],
+        Some(Assertion::Grant(file)) => vec![grant(config::JWT_BEARER_GRANT), ("assertion", jwt_file::read(file)?.0)],
+    };
+    let mut request = http_client::http_client(tls, &Auth::default(), &Default::default())?.build()?.post(url);
+    match (client_id, client_secret) {
+        (Some(id), Some(secret)) => request = request.basic_auth(id, Some(secret.current().expose())),
+        _ => form.extend(client_id.clone().map(|id| ("client_id", id))),
     }
+    form.extend(scope.clone().map(|scope| ("scope", scope)));
+    let token = http_client::oauth::request_token(request.form(&form)).await?;
+    Ok((token.access_token.expose().to_owned(), Timestamp::now() + token.lifetime))
 }

@@ -63,7 +63,8 @@ impl Producer {
 
     /// The part of `new` that needs no broker.
     pub(super) fn unstarted(cluster: &Cluster, promise: Promise<'_>, batch_bytes: usize) -> Result<Self> {
-        let mut defaults = vec![("compression.type", "lz4".to_owned())];
+        // Event Hubs takes gzip on some tiers, and no other codec.
+        let mut defaults = vec![("compression.type", if cluster.is_event_hubs() { "none" } else { "lz4" }.to_owned())];
         let asked = cluster.property("batch.size").and_then(|bytes| bytes.parse().ok()).unwrap_or(1_000_000);
         let mut fixed = vec![
             ("enable.idempotence", (!matches!(promise, Promise::OneByOne)).to_string()),

@@ -5,7 +5,7 @@ use super::{
     client::{BOOTSTRAP_SERVERS, REQUEST_TIMEOUT},
 };
 use crate::{
-    config::{self, Auth, Cluster, Config, FilePath, Guarantee, Side, Tls},
+    config::{self, Auth, Cluster, Config, Guarantee, Side, TokenSource},
     http_client,
 };
 
@@ -36,21 +36,18 @@ fn vet_side(config: &Config, side: Side) -> Result<()> {
     check_schemes(cluster).and_then(|()| check_oauth(cluster))
 }
 
-/// Gives `make` the cluster without its brokers and its token endpoint, so that the client has nobody to contact.
+/// Gives `make` the cluster without its brokers and its source of tokens, so that the client has nobody to contact.
 pub fn vet_client<T>(cluster: &Cluster, make: impl FnOnce(&Cluster) -> Result<T>) -> Result<()> {
     let mut offline = cluster.clone();
     offline.properties.insert(BOOTSTRAP_SERVERS.into(), "".into());
     offline.properties.remove(config::OAUTH_URL);
+    offline.iam = None;
     make(&offline).map(drop)
-}
-
-fn security_protocol(cluster: &Cluster) -> String {
-    cluster.property("security.protocol").unwrap_or("plaintext").to_lowercase()
 }
 
 /// librdkafka only logs such a broker, and leaves it out with all that follow it.
 fn check_schemes(cluster: &Cluster) -> Result<()> {
-    let (first, protocol) = (cluster.brokers.split(',').next().unwrap_or_default().trim(), security_protocol(cluster));
+    let (first, protocol) = (cluster.brokers.split(',').next().unwrap_or_default().trim(), cluster.security_protocol());
     match first.split_once("://") {
         Some((scheme, _)) if !scheme.eq_ignore_ascii_case(&protocol) => Err(Error::other(format!(
             "`brokers` starts with `{scheme}://`, and `security.protocol` is {protocol}: write HOST:PORT"
@@ -61,17 +58,14 @@ fn check_schemes(cluster: &Cluster) -> Result<()> {
 
 /// What a client that fetches no token cannot show.
 fn check_oauth(cluster: &Cluster) -> Result<()> {
-    if cluster.property(config::OAUTH_URL).is_none() {
-        return Ok(());
-    }
-    let mechanism = cluster.property("sasl.mechanisms").or(cluster.property("sasl.mechanism"));
-    if mechanism != Some("OAUTHBEARER") || !security_protocol(cluster).starts_with("sasl_") {
+    let Some(source) = cluster.token_source() else { return Ok(()) };
+    if cluster.mechanism() != Some("OAUTHBEARER") || !cluster.security_protocol().starts_with("sasl_") {
         return Err(Error::other(format!(
             "`{}` needs `sasl.mechanism: OAUTHBEARER`, and a `security.protocol` with SASL",
             config::OAUTH_URL
         )));
     }
-    let tls = Tls { ca: cluster.property("https.ca.location").map(|ca| FilePath(ca.into())), ..Tls::default() };
-    let client = http_client::http_client(&tls, &Auth::default(), &Default::default());
+    let TokenSource::Endpoint(endpoint) = source else { return Ok(()) };
+    let client = http_client::http_client(&endpoint.tls, &Auth::default(), &Default::default());
     client.map(drop).map_err(|error| Error::other(format!("`https.ca.location`: {error:#}")))
 }

@@ -11,6 +11,12 @@ const EVERY: Duration = Duration::from_secs(5);
 const AFTER_A_FAILURE: Duration = Duration::from_secs(2);
 
 impl SchemaCache {
+    /// Probes the registry of this name once, and gives why it does not serve.
+    pub async fn registry_fault(&self, name: &str) -> Option<String> {
+        let registry = self.registries().find(|registry| registry.name == name)?;
+        registry.probe().await.err().map(|refusal| registry.explain("its health", refusal))
+    }
+
     /// Probes until `end`, and then takes back what it has reported: a successor may not have these registries.
     pub async fn watch_registries(&self, end: impl Future<Output = ()>) {
         let remote = self.registries().filter(|registry| registry.is_remote());

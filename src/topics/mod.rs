@@ -1,7 +1,9 @@
 //! The clusters of a config, and the topics that it needs on them.
 
 mod audit;
+mod creation;
 mod disk_time;
+mod fitness;
 mod new_topic;
 mod placed;
 mod roll;
@@ -17,21 +19,19 @@ use std::{
 
 use arc_swap::ArcSwap;
 
+use self::new_topic::{FOREVER, InputShape, Purpose, USUAL_LIMIT};
 pub use self::{
     audit::{AuditLog, own_source, write_audit},
     disk_time::{command_to_bound_lag, lacks_compaction_lag, time_to_leave_disk},
+    fitness::retention_mismatch,
     placed::PlacedSender,
     roll::{finish_roll, is_nudge, is_rolling, roll},
     state_store::{StateRecords, StateStore, state_value},
     timestamps::{TimestampFit, TimestampLimits},
 };
-use self::{
-    disk_time::command_to_set,
-    new_topic::{FOREVER, InputShape, Purpose, USUAL_LIMIT},
-};
 use crate::{
     config::{Config, Side},
-    kafka::{Admin, Error, Kind, NewTopic, Result, State, TopicInfo},
+    kafka::{Admin, Error, Kind, Result, State, TopicInfo},
     policy::{Input, Route},
     record::held::Owner,
 };
@@ -84,7 +84,7 @@ impl Topics {
         Self { described: self.described.clone(), ..Self::of(config, self.source.clone(), self.destination.clone()) }
     }
 
-    fn of(config: &Arc<Config>, source: Admin, destination: Admin) -> Self {
+    pub fn of(config: &Arc<Config>, source: Admin, destination: Admin) -> Self {
         let (read, (described, input_shape)) =
             (Arc::new(ArcSwap::from_pointee(config.inputs.clone())), Default::default());
         Self { config: config.clone(), read, source, destination, described, input_shape }
@@ -175,42 +175,53 @@ impl Topics {
 
     pub fn describe_anew(&self, side: Side, topic: &str) -> Result<Described> {
         let (admin, purpose) = (self.admin(side), self.purpose(side, topic));
-        if admin.cluster_id() == self.source.cluster_id() && self.is_input(topic) {
-            let message =
-                format!("{topic} is also an input, as `kafka` and `destination` are one cluster: write elsewhere");
-            return Err(Error { kind: Kind::Fatal, message });
-        }
-        let info = match admin.describe_for("Write", topic)? {
+        let info = match self.look_up(side, topic)? {
             Some(info) => info,
-            None if self.config.create_topics => self.create(admin, topic, purpose)?,
-            None => {
-                let wish = self.wishes(admin, topic, purpose)?.remove(0);
-                let counts = [
-                    ("partitions", wish.partitions.map(|count| count as usize)),
-                    ("replication-factor", wish.replication),
-                ];
-                let counts = counts.into_iter().filter_map(|(flag, count)| Some(format!(" --{flag} {}", count?)));
-                let settings = wish.settings.iter().map(|(name, value)| format!(" --config {name}={value}"));
-                let settings: String = counts.chain(settings).collect();
-                let message = format!(
-                    "the topic {topic} does not exist. Set `createTopics: true`, or run: \
-                     kafka-topics.sh --bootstrap-server {} --create --topic {topic}{settings}",
-                    admin.cluster().brokers
-                );
-                return Err(Error { kind: Kind::Missing, message });
-            }
+            None => self.create(admin, topic, purpose)?,
         };
         purpose.check(topic, &info, admin)?;
+        if self.last_described(side, topic).is_none() {
+            purpose.warnings(topic, &info, admin, self).iter().for_each(|warning| tracing::warn!("{warning}"));
+        }
         let mut all = self.described.lock().expect("no panic holds it");
         let before = all.remove(&(side, topic.to_owned()));
-        if before.is_none() {
-            purpose.warn(topic, &info, admin, self);
-        }
         let unchanged = before.filter(|before| before.info == info);
         let timestamps = unchanged.map_or_else(|| Arc::new(TimestampLimits::of(&info)), |before| before.timestamps);
         let described = Described { at: Instant::now(), info, timestamps };
         all.insert((side, topic.to_owned()), described.clone());
         Ok(described)
+    }
+
+    /// Fails where `ensure` would, and gives what that would warn of. It creates nothing.
+    pub fn rehearse(&self, side: Side, topic: &str) -> Result<Vec<String>> {
+        let (admin, purpose) = (self.admin(side), self.purpose(side, topic));
+        let Some(info) = self.look_up(side, topic)? else {
+            let ((), warnings) = self.first_granted(admin, topic, purpose, |wish| admin.rehearse_creation(wish))?;
+            return Ok(warnings);
+        };
+        purpose.check(topic, &info, admin)?;
+        let mut warnings = purpose.warnings(topic, &info, admin, self);
+        let of_inputs = self.input_shape().ok().and_then(|shape| shape.max_message_bytes);
+        warnings.extend(purpose.want_of_room(topic, info.max_message_bytes, of_inputs));
+        Ok(warnings)
+    }
+
+    /// Of a topic that is to be written. None if it is missing, and the config allows creating it.
+    fn look_up(&self, side: Side, topic: &str) -> Result<Option<TopicInfo>> {
+        let admin = self.admin(side);
+        if admin.cluster_id() == self.source.cluster_id() && self.is_input(topic) {
+            let message =
+                format!("{topic} is also an input, as `kafka` and `destination` are one cluster: write elsewhere");
+            return Err(Error { kind: Kind::Fatal, message });
+        }
+        match admin.describe_for("Write", topic)? {
+            None if !self.config.create_topics => {
+                let command = self.command_to_create(admin, topic, self.purpose(side, topic))?;
+                let message = format!("the topic {topic} does not exist. Set `createTopics: true`, or run: {command}");
+                Err(Error { kind: Kind::Missing, message })
+            }
+            info => Ok(info),
+        }
     }
 
     pub fn last_described(&self, side: Side, topic: &str) -> Option<Described> {
@@ -233,117 +244,5 @@ impl Topics {
             |own_side, own_topic: &str| own_topic == topic && (own_side == side || self.config.destination.is_none());
         let mut own = self.config.own_topics().into_iter().zip(purposes);
         own.find(|((_, side, topic), _)| is_this(*side, topic)).map_or(Purpose::Route, |(_, purpose)| purpose)
-    }
-
-    fn wishes(&self, admin: &Admin, topic: &str, purpose: Purpose) -> Result<Vec<NewTopic>> {
-        Ok(self.input_shape()?.wishes(topic, purpose, &self.config.topics, admin.broker_count()?))
-    }
-
-    fn create(&self, admin: &Admin, topic: &str, purpose: Purpose) -> Result<TopicInfo> {
-        let (wishes, mut first_refusal) = (self.wishes(admin, topic, purpose)?, None::<Error>);
-        for (place, wish) in wishes.iter().enumerate() {
-            match admin.create(wish) {
-                Ok(info) => {
-                    tracing::info!(partitions = info.partitions, "created the topic {topic}");
-                    if let Some(refusal) = first_refusal.filter(|_| place >= wishes.len() / 2) {
-                        tracing::warn!(
-                            "{topic} has the broker's replication and retention, not the inputs': {refusal}"
-                        );
-                    } else if purpose == Purpose::Route && !admin.is_mock() {
-                        self.warn_of_unknown_retention(topic)?;
-                    }
-                    return Ok(info);
-                }
-                Err(error) if error.kind == Kind::Invalid => first_refusal = first_refusal.or(Some(error)),
-                Err(error) => return Err(error),
-            }
-        }
-        Err(first_refusal.expect("there is a wish"))
-    }
-
-    fn warn_of_unknown_retention(&self, topic: &str) -> Result<()> {
-        let unknown = self.input_shape()?.undescribed;
-        if !unknown.is_empty() && !self.config.topics.config.contains_key("retention.ms") {
-            tracing::warn!(
-                "{topic} may keep records for less long than the inputs do, since the retention of {} cannot be read: \
-                 check the retention.ms of {topic}. To read it, an input has to exist, and semroute's principal needs \
-                 the ACL DescribeConfigs on topic {}",
-                unknown.join(", "),
-                unknown[0]
-            );
-        }
-        Ok(())
-    }
-
-    fn input_shape(&self) -> Result<InputShape> {
-        let mut known = self.input_shape.lock().expect("no panic holds it");
-        if let Some((_, shape)) = known.as_ref().filter(|(at, _)| at.elapsed() < FRESH_FOR) {
-            return Ok(shape.clone());
-        }
-        let (Inputs { found, missing }, mut shape) = (self.inputs()?, InputShape::default());
-        shape.undescribed = missing;
-        let layouts = self.source.layouts(found.iter().map(String::as_str))?;
-        let shares_defaults = self.source.cluster_id() == self.destination.cluster_id();
-        for topic in &found {
-            if let Some(info) = self.source.describe(topic)? {
-                shape.add(topic, &info, layouts.get(topic).map(|layout| layout.replication), shares_defaults);
-            }
-        }
-        *known = Some((Instant::now(), shape.clone()));
-        Ok(shape)
-    }
-}
-
-/// If the dead-letter topic, which has this `retention.ms`, differs from `deadLetter.retention`: a clause that says so,
-/// and the command that mends it. semroute never sets it, since a slip in the config would delete entries at once.
-pub fn retention_mismatch(topics: &Topics, retention_ms: Option<i64>) -> Option<(String, String)> {
-    let (asked, topic) = (topics.config.dead_letter.retention?.0, topics.config.dead_letter_topic());
-    let actual = retention_ms.filter(|actual| *actual != asked)?;
-    let cause = format!("the topic {topic} has retention.ms={actual}, where `deadLetter.retention` asks for {asked}");
-    let admin = topics.admin(topics.config.dead_letter.cluster);
-    Some((cause, command_to_set(admin, &topic, &format!("retention.ms={asked}"))))
-}
-
-impl Purpose {
-    fn check(self, topic: &str, info: &TopicInfo, admin: &Admin) -> Result<()> {
-        let Some(policy) = &info.cleanup_policy else { return Ok(()) };
-        let harm = match self {
-            Self::Quarantine if policy != "compact" => "held events would expire unseen",
-            Self::State if policy != "compact" => "what the routers have to remember would expire",
-            Self::DeadLetter { .. } if info.is_compacted() => "dead letters with the same key would replace each other",
-            Self::Identities { .. } if info.is_compacted() => "all identities but a partition's latest would be lost",
-            _ => return Ok(()),
-        };
-        let settings: Vec<_> = self.settings().iter().map(|(name, value)| format!("{name}={value}")).collect();
-        let command = command_to_set(admin, topic, &settings.join(","));
-        let message = format!("the topic {topic} has cleanup.policy={policy}, so {harm}. To mend it, run: {command}");
-        Err(Error { kind: Kind::Fatal, message })
-    }
-
-    fn warn(self, topic: &str, info: &TopicInfo, admin: &Admin, topics: &Topics) {
-        if info.cleanup_policy.is_none() && !admin.is_mock() && self != Self::Audit {
-            tracing::warn!(
-                "the cleanup.policy and size limit of {topic} are unchecked: \
-                 semroute's principal needs the ACL DescribeConfigs on topic {topic}"
-            );
-        }
-        if let Self::DeadLetter { retention_ms } = self {
-            match (retention_mismatch(topics, info.retention_ms), info.retention_ms) {
-                (Some((cause, command)), _) => tracing::warn!("{cause}. To mend it, run: {command}"),
-                (None, Some(retention @ 0..)) if retention != retention_ms => {
-                    tracing::warn!(
-                        "dead letters expire from {topic}, which has retention.ms={retention}: -1 keeps them"
-                    )
-                }
-                _ => {}
-            }
-        }
-        if let (Self::Identities { within_ms }, Some(expiry)) = (self, info.expiry_ms())
-            && expiry < within_ms
-        {
-            tracing::warn!(
-                "{topic} has retention.ms={expiry}, so after a restart `dedupe` forgets early: raise that past {within_ms}"
-            );
-        }
     }
 }

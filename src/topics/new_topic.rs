@@ -12,9 +12,11 @@ const USUAL_RETENTION: i64 = 7 * 24 * 3600 * 1000;
 /// Identities outlast their `within` by the inputs' retention, but by no more than this.
 const LONGEST_DOWNTIME: i64 = 90 * 24 * 3600 * 1000;
 /// What semroute's own headers and attributes may add to a record.
-const HEADROOM: usize = 64 << 10;
+pub const HEADROOM: usize = 64 << 10;
 /// An input's limit applies to compressed batches, so its records can be far larger.
 const HOLDING_LIMIT: usize = 64 << 20;
+/// The most that Confluent Cloud and MSK Serverless allow.
+const HOSTED_LIMIT: usize = 8 << 20;
 pub const FOREVER: i64 = -1;
 const DAY: i64 = USUAL_RETENTION / 7;
 /// Of the quarantine: the longest that a payload outlasts its tombstone. Each compaction rewrites the whole partition.
@@ -64,11 +66,20 @@ impl Purpose {
     }
 }
 
+/// How much a new topic takes from the inputs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Inheritance {
+    All,
+    /// MSK Serverless lets a topic set its retention, and nothing of its replicas or segments.
+    Retention,
+    Nothing,
+}
+
 /// The most that any input has. What is `None` is left to the broker.
 #[derive(Clone, Debug, Default)]
 pub struct InputShape {
     partitions: Option<i32>,
-    max_message_bytes: Option<usize>,
+    pub max_message_bytes: Option<usize>,
     replication: Option<usize>,
     min_insync_replicas: Option<usize>,
     retention_ms: Option<i64>,
@@ -96,24 +107,19 @@ impl InputShape {
     /// The topic as it should be, and then what to ask for if the cluster refuses that: hosted ones cap the size of
     /// a record, and fix the replication. `brokers` counts the cluster's.
     pub fn wishes(&self, name: &str, purpose: Purpose, asked: &TopicsConfig, brokers: usize) -> Vec<NewTopic> {
-        let with_headroom = self.max_message_bytes.unwrap_or_default().max(USUAL_LIMIT) + HEADROOM;
-        let limits = match purpose {
-            Purpose::Quarantine | Purpose::DeadLetter { .. } => {
-                vec![Some(with_headroom.max(HOLDING_LIMIT)), Some(with_headroom)]
-            }
-            Purpose::Route => vec![(self.max_message_bytes > Some(USUAL_LIMIT)).then_some(with_headroom)],
-            Purpose::Audit | Purpose::State | Purpose::Identities { .. } => vec![None],
-        };
-        let wish = |inherits: bool, bound: Option<(&str, i64)>, limit: Option<usize>| {
+        let wish = |inherits: Inheritance, bound: Option<(&str, i64)>, limit: Option<usize>| {
             let partitions = if matches!(purpose, Purpose::Audit | Purpose::State) { Some(1) } else { self.partitions };
             let mut topic = NewTopic { name: name.to_owned(), partitions, ..NewTopic::default() };
-            if inherits {
-                self.hand_down(&mut topic, purpose, asked, brokers);
+            if inherits == Inheritance::All {
+                self.hand_down_replicas(&mut topic, purpose, asked, brokers);
+            }
+            if inherits != Inheritance::Nothing && purpose == Purpose::Route {
+                self.hand_down_retention(&mut topic);
             }
             topic.settings.extend(limit.map(|limit| ("max.message.bytes".to_owned(), limit.to_string())));
             topic.settings.extend(bound.map(|(name, millis)| (name.to_owned(), millis.to_string())));
             asked.apply_to(&mut topic.replication, &mut topic.settings);
-            if let (true, Purpose::Identities { within_ms }) = (inherits, purpose) {
+            if let (true, Purpose::Identities { within_ms }) = (inherits != Inheritance::Nothing, purpose) {
                 // A resend can wait on its input for as long as the routers are off.
                 let downtime = self.retention_ms.unwrap_or_default().clamp(USUAL_RETENTION, LONGEST_DOWNTIME);
                 topic.settings.insert("retention.ms".to_owned(), (within_ms + downtime).to_string());
@@ -121,25 +127,50 @@ impl InputShape {
             topic.settings.extend(purpose.settings().into_iter().map(|(name, value)| (name.to_owned(), value)));
             topic
         };
-        let bounds = purpose.time_bound().into_iter().map(Some).chain([None]);
-        let options: Vec<_> = bounds.flat_map(|bound| limits.iter().map(move |limit| (bound, *limit))).collect();
-        let all = |inherits| options.iter().map(move |(bound, limit)| wish(inherits, *bound, *limit));
-        all(true).chain(all(false)).collect()
+        let mut wishes = Vec::new();
+        // The broker's own limit comes last of all: it may keep out records that the inputs have.
+        for limits in [self.size_limits(purpose).into_iter().map(Some).collect(), vec![None]] {
+            for inherits in [Inheritance::All, Inheritance::Retention, Inheritance::Nothing] {
+                for bound in purpose.time_bound().into_iter().map(Some).chain([None]) {
+                    for topic in limits.iter().map(|limit| wish(inherits, bound, *limit)) {
+                        if !wishes.contains(&topic) {
+                            wishes.push(topic);
+                        }
+                    }
+                }
+            }
+        }
+        wishes
     }
 
-    fn hand_down(&self, topic: &mut NewTopic, purpose: Purpose, asked: &TopicsConfig, brokers: usize) {
+    /// The `max.message.bytes` to ask for, the best first.
+    fn size_limits(&self, purpose: Purpose) -> Vec<usize> {
+        let of_inputs = self.max_message_bytes.unwrap_or_default().max(USUAL_LIMIT);
+        let with_headroom = of_inputs + HEADROOM;
+        let best = match purpose {
+            Purpose::Quarantine | Purpose::DeadLetter { .. } => with_headroom.max(HOLDING_LIMIT),
+            Purpose::Route if of_inputs > USUAL_LIMIT => with_headroom,
+            _ => return Vec::new(),
+        };
+        let mut limits = vec![best, with_headroom, of_inputs, HOSTED_LIMIT.min(best)];
+        limits.sort_by(|a, b| b.cmp(a));
+        limits
+    }
+
+    fn hand_down_retention(&self, topic: &mut NewTopic) {
+        let time = self.retention_ms.map(|retention| if retention == i64::MAX { FOREVER } else { retention });
+        for (name, value) in [("retention.ms", time), ("retention.bytes", self.has_unlimited_size.then_some(FOREVER))] {
+            topic.settings.extend(value.map(|value| (name.to_owned(), value.to_string())));
+        }
+    }
+
+    fn hand_down_replicas(&self, topic: &mut NewTopic, purpose: Purpose, asked: &TopicsConfig, brokers: usize) {
         // The broker's default is never less than one replica, and may be more.
         topic.replication = self.replication.map(|replicas| replicas.min(brokers)).filter(|replicas| *replicas > 1);
         let mut set = |name: &str, value: i64| drop(topic.settings.insert(name.to_owned(), value.to_string()));
         let replicas = asked.replication.map(|replicas| replicas.get().into()).or(topic.replication);
         if let Some((in_sync, replicas)) = self.min_insync_replicas.zip(replicas) {
             set("min.insync.replicas", in_sync.min(replicas) as i64);
-        }
-        if let Some(retention) = self.retention_ms.filter(|_| purpose == Purpose::Route) {
-            set("retention.ms", if retention == i64::MAX { FOREVER } else { retention });
-        }
-        if self.has_unlimited_size && purpose == Purpose::Route {
-            set("retention.bytes", FOREVER);
         }
         if purpose == Purpose::State {
             // Only closed segments are compacted, and every start reads the whole topic.

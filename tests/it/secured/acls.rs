@@ -14,7 +14,7 @@ const IDENTITIES: &str = "GROUP.identities";
 const ORDER_AND_DEDUPE: &str = "inputs: [{topic: $PREFIX.in, order: key, dedupe: {within: 1h}}]";
 
 /// With the page's own names: `INPUT`, `ROUTE` and `GROUP`.
-fn documented(guarantee: &str) -> Vec<Acl> {
+pub fn documented(guarantee: &str) -> Vec<Acl> {
     documented_under("## The least ACLs", guarantee)
 }
 
@@ -31,7 +31,7 @@ fn documented_under(heading: &str, guarantee: &str) -> Vec<Acl> {
     acls
 }
 
-fn name_in(workspace: &Workspace, acl: &Acl) -> String {
+pub fn name_in(workspace: &Workspace, acl: &Acl) -> String {
     acl.name.replace("INPUT", "GROUP.in").replace("ROUTE", "GROUP.out").replace("GROUP", workspace.group())
 }
 

@@ -1,6 +1,6 @@
 //! A broker with TLS, SASL and ACLs. `docs/security.md` says what is promised.
 
-mod acls;
+pub mod acls;
 pub mod admin;
 mod broker;
 mod logins;

@@ -1,12 +1,13 @@
 //! Brokers of a test's own, for what would disturb the shared one: outages, security, a second cluster.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use tempfile::TempDir;
 
-use super::{Kafka, Process, free_port, java, repository, run, unique};
+use super::{Kafka, Process, free_port, java, repository, run, setting, unique};
 
 /// Warnings, and the line that says that it has started.
 const QUIET: [&str; 2] =
@@ -20,6 +21,8 @@ pub struct Node {
     pub controller_port: u16,
     dir: TempDir,
     process: Option<Process>,
+    /// A folder of classes that the broker's properties name.
+    plugins: Option<PathBuf>,
 }
 
 impl Node {
@@ -51,11 +54,19 @@ impl Node {
     /// Starts it again on its old data, without waiting: one node of three serves only once a second runs.
     pub fn spawn(&mut self) {
         self.process = None;
-        self.process = Some(Process::spawn(java("KAFKA_JARS").args(QUIET).arg("kafka.Kafka").arg(self.properties())));
+        self.process = Some(Process::spawn(self.java().args(QUIET).arg("kafka.Kafka").arg(self.properties())));
     }
 
     pub fn wait_until_started(&mut self) {
         self.process().wait_for_log("Kafka Server started");
+    }
+
+    fn java(&self) -> Command {
+        let mut command = java("KAFKA_JARS");
+        if let Some(plugins) = &self.plugins {
+            command.args(["-cp", &format!("{}/*:{}", setting("KAFKA_JARS"), plugins.display())]);
+        }
+        command
     }
 
     fn properties(&self) -> PathBuf {
@@ -82,13 +93,23 @@ impl Cluster {
     }
 
     /// The same, with properties for each node.
-    pub fn start_with(size: usize, mut properties: impl FnMut(&Node) -> String) -> Self {
+    pub fn start_with(size: usize, properties: impl FnMut(&Node) -> String) -> Self {
+        Self::start_with_plugins(size, None, properties)
+    }
+
+    /// The same, with a folder of classes for the brokers.
+    pub fn start_with_plugins(
+        size: usize,
+        plugins: Option<&Path>,
+        mut properties: impl FnMut(&Node) -> String,
+    ) -> Self {
         let new = |id| Node {
             id,
             port: free_port(),
             controller_port: free_port(),
             dir: TempDir::new().unwrap(),
             process: None,
+            plugins: plugins.map(Path::to_owned),
         };
         let mut nodes: Vec<_> = (1..=size).map(new).collect();
         let voters: Vec<_> =
@@ -112,7 +133,7 @@ impl Cluster {
             ];
             std::fs::write(node.properties(), lines.join("\n")).unwrap();
             let format = ["kafka.tools.StorageTool", "format", "-t", &cluster_id, "-c"];
-            run(java("KAFKA_JARS").args(format).arg(node.properties())).expect_status(0);
+            run(node.java().args(format).arg(node.properties())).expect_status(0);
         }
         nodes.iter_mut().for_each(Node::spawn);
         nodes.iter_mut().for_each(Node::wait_until_started);
