@@ -29,8 +29,20 @@ impl Decision<'_> {
     /// As the decision of the compressed record, which is what is held.
     #[cold]
     pub(super) fn for_compressed<'a>(self, policy: &'a Policy, record: &Record<'a>) -> Decision<'a> {
-        let Decision { outcome, finding, warning, event, meaning, outputs, progress, sighting, queue, steps, .. } =
-            self;
+        let Decision {
+            outcome,
+            finding,
+            warning,
+            event,
+            own_trace,
+            meaning,
+            outputs,
+            progress,
+            sighting,
+            queue,
+            steps,
+            ..
+        } = self;
         let owned = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
         let event = event.map(|Identity { id, source, event_type }| Identity {
             id: owned(id),
@@ -50,6 +62,19 @@ impl Decision<'_> {
             foreseen,
         };
         let (part, outputs) = (Part::whole(record), outputs.into_iter().map(detached).collect());
-        Decision { part, outcome, finding, warning, event, meaning, outputs, progress, sighting, queue, steps }
+        Decision {
+            part,
+            outcome,
+            finding,
+            warning,
+            event,
+            own_trace,
+            meaning,
+            outputs,
+            progress,
+            sighting,
+            queue,
+            steps,
+        }
     }
 }

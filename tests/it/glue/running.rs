@@ -86,7 +86,10 @@ triggers: [{{name: hook, route: clean, webhook: {{url: '{}'}}}}]",
     kafka.produce(&[Record::to(&workspace.topic("plain")).value(compressed(&first, &bought_by("fay@example.com", 5)))]);
     glue.run(&workspace, &["discover", "--out", "draft.yaml"]).expect_status(0);
     let draft = workspace.read("draft.yaml");
-    assert!(["type: whole", "orders", "allowedSchemas", "fay@example.com"].iter().all(|words| draft.contains(words)), "{draft}");
+    assert!(
+        ["type: whole", "orders", "allowedSchemas", "fay@example.com"].iter().all(|words| draft.contains(words)),
+        "{draft}"
+    );
 
     let mapping = |kind: &str, subject| {
         let own = with(with(allowing(subject, 1), "id", kind), "match", json!({"type": kind}));

@@ -37,7 +37,8 @@ pub fn signer(token: &str) -> Result<String, String> {
     let (base, mut query) = parts(token);
     let (signature, host) = (query.remove("X-Amz-Signature").unwrap(), format!("kafka.{REGION}.amazonaws.com"));
     let (time, (key, scope)) = (&query["X-Amz-Date"], query["X-Amz-Credential"].split_once('/').unwrap());
-    let signed_at = DateTime::strptime("%Y%m%dT%H%M%SZ", time).unwrap().to_zoned(TimeZone::UTC).unwrap().timestamp();
+    let signed_at =
+        DateTime::strptime("%Y%m%dT%H%M%SZ", time).unwrap().to_zoned_datetime(TimeZone::UTC).unwrap().timestamp();
     let lifetime = SignedDuration::from_secs(query["X-Amz-Expires"].parse().unwrap());
 
     let fields: Vec<_> =
