@@ -34,7 +34,8 @@ public class ManagedBroker {
                     var request = HttpRequest.newBuilder(judge).POST(HttpRequest.BodyPublishers.ofString(login.tokenValue()));
                     var answer = CLIENT.sendAsync(request.build(), HttpResponse.BodyHandlers.ofString()).join();
                     if (answer.statusCode() == 200) {
-                        login.token(new Token(login.tokenValue(), Set.of(), Long.MAX_VALUE / 2, "semroute", null));
+                        long expiry = System.currentTimeMillis() + 3_600_000;
+                        login.token(new Token(login.tokenValue(), Set.of(), expiry, "semroute", null));
                     } else {
                         login.error(answer.body(), null, null);
                     }

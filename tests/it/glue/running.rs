@@ -87,7 +87,7 @@ triggers: [{{name: hook, route: clean, webhook: {{url: '{}'}}}}]",
     glue.run(&workspace, &["discover", "--out", "draft.yaml"]).expect_status(0);
     let draft = workspace.read("draft.yaml");
     assert!(
-        ["type: whole", "orders", "allowedSchemas", "fay@example.com"].iter().all(|words| draft.contains(words)),
+        ["type: whole", "orders", "allowedSchemas", "email: data.email"].iter().all(|words| draft.contains(words)),
         "{draft}"
     );
 

@@ -125,7 +125,11 @@ fn aws_deserializes_what_typed_routes_write() {
 
     // A further version is pending until Glue has checked it.
     let register = ["schemas", "register", "--route", "avro", "--json"];
-    for (verdict, wording, state) in [("AVAILABLE", "promised", "registered"), ("FAILURE", "swore", "incompatible")] {
+    workspace.edit("catalog/concepts.yaml", "status: stable", "status: stable\n    governance: {recordRevision: 0}");
+    let verdicts = [("AVAILABLE", "promised", "registered"), ("FAILURE", "swore", "incompatible")];
+    for (revision, (verdict, wording, state)) in verdicts.into_iter().enumerate() {
+        let [old, new] = [revision, revision + 1].map(|revision| format!("recordRevision: {revision}"));
+        workspace.edit("catalog/concepts.yaml", &old, &new);
         glue.control(json!({"verdict": verdict}));
         workspace.edit("catalog/concepts.yaml", " to buy", &format!(" and {wording} to buy"));
         workspace.sign();
