@@ -1,7 +1,7 @@
 //! The client behind a `GroupMember`. Rebalances come out of `poll` like records, so that no callback is needed.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     collections::{BTreeSet, HashMap},
     ptr,
     sync::{Arc, atomic::Ordering},
@@ -16,6 +16,7 @@ use super::{
     error::{Code, Error, Kind, Result, is_connection_trouble, is_ok},
     fetch_size::{FetchBounds, FetchSizer},
     ffi::{millis, slice, text},
+    group_description::assigned_topics,
     handles::{Event, Queue},
     partition::List,
 };
@@ -52,6 +53,8 @@ pub struct Consumer {
     queue: Queue,
     pub(super) client: Arc<Client>,
     pub(super) group: String,
+    /// For a static member under the classic protocol, until `is_stale` has been asked.
+    may_inherit_on: Cell<Option<Cluster>>,
     /// The rebalance that waits for its answer: whether it assigns, and what.
     unanswered: RefCell<Option<(bool, Vec<Partition>)>>,
     /// What each partition's offsets are committed with.
@@ -73,7 +76,8 @@ impl Consumer {
     fn with(cluster: &Cluster, membership: &Membership<'_>, bounds: FetchBounds) -> Result<Self> {
         let mut defaults = bounds.properties();
         defaults.push(("auto.commit.interval.ms", "1000".into()));
-        if cluster.property("group.protocol") != Some("consumer") {
+        let is_classic = cluster.property("group.protocol") != Some("consumer");
+        if is_classic {
             // A cooperative rebalance moves the generation under an open transaction, which aborts it.
             let strategy = if membership.transactional { "roundrobin" } else { "cooperative-sticky" };
             defaults.push(("group.protocol", "classic".into()));
@@ -90,15 +94,25 @@ impl Consumer {
             ("enable.partition.eof", "true".into()),
         ];
         fixed.extend(FetchBounds::limit_at_creation(cluster));
-        if let Some(instance) = cluster.property("group.instance.id") {
-            fixed.push(("group.instance.id", format!("{instance}-{}", membership.name)));
-        }
+        let instance = cluster.property("group.instance.id");
+        fixed.extend(instance.map(|instance| ("group.instance.id", format!("{instance}-{}", membership.name))));
+        let may_inherit_on = Cell::new((is_classic && instance.is_some()).then(|| cluster.clone()));
         let client = Arc::new(Client::new(cluster, Role::Consumer, &defaults, &fixed)?);
         // SAFETY: the client is live. From here on its one queue has all events.
         unsafe { sys::rd_kafka_poll_set_consumer(client.raw) };
         let queue = Queue::of(&client, sys::rd_kafka_queue_get_consumer);
         let (sizer, group) = (FetchSizer::new(&client, bounds), membership.group.to_owned());
-        Ok(Self { queue, client, group, unanswered: RefCell::default(), topic_ids: RefCell::default(), sizer })
+        let (unanswered, topic_ids) = Default::default();
+        Ok(Self { queue, client, group, may_inherit_on, unanswered, topic_ids, sizer })
+    }
+
+    /// Whether this assignment was made for another subscription. The classic protocol gives a static member that comes
+    /// back what its predecessor had, with no rebalance, whatever it subscribes to now.
+    pub(super) fn is_stale(&self, assigned: &[Partition], subscription: &[String]) -> bool {
+        let Some(cluster) = self.may_inherit_on.take() else { return false };
+        let lacks_one = |read: BTreeSet<String>| subscription.iter().any(|topic| !read.contains(topic));
+        assigned.iter().any(|partition| !subscription.contains(&partition.topic))
+            || assigned_topics(&cluster, &self.group).map_or(true, |read| read.is_some_and(lacks_one))
     }
 
     /// Replaces the subscription.

@@ -22,6 +22,8 @@ pub enum Rejoin {
 
 enum Standing {
     Inside,
+    /// It is giving back a stale assignment, of which the caller never hears.
+    Declining,
     /// The consumer has ended. `poll` gives this error next, and then the loss of all partitions.
     Ended(Error),
     LosingPartitions,
@@ -83,9 +85,14 @@ impl GroupMember {
     #[inline]
     pub fn poll(&self, wait: Duration) -> Result<Option<Polled<'_>>> {
         if !matches!(*self.standing.borrow(), Standing::Inside) {
-            return Ok(self.poll_outside(wait));
+            return self.poll_outside(wait);
         }
         let polled = self.consumer.poll(wait);
+        if let Some(Polled::Assigned(partitions)) = &polled
+            && self.consumer.is_stale(partitions, &self.subscription)
+        {
+            return self.decline(partitions).map(|()| None);
+        }
         if matches!(polled, None | Some(Polled::Failed { .. }))
             && let Some(ending) = self.consumer.ending()
         {
@@ -95,7 +102,35 @@ impl GroupMember {
     }
 
     #[cold]
-    fn poll_outside(&self, wait: Duration) -> Option<Polled<'_>> {
+    fn decline(&self, partitions: &[Partition]) -> Result<()> {
+        tracing::info!(group = self.consumer.group, "this static member reads other topics now, so it joins anew");
+        let positions: Vec<_> = partitions.iter().map(|partition| partition.at(END)).collect();
+        self.rejoin_or_fail(self.consumer.assign(&positions))?;
+        self.start_over()?;
+        if let standing @ Standing::Inside = &mut *self.standing.borrow_mut() {
+            *standing = Standing::Declining;
+        }
+        Ok(())
+    }
+
+    /// Passes over all that comes of the stale assignment.
+    fn poll_declining(&self, wait: Duration) -> Result<Option<Polled<'_>>> {
+        let polled = self.consumer.poll(wait);
+        if matches!(polled, Some(Polled::Assigned(_) | Polled::Revoked { .. })) || self.consumer.ending().is_some() {
+            self.standing.replace(Standing::Inside);
+        }
+        match polled {
+            Some(Polled::Revoked { partitions, .. }) => self.give_up(&partitions).map(|()| None),
+            Some(Polled::Assigned(_) | Polled::Failed { partition: None, .. }) => Ok(polled),
+            _ => Ok(None),
+        }
+    }
+
+    #[cold]
+    fn poll_outside(&self, wait: Duration) -> Result<Option<Polled<'_>>> {
+        if matches!(*self.standing.borrow(), Standing::Declining) {
+            return self.poll_declining(wait);
+        }
         let (standing, polled) = match self.standing.replace(Standing::Inside) {
             Standing::Ended(error) => (Standing::LosingPartitions, Some(Polled::Failed { partition: None, error })),
             Standing::LosingPartitions => (
@@ -108,7 +143,7 @@ impl GroupMember {
             }
         };
         self.standing.replace(standing);
-        polled
+        Ok(polled)
     }
 
     /// Takes on partitions, and fetches each from its position.

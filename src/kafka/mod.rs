@@ -34,6 +34,7 @@ mod error;
 mod fetch_size;
 mod fetcher;
 mod ffi;
+mod group_description;
 mod group_member;
 mod group_offsets;
 mod handles;

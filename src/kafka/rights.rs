@@ -1,6 +1,6 @@
 //! What the principal may do with a topic or a group, as the brokers' authorizer says. Asking changes nothing.
 
-use std::{ptr, sync::Arc};
+use std::ptr;
 
 use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
@@ -8,8 +8,8 @@ use super::{
     Admin,
     client::REQUEST_TIMEOUT,
     error::{Error, Kind, Result, is_ok},
-    ffi::{c_string, millis, slice, text},
-    group_offsets::{LONGEST_REQUEST, coordinator_client},
+    ffi::{c_string, slice, text},
+    group_description::describe_groups,
     handles::Queue,
 };
 
@@ -72,33 +72,12 @@ impl Admin {
 
     /// For each group, in their order. The groups need not exist, and are not joined.
     pub fn rights_on_groups(&self, groups: &[&str]) -> Result<Vec<Result<Rights>>> {
-        let Some(first) = groups.first() else { return Ok(Vec::new()) };
-        let client = Arc::new(coordinator_client(self.cluster(), first)?);
-        let queue = Queue::of(&client, sys::rd_kafka_queue_new);
-        let names: Vec<_> = groups.iter().map(|group| c_string(group)).collect();
-        let mut pointers: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-        // SAFETY: the request copies its options and the names, and the answer's parts live as long as its event.
-        unsafe {
-            let options =
-                sys::rd_kafka_AdminOptions_new(client.raw, Operation::RD_KAFKA_ADMIN_OP_DESCRIBECONSUMERGROUPS);
-            sys::rd_kafka_AdminOptions_set_request_timeout(options, millis(LONGEST_REQUEST), ptr::null_mut(), 0);
-            sys::rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
-            sys::rd_kafka_DescribeConsumerGroups(client.raw, pointers.as_mut_ptr(), pointers.len(), options, queue.raw);
-            sys::rd_kafka_AdminOptions_destroy(options);
-            let silent = || Error::other("cannot look up the groups: their coordinators do not answer");
-            let answer = queue.poll(REQUEST_TIMEOUT).ok_or_else(silent)?;
-            if !is_ok(answer.code()) {
-                return Err(client.error(answer.code(), "look up the groups", &answer.cause(), ""));
-            }
+        // SAFETY: the description is live, and so are its parts.
+        describe_groups(self.cluster(), groups, |group, description| unsafe {
             let mut count = 0;
-            let descriptions = sys::rd_kafka_DescribeConsumerGroups_result_groups(answer.raw, &mut count);
-            let read = |(&description, group)| {
-                let mut count = 0;
-                let operations = sys::rd_kafka_ConsumerGroupDescription_authorized_operations(description, &mut count);
-                let error = sys::rd_kafka_ConsumerGroupDescription_error(description);
-                Rights::of(error, (operations, count), &format!("look up the group {group}"))
-            };
-            Ok(slice(descriptions, count).iter().zip(groups).map(read).collect())
-        }
+            let operations = sys::rd_kafka_ConsumerGroupDescription_authorized_operations(description, &mut count);
+            let error = sys::rd_kafka_ConsumerGroupDescription_error(description);
+            Rights::of(error, (operations, count), &format!("look up the group {group}"))
+        })
     }
 }
