@@ -28,7 +28,7 @@ fn problem(part: &Part, cause: &str) -> Problem {
             Warning,
             "config_refused",
             format!("an edit of the config is refused: {cause}. The config that last loaded stays in force"),
-            "Mend the file, with the help of `semroute check`. A restart before that would fail.",
+            "Mend what the cause names, with the help of `semroute check` and `semroute doctor`. A restart before that would fail.",
         ),
         Part::TeamFile { team, file } => Problem::new(
             Warning,
@@ -77,6 +77,12 @@ fn problem(part: &Part, cause: &str) -> Problem {
             "Wait for the session of a member that has died to end, or look at the group's coordinator.",
         ),
         Part::Reading(_) => Problem::new(Critical, "inputs_unreadable", cause, "Mend what the cause names."),
+        Part::Ingress => Problem::new(
+            Warning,
+            "ingress_failing",
+            format!("the ingress has answered 503, since it cannot write: {cause}"),
+            "Mend what the cause names. A sender that does not try again has to be asked for those events.",
+        ),
         Part::Release => Problem::new(
             Warning,
             "release_failing",

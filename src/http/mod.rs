@@ -24,6 +24,7 @@ use crate::{
     config::{Config, HttpConfig},
     context::Context,
     health::Health,
+    policy::Input,
 };
 
 /// What is being served.
@@ -41,6 +42,11 @@ impl Listener {
         // Ingress paths stand outside the guard: each has its own `verify`.
         self.app.store(Arc::new(self.ingress.routes(context)?.fallback_service(self.own.clone())));
         Ok(())
+    }
+
+    /// Tells the ingress that these inputs are being read.
+    pub fn note_started(&self, inputs: &[Input]) {
+        self.ingress.note_started(inputs);
     }
 }
 

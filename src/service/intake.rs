@@ -50,7 +50,10 @@ impl Intake {
             super::registrar::await_registered(&in_force);
         }
         match Router::start(&context, &self.topics[0].under(&context.config), &self.state, self.until_end) {
-            Ok(router) => Ok(Readers { context, router, releaser }),
+            Ok(router) => {
+                self.listener.iter().for_each(|listener| listener.note_started(&context.config.inputs));
+                Ok(Readers { context, router, releaser })
+            }
             Err(error) => {
                 context.stop.raise();
                 let _ = releaser.finish();

@@ -35,6 +35,8 @@ pub enum Part {
     Joining(usize),
     /// The group or an input refuses a worker.
     Reading(usize),
+    /// Kafka has not taken the records of a request.
+    Ingress,
     Release,
     TriggerStart,
     TriggerReading,

@@ -158,6 +158,7 @@ fn while_the_broker_is_down_the_sender_is_told_to_try_again() {
     cluster.broker_down(1).unwrap();
     let answer = http::send(&request);
     assert_eq!((answer.status, answer.header_text("retry-after")), (503, Some("1")), "{}", answer.text());
+    assert!(service.get("/v1/status").text().contains("ingress_failing"));
 
     cluster.broker_up(1).unwrap();
     eventually("a delivery to be accepted again", || http::send(&request).status == 202);

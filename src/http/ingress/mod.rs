@@ -22,7 +22,10 @@ use axum::{
     routing::post,
 };
 use serde_json::json;
-use tokio::time::Instant;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout_at},
+};
 
 #[cfg(any(test, feature = "fuzz"))]
 pub use self::verify::fuzz;
@@ -37,7 +40,7 @@ use self::{
     verify::{Unverified, Verified, Verifier},
 };
 use crate::{
-    config::{Config, IngressConfig, VerifyScheme},
+    config::{Config, IngressConfig, Start, VerifyScheme},
     context::Context,
     policy::Input,
     telemetry,
@@ -49,15 +52,21 @@ pub struct Ingress {
     sink: Option<Arc<Sink>>,
     budget: Arc<Budget>,
     endpoints: Vec<Arc<Endpoint>>,
+    /// The inputs whose start is fixed.
+    started: watch::Sender<Vec<Input>>,
 }
 
 impl Default for Ingress {
     fn default() -> Self {
-        Self { sink: None, budget: Arc::new(Budget::new()), endpoints: Vec::new() }
+        Self { sink: None, budget: Arc::new(Budget::new()), endpoints: Vec::new(), started: Default::default() }
     }
 }
 
 impl Ingress {
+    pub fn note_started(&self, inputs: &[Input]) {
+        self.started.send_replace(inputs.to_vec());
+    }
+
     /// The paths of the config in force. They have their own `verify`, and need neither the token nor a local `Host`.
     pub fn routes(&mut self, context: &Context) -> anyhow::Result<Router> {
         let all = &context.live.load_full().config;
@@ -81,6 +90,7 @@ impl Ingress {
                 config: config.clone(),
                 verifier: Verifier::new(config)?,
                 inputs,
+                started: (context.config.start == Start::Latest).then(|| self.started.subscribe()),
                 placer: Placer::new(&context.live, &config.topic),
                 sink: sink.clone(),
                 budget: self.budget.clone(),
@@ -113,6 +123,8 @@ struct Endpoint {
     verifier: Verifier,
     /// Those that read its topic.
     inputs: Vec<Input>,
+    /// Under `start: latest`, what is written before an input's start is fixed would never be read.
+    started: Option<watch::Receiver<Vec<Input>>>,
     placer: Option<Placer>,
     sink: Arc<Sink>,
     budget: Arc<Budget>,
@@ -157,11 +169,20 @@ impl Endpoint {
             placer.place(&mut records);
         }
         span.into_iter().for_each(|span| span.pass_on(&mut records));
+        self.await_start_of_inputs(deadline).await?;
         let (count, written) = (records.count(), sink.queue(records, budget, deadline).await?);
         // librdkafka has its own copy now.
         drop(received);
         written.await?;
         Ok(acceptance(config.verify.scheme, count))
+    }
+
+    async fn await_start_of_inputs(&self, deadline: Instant) -> Result<(), Refusal> {
+        let Some(mut started) = self.started.clone() else { return Ok(()) };
+        let is_among = |input: &Input, all: &[Input]| all.iter().any(|other| other.name() == input.name());
+        let all_started = started.wait_for(|all| self.inputs.iter().all(|input| is_among(input, all)));
+        let has_started = timeout_at(deadline, all_started).await.is_ok_and(|waited| waited.is_ok());
+        has_started.then_some(()).ok_or_else(|| Refusal::unavailable("the router is starting; send the event again"))
     }
 
     /// Some senders sign the bytes that they send, and others sign before they or a proxy pack, so either will do.

@@ -10,13 +10,15 @@ use crate::{
     context::Context,
     kafka,
     kafka::{Admin, Kind, NewTopic, Sender},
-    telemetry::Throttle,
+    telemetry::{Part, Throttle},
 };
 
 /// The least time for which a record is tried, even after its 503: GitHub does not send it again.
 const KEEP_TRYING_FOR: Duration = Duration::from_secs(8);
 /// How long start-up waits for the topics, so that the router finds them. Without a broker, probes start after this.
 const HEAD_START: Duration = Duration::from_secs(3);
+/// How long a failed write stays in the status. A success on another path says nothing of it.
+const FAILURE_TOLD: Duration = Duration::from_secs(30);
 const CREATE_AGAIN_AFTER: Duration = Duration::from_secs(5);
 
 pub struct Sink {
@@ -60,6 +62,7 @@ impl Sink {
         if error.kind == Kind::TooLarge {
             return Refusal::too_large("the event is larger than its topic's `max.message.bytes`");
         }
+        Part::Ingress.report_for(FAILURE_TOLD, error);
         // The cause may name brokers and ACLs, which are not the sender's business.
         if let Some(left_out) = self.throttle.admit("write") {
             tracing::error!(left_out, "ingress cannot write: {error}");

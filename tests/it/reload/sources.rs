@@ -7,6 +7,9 @@ use crate::{
     support::{Proxy, Request, Response, http, setting},
 };
 
+/// Its session outlasts the test.
+const STATIC_MEMBER: &str = "group.instance.id: one, session.timeout.ms: 280000";
+
 fn ids(workspace: &Workspace, topic: &str) -> Vec<usize> {
     let records = Kafka::shared().read(&workspace.topic(topic));
     let mut ids: Vec<_> = records.iter().map(|record| record.attribute("id").unwrap().parse().unwrap()).collect();
@@ -19,7 +22,7 @@ fn edit_inputs_under_load(guarantee: &str, properties: &str) {
     let (first, second) = (workspace.topic("in"), workspace.topic("second"));
     kafka.create_topic(&second, 3);
     workspace.configure(&format!(
-        "guarantee: {guarantee}\nkafka: {{brokers: '{}', properties: {{{properties}}}}}",
+        "guarantee: {guarantee}\nworkers: 2\nkafka: {{brokers: '{}', properties: {{{properties}}}}}",
         setting("KAFKA")
     ));
     let mut service = workspace.start();
@@ -76,10 +79,60 @@ fn inputs_are_edited_under_exactly_once_and_the_consumer_protocol() {
 #[test]
 #[ignore = "needs Kafka: run scripts/test"]
 fn a_static_members_inputs_are_edited() {
-    edit_inputs_under_load(
-        "exactly-once",
-        "group.instance.id: one, session.timeout.ms: 6000, heartbeat.interval.ms: 500",
-    );
+    edit_inputs_under_load("exactly-once", STATIC_MEMBER);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn a_static_member_that_is_restarted_rebalances_only_for_other_inputs() {
+    let (kafka, workspace) = (Kafka::shared(), orders());
+    let (first, second) = (workspace.topic("in"), workspace.topic("second"));
+    kafka.create_topic(&second, 1);
+    workspace
+        .configure(&format!("workers: 1\nkafka: {{brokers: '{}', properties: {{{STATIC_MEMBER}}}}}", setting("KAFKA")));
+    let both = "{topic: $PREFIX.in}, {topic: $PREFIX.second}";
+    let runs = [
+        ("{topic: $PREFIX.in}", &first, false),
+        (both, &second, true),
+        (both, &first, false),
+        ("{topic: $PREFIX.second}", &second, true),
+    ];
+    for (number, (inputs, topic, joins_anew)) in runs.into_iter().enumerate() {
+        workspace.configure(&format!("inputs: [{inputs}]"));
+        if !inputs.contains(".in") {
+            kafka.produce(&[order(&first, 99)]);
+        }
+        kafka.produce(&[order(topic, number)]);
+        let mut service = workspace.start();
+        kafka.wait_until_consumed(workspace.group(), topic);
+        service.stop();
+        assert_eq!(service.log().contains("joins anew"), joins_anew, "{inputs}");
+    }
+    assert_eq!(ids(&workspace, "out"), [0, 1, 2, 3]);
+}
+
+#[test]
+#[ignore = "needs Kafka: run scripts/test"]
+fn under_start_latest_no_event_that_the_ingress_has_accepted_is_skipped() {
+    let (kafka, workspace) = (Kafka::shared(), orders());
+    let path = |name| format!("{{path: /{name}, topic: $PREFIX.{name}, verify: {{scheme: none}}}}");
+    workspace.configure(&format!("start: latest\ningress: [{}]", path("in")));
+    let mut service = Service::spawn(&mut workspace.command(&["run"]));
+    service.wait_for_log("serving HTTP");
+    let post_until_accepted = |path: &str, numbers: std::ops::Range<usize>| {
+        for number in numbers {
+            let request =
+                Request::new("POST", &service.url(path)).header("content-type", "application/cloudevents+json");
+            let request = request.body(order("", number).json().to_string());
+            eventually("a 202", || (0..50).any(|_| http::send(&request).status == 202));
+        }
+    };
+    post_until_accepted("/in", 0..20);
+    workspace
+        .configure(&format!("ingress: [{}]\ninputs: [{{topic: $PREFIX.in}}, {{topic: $PREFIX.new}}]", path("new")));
+    post_until_accepted("/new", 20..40);
+    kafka.wait_for(&workspace.topic("out"), 40);
+    assert_eq!(ids(&workspace, "out"), Vec::from_iter(0..40));
 }
 
 #[test]
