@@ -53,11 +53,11 @@ fn about_workflows(name: &str, files: &[Cow<'_, str>]) -> String {
         "Wrote the workflows:
   {}
 
-Commit them, and then on GitHub:
-  1. Set the repository variable SEMROUTE_WHEEL to the URL of semroute's wheel.
-  2. Make the environment {name}-signing, and limit it to the default branch.
-  3. Give it board.key as the secret SEMROUTE_SIGNING_KEY, or a key in Vault: see docs/ci.md.
-  4. Run the workflow `{name} sign` once by hand, with `start`.
+Next:
+  1. In both, set SEMROUTE_WHEEL to the URL of semroute's wheel, with its digest.
+  2. On GitHub, make the environment {name}-signing, and limit it to the default branch.
+  3. Give it board.key as the secret SEMROUTE_SIGNING_KEY, or use a key in Vault: see docs/ci.md.
+  4. Commit, and run the workflow `{name} sign` once by hand, with `start`.
 From then on it alone signs, and routers read its files from the branch {name}-signed.",
         files.iter().map(|file| printable(file)).collect::<Vec<_>>().join("\n  ")
     )

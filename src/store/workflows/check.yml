@@ -6,6 +6,10 @@ on:
   pull_request:
     types: [opened, synchronize, reopened, labeled, unlabeled]
 
+env:
+  # The URL of semroute's wheel with #sha256=DIGEST after it, or its path in this repository.
+  SEMROUTE_WHEEL: ""
+
 permissions:
   contents: read
 
@@ -50,7 +54,9 @@ jobs:
           cat "$RUNNER_TEMP/diff"
           sed 's/^/    /' "$RUNNER_TEMP/diff" >>"$GITHUB_STEP_SUMMARY"
           if [[ $status != 0 && ($status != 1 || $IS_INTENDED != true) ]]; then
-            echo "::error::This change can affect consumers. If that is meant, label the pull request semroute-change-intended."
+            why="This change can affect consumers"
+            semroute diff "$base" catalog &>/dev/null || why="The base branch's catalog cannot be read, so nothing is compared"
+            echo "::error::$why. If that is meant, label the pull request semroute-change-intended."
             exit "$status"
           fi
 
@@ -67,8 +73,9 @@ jobs:
             keys+=(--key "$key.key")
           done
           # With an empty list, so that a revocation does not fail every other pull request.
-          rm -f catalog.revocations.json
+          rm -f catalog.revocations.json catalog.heartbeat.json
           semroute sign catalog "${keys[@]}" --out catalog.snapshot.json
           semroute revoke catalog.snapshot.json "${keys[@]}" --out catalog.revocations.json
+          semroute heartbeat catalog.snapshot.json --revocations catalog.revocations.json "${keys[@]}" --out catalog.heartbeat.json
           # A route to a concept or property that is gone is only a warning.
           semroute check semroute.yaml --deny-warnings

@@ -1,11 +1,8 @@
       - name: Install semroute
-        env:
-          # A pull request from a fork gets no variables. To check those, write the wheel's URL here.
-          SEMROUTE_WHEEL: ${{ vars.SEMROUTE_WHEEL }}
         run: |
-          # Never a bare name, which anyone may register on a package index.
-          if [[ $SEMROUTE_WHEEL != *.whl && $SEMROUTE_WHEEL != *.whl#sha256=* ]]; then
-            echo "::error::Set the repository variable SEMROUTE_WHEEL to the URL of semroute's wheel, with #sha256=DIGEST after it, or to its path in the repository."
+          # Never a bare name, which anyone may register on a package index, or a URL whose file could change.
+          if [[ ! $SEMROUTE_WHEEL =~ ^([^:]+\.whl|.+\.whl#sha256=[0-9a-f]{64})$ ]]; then
+            echo "::error::Set SEMROUTE_WHEEL in this workflow's file to the URL of semroute's wheel, with #sha256=DIGEST after it, or to its path in the repository."
             exit 1
           fi
           cd "$GITHUB_WORKSPACE"

@@ -1,10 +1,13 @@
 //! The GitHub workflows that check and sign the catalog in a folder that `init` has made.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    io,
+    path::{Component, Path, PathBuf},
+};
 
 use anyhow::{Context, bail, ensure};
 
-use super::write_new;
+use super::{is_laid_out, write_new};
 use crate::ids::excerpt;
 
 const TEMPLATES: [(&str, &str); 2] = [("check", include_str!("check.yml")), ("sign", include_str!("sign.yml"))];
@@ -43,8 +46,19 @@ impl Workflows {
         };
         let files = Vec::from(TEMPLATES.map(file));
         if let Some((taken, _)) = files.iter().find(|(file, _)| file.symlink_metadata().is_ok()) {
-            bail!("{} is there already, and nothing is overwritten", taken.display());
+            bail!(
+                "{} is there already, for this folder or one of a like name: nothing is overwritten",
+                taken.display()
+            );
         }
+        let is_key = |name: &str| name.starts_with("board") && name.ends_with(".pub");
+        let has_key =
+            || Ok::<_, io::Error>(folder.read_dir()?.flatten().any(|file| is_key(&file.file_name().to_string_lossy())));
+        ensure!(
+            !is_laid_out(&folder) || has_key()?,
+            "the workflows believe the keys `board*.pub`, and {} has none: rename its public key",
+            folder.display()
+        );
         Ok(Self { name, files })
     }
 

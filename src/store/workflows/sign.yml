@@ -21,6 +21,17 @@ on:
       reinstate:
         description: Ids to take off the revocation list
 
+# These decide what gets the key. GitHub's variables would let any collaborator change them with no review.
+env:
+  # The URL of semroute's wheel with #sha256=DIGEST after it, or its path in this repository.
+  SEMROUTE_WHEEL: ""
+  # One signer on each line, such as vault:board@1.
+  SEMROUTE_SIGNERS: ""
+  SEMROUTE_VAULT_ROLE: ""
+  VAULT_ADDR: ""
+  VAULT_NAMESPACE: ""
+  VAULT_CACERT: ""
+
 permissions: {}
 
 jobs:
@@ -79,11 +90,6 @@ jobs:
       - name: Sign
         env:
           SEMROUTE_SIGNING_KEY: ${{ secrets.SEMROUTE_SIGNING_KEY }}
-          SEMROUTE_SIGNERS: ${{ vars.SEMROUTE_SIGNERS }}
-          SEMROUTE_VAULT_ROLE: ${{ vars.SEMROUTE_VAULT_ROLE }}
-          VAULT_ADDR: ${{ vars.VAULT_ADDR }}
-          VAULT_NAMESPACE: ${{ vars.VAULT_NAMESPACE }}
-          VAULT_CACERT: ${{ vars.VAULT_CACERT }}
           VAULT_TOKEN: ${{ secrets.VAULT_TOKEN }}
           REVOKE: ${{ inputs.revoke }}
           REASON: ${{ inputs.reason }}
@@ -95,7 +101,7 @@ jobs:
             if [[ -n $signer ]]; then keys+=(--signer "$signer"); fi
           done <<<"${SEMROUTE_SIGNERS//$'\r'/}"
           if ((${#keys[@]} == 0)); then
-            echo "::error::Give the environment @NAME@-signing the secret SEMROUTE_SIGNING_KEY, or the variable SEMROUTE_SIGNERS."
+            echo "::error::Give the environment @NAME@-signing the secret SEMROUTE_SIGNING_KEY, or set SEMROUTE_SIGNERS in this workflow's file."
             exit 1
           fi
           with_keys() { semroute "$1" "${keys[@]}" "${@:2}" < <(printf '%s\n' "$SEMROUTE_SIGNING_KEY"); }

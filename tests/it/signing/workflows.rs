@@ -77,12 +77,14 @@ impl Repository {
     }
 
     /// Runs a job's scripts in a new clone, up to the first that fails, and gives that one's output or the last one's.
-    /// `context` has the values of expressions, and any variables of the runner. The installation, which is slow, runs
+    /// `context` has the values of expressions, those that a user writes under `env`, and any variables of the runner. The installation, which is slow, runs
     /// only if `context` names a wheel.
     #[track_caller]
     fn job(&self, name: &str, checkout: &str, context: &[(&str, &str)]) -> Output {
         let text = self.workspace.read(&format!("team/.github/workflows/{}-{name}.yml", self.name));
-        let job = serde_saphyr::from_str::<Value>(&text).unwrap()["jobs"][name].take();
+        assert!(!text.contains("vars."), "any collaborator can change a variable");
+        let workflow = serde_saphyr::from_str::<Value>(&text).unwrap();
+        let job = &workflow["jobs"][name];
         let steps = job["steps"].as_array().unwrap();
         let context: BTreeMap<_, _> = context.iter().copied().collect();
         let runner = unique("runner-");
@@ -95,7 +97,7 @@ impl Repository {
         for step in &steps[1..] {
             let script = step["run"].as_str().unwrap();
             assert!(!script.contains("${{"), "an expression in a script would let its value run");
-            if step["name"] == "Install semroute" && !context.contains_key("vars.SEMROUTE_WHEEL") {
+            if step["name"] == "Install semroute" && !context.contains_key("env.SEMROUTE_WHEEL") {
                 continue;
             }
             let added = self.workspace.read(&format!("{runner}/path")).replace('\n', ":");
@@ -107,7 +109,10 @@ impl Repository {
             bash.envs([("GITHUB_SHA", &*commit), ("GITHUB_REF", "refs/heads/trunk")]);
             bash.envs(context.iter().filter(|(name, _)| name.starts_with("ACTIONS_")));
             bash.envs(self.workspace.read(&format!("{runner}/env")).lines().filter_map(|line| line.split_once('=')));
-            for (variable, value) in [&job, step].into_iter().filter_map(|part| part["env"].as_object()).flatten() {
+            for (variable, written) in workflow["env"].as_object().unwrap() {
+                bash.env(variable, context.get(&*format!("env.{variable}")).unwrap_or(&written.as_str().unwrap()));
+            }
+            for (variable, value) in [job, step].into_iter().filter_map(|part| part["env"].as_object()).flatten() {
                 let value = value.as_str().unwrap();
                 let expression = value.strip_prefix("${{ ").and_then(|rest| rest.strip_suffix(" }}"));
                 bash.env(variable, expression.map_or(value, |expression| context.get(expression).unwrap_or(&"")));
@@ -132,6 +137,10 @@ fn the_workflows_go_to_the_root_of_the_repository_and_overwrite_nothing() {
     let key = workspace.read("repo/teams/shop/board.key");
     let add = ["init", "repo/teams/shop", "--ci", "github", "--json"];
     workspace.fail(&[&add[..], &["--pack", "storage"]].concat()).expect_text("catalog is there already");
+    let [public, renamed] = ["board", "prod"].map(|name| workspace.path(&format!("repo/teams/shop/{name}.pub")));
+    std::fs::rename(&public, &renamed).unwrap();
+    workspace.fail(&add).expect_text("believe the keys `board*.pub`");
+    std::fs::rename(&renamed, &public).unwrap();
     let added = workspace.run(&add).json().remove(0);
     let files = ["check", "sign"].map(|job| format!("repo/.github/workflows/semroute-teams-shop-{job}.yml"));
     assert_eq!(added["workflows"], json!(files.each_ref().map(|file| workspace.path(file).canonicalize().unwrap())));
@@ -169,9 +178,9 @@ fn the_check_passes_a_harmless_pull_request_and_stops_a_breaking_one() {
     repository.pull_request("true", &[]).expect_status(0).expect_text("semroute.yaml: ok");
     repository.shell("team", "git push -q origin change:trunk");
 
-    for source in ["", "semroute"] {
-        let output = repository.job("check", "true", &[("vars.SEMROUTE_WHEEL", source)]);
-        output.expect_status(1).expect_text("Set the repository variable SEMROUTE_WHEEL");
+    for source in ["", "semroute", "file:///x.whl", "file:///x.whl#sha256="] {
+        let output = repository.job("check", "true", &[("env.SEMROUTE_WHEEL", source)]);
+        output.expect_status(1).expect_text("Set SEMROUTE_WHEEL in this workflow");
     }
     // The wheel's program marks that it has run, and is far smaller than semroute.
     let workspace = &repository.workspace;
@@ -184,7 +193,7 @@ fn the_check_passes_a_harmless_pull_request_and_stops_a_breaking_one() {
     let pack = format!("chmod +x */scripts/*; python3 -m zipfile -c ../{WHEEL} *; sha256sum ../{WHEEL} | cut -c-64");
     let url = format!("file://{}#sha256={}", workspace.path(WHEEL).display(), repository.shell("wheel", &pack));
     let relabel = "sed -i 's/{en: order placed}/{en: order made}/' catalog/concepts.yaml";
-    repository.pull_request(relabel, &[("vars.SEMROUTE_WHEEL", &url)]).expect_status(0);
+    repository.pull_request(relabel, &[("env.SEMROUTE_WHEEL", &url)]).expect_status(0);
     assert!(workspace.path("installed").exists() && workspace.read("summary").contains("order made"));
 
     let silence = "echo 'mappings: [{id: noise, ignore: true, match: {type: ping}}]' >catalog/noise.yaml";
@@ -197,6 +206,13 @@ fn the_check_passes_a_harmless_pull_request_and_stops_a_breaking_one() {
     ] {
         repository.pull_request(change, &[(INTENDED, "true")]).expect_status(1).expect_text(message);
     }
+
+    let guarded = r"semroute keygen board-2
+        sed -i 's/keys: .*/keys: [board.pub, board-2.pub]\n    threshold: 2\n    heartbeat: {file: catalog.heartbeat.json}/' semroute.yaml";
+    repository.pull_request(guarded, &[]).expect_status(0);
+    repository.commit("trunk", "echo 'mappings: 7' >catalog/broken.yaml");
+    repository.pull_request("rm catalog/broken.yaml", &[]).expect_status(1).expect_text("nothing is compared");
+    repository.commit("trunk", "rm catalog/broken.yaml");
 
     // A promise that only the published snapshot holds.
     let cart = "{id: shop:entity/cart, kind: entity, status: stable, labels: {en: cart}, definition: {en: Goods.}}";
@@ -260,7 +276,7 @@ fn the_signing_job_keeps_one_series_and_publishes_only_what_verifies() {
     // Another run publishes while this one signs.
     let race = "sh -c 'cd ~/signed; git commit -q --allow-empty -m Other; git push -q; \
                 [ $0 = public ] && exec cat ~/team/board.pub; exec openssl pkeyutl -sign -rawin -inkey ~/team/board.key -in $1'";
-    repository.sign(&[("vars.SEMROUTE_SIGNERS", race)]).expect_status(1).expect_text("[rejected]");
+    repository.sign(&[("env.SEMROUTE_SIGNERS", race)]).expect_status(1).expect_text("[rejected]");
     assert_eq!(repository.sequences(), [4, 6]);
 
     let forge = "semroute revoke catalog.snapshot.json --reinstate till-sale-confirmed --key ../stranger.key \
@@ -301,7 +317,7 @@ fn the_signing_job_moves_to_vault_and_logs_in_with_its_oidc_token() {
     let fetch =
         format!("VAULT_ADDR={} VAULT_TOKEN={token} semroute keygen board-vault --signer vault:board", vault.url);
     let with_both = repository.commit("trunk", &fetch);
-    let signer = [("vars.VAULT_ADDR", &*vault.url), ("vars.SEMROUTE_SIGNERS", "vault:board@1\r\n\r\n")];
+    let signer = [("env.VAULT_ADDR", &*vault.url), ("env.SEMROUTE_SIGNERS", "vault:board@1\r\n\r\n")];
     let both = [("inputs.start", "true"), ("secrets.SEMROUTE_SIGNING_KEY", &key), ("secrets.VAULT_TOKEN", &token)];
     repository.sign(&[&signer[..], &both].concat()).expect_status(0);
 
@@ -309,7 +325,7 @@ fn the_signing_job_moves_to_vault_and_logs_in_with_its_oidc_token() {
     let url = github.url("/token?api-version=2.0");
     let as_role = |role| {
         let runner = [("ACTIONS_ID_TOKEN_REQUEST_URL", &*url), ("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "of-the-job")];
-        [&signer[..], &runner, &[("vars.SEMROUTE_VAULT_ROLE", role)]].concat()
+        [&signer[..], &runner, &[("env.SEMROUTE_VAULT_ROLE", role)]].concat()
     };
     assert!(!repository.sign(&as_role("absent")).expect_text("Vault refuses the login").status.success());
     let old_run = format!("git fetch -q --unshallow; git checkout -q {with_both}");
