@@ -26,7 +26,7 @@ apiToken:
   secret: ""
   key: api-token
 
-# Variables by name. A value is a text, or a `valueFrom` such as {secretKeyRef: {name: kafka-login, key: password}}.
+# Variables by name. A value is a text, or a source such as {secretKeyRef: {name: kafka-login, key: password}}.
 # POD_NAME is always set.
 env: {}
 
@@ -104,7 +104,7 @@ heartbeat:
   revocations: catalog.revocations.json
   out: catalog.heartbeat.json
   # One of the authority's `revocationKeys`: either the path of a private key among `files`, or a signer such as
-  # vault:transit/oncall.
+  # vault:transit/oncall@1.
   key: ""
   signer: ""
   # As the routers' values of these names. `files` lie in the job's working folder, /etc/semroute.

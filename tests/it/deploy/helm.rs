@@ -148,7 +148,7 @@ prometheusRule: {enabled: true, labels: {release: monitoring}}
   affinity: {nodeAffinity: {}}
   topologySpreadConstraints: [{maxSkew: 1, topologyKey: zone, whenUnsatisfiable: ScheduleAnyway}]
   priorityClassName: high
-heartbeat: {<<: *pod, enabled: true, claim: published, signer: "vault:transit/oncall"}
+heartbeat: {<<: *pod, enabled: true, claim: published, signer: "vault:transit/oncall@1"}
 "#;
 
 fn has_labels(object: &Value, selector: &Value) -> bool {
@@ -196,7 +196,7 @@ fn the_chart_passes_the_lint_and_its_objects_fit_kubernetes_and_each_other() {
     let mut variables = each(&routers["spec"]["containers"][0]["env"]);
     assert!(variables.any(|variable| variable["value"] == "a: \"b\"\n# c"));
 
-    let alone = render(&workspace, "heartbeat: {enabled: true, only: true, claim: published, key: oncall.key}");
+    let alone = render(&workspace, "heartbeat: {enabled: true, only: true, claim: published, signer: vault:oncall@1}");
     assert_eq!(alone.iter().map(|object| &object["kind"]).collect::<Vec<_>>(), ["ServiceAccount", "CronJob"]);
 }
 
@@ -261,6 +261,11 @@ fn the_config_arrives_as_it_was_written_and_wrong_values_are_named() {
         ("env: {OTEL_TRACES_SAMPLER_ARG: 0.01}", "/env/OTEL_TRACES_SAMPLER_ARG"),
         ("files: [{secret: {secretName: login}}]", "missing property 'name'"),
         ("image: {repository: ''}", "image.repository is empty"),
+        ("image: {repository: 'r.example.com:5000/semroute:1'}", "/image/repository"),
+        ("resources: {limit: {memory: 2Gi}}", "'limit'"),
+        ("env: {POD_NAME: x}", "sets POD_NAME itself"),
+        ("volumes: [{name: tmp, emptyDir: {}}]", "a volume named tmp already"),
+        (&job("claim: c, key: k"), "nothing is mounted"),
         ("apiToken: {secret: ''}", "apiToken.secret is empty"),
         ("serviceAccount: {create: false}", "serviceAccount.name is empty"),
         ("prometheusRule: {enabled: true}", "needs serviceMonitor.enabled"),

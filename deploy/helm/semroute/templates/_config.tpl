@@ -26,7 +26,7 @@
   {{- $whole := fromYaml $text -}}
   {{- range $key := keys $added | sortAlpha -}}
     {{- if not (hasKey $whole $key) -}}
-      {{- fail (printf "config: the chart cannot add `%s` at its end: write one top-level key a line, with no indent" $key) -}}
+      {{- fail (printf "config: the chart cannot add `%s` at its end: write one top-level key a line, with no indent, and no `---` or `...` after them" $key) -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}

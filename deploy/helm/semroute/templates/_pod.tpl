@@ -25,6 +25,7 @@ imagePullSecrets:
 {{- $part := last . -}}
 {{- $image := $root.Values.image -}}
 {{- $repository := required "image.repository is empty: name the image, such as registry.example.com/semroute" $image.repository -}}
+{{- if hasKey $part.env "POD_NAME" }}{{ fail "env: the chart sets POD_NAME itself" }}{{ end -}}
 {{- $version := ternary (printf ":%s" ($image.tag | default $root.Chart.AppVersion)) (printf "@%s" $image.digest) (empty $image.digest) -}}
 name: semroute
 image: {{ print $repository $version | quote }}

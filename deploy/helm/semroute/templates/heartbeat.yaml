@@ -5,6 +5,8 @@
 {{- if and (not $job.only) (eq (include "semroute.account.heartbeat" .) (include "semroute.account.router" .)) }}
 {{- fail "heartbeat.serviceAccount.name is the routers' too, which would let a router sign: give the job its own" }}
 {{- end }}
+{{- $_ := required "heartbeat.claim is empty: name the PersistentVolumeClaim to which the signed files are published" $job.claim }}
+{{- if and $job.key (not $job.files) (not $job.volumeMounts) }}{{ fail "heartbeat.key is a path, and nothing is mounted: name its Secret under heartbeat.files" }}{{ end }}
 apiVersion: batch/v1
 kind: CronJob
 metadata:
@@ -53,7 +55,7 @@ spec:
           volumes:
             - name: published
               persistentVolumeClaim:
-                claimName: {{ required "heartbeat.claim is empty: name the PersistentVolumeClaim to which the signed files are published" $job.claim | quote }}
+                claimName: {{ quote $job.claim }}
             {{- with $job.files }}
             - {name: files, projected: {sources: {{ toJson . }}}}
             {{- end }}

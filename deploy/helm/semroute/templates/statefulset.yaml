@@ -1,5 +1,8 @@
 {{- if not .Values.heartbeat.only }}
 {{- $name := include "semroute.name" . }}
+{{- range .Values.volumes }}
+{{- if has .name (list "config" "state" "tmp") }}{{ fail (printf "volumes: the chart has a volume named %s already" .name) }}{{ end }}
+{{- end }}
 apiVersion: apps/v1
 kind: StatefulSet
 metadata:
