@@ -79,10 +79,7 @@ impl<'a> Wrapped<'a> {
         // Each of many elements could unpack to the limit on one event.
         budget.spend(record.element.map_or(0, |_| payload.unpacked_size()));
 
-        let meaning = made.meaning.map(|Meaning { mapping_index, concept_index, relation, .. }| {
-            let (concept, mapping) = (policy.node_at(concept_index).id.as_str(), &policy.rules()[mapping_index].name);
-            Meaning { concept, mapping, mapping_index, concept_index, relation }
-        });
+        let meaning = made.meaning.map(|meaning| meaning.outliving_event(policy));
         let mut outputs = Vec::with_capacity(made.outputs.len());
         for output in made.outputs {
             let (Some(meaning), Ok(())) = (meaning, budget.check()) else { break };
@@ -91,15 +88,9 @@ impl<'a> Wrapped<'a> {
             budget.spend(cost_of_output(&output).saturating_sub(spent));
             outputs.push(output);
         }
-        let owned = |text: Cow<'_, str>| {
-            budget.spend(allocated(text.len()));
-            Cow::Owned(text.into_owned())
-        };
-        let event = made.event.map(|Identity { id, source, event_type }| Identity {
-            id: owned(id),
-            source: owned(source),
-            event_type: owned(event_type),
-        });
+        let event = made.event.map(Identity::into_owned);
+        let texts = event.iter().flat_map(|event| [&event.id, &event.source, &event.event_type]);
+        budget.spend(texts.map(|text| allocated(text.len())).sum());
         let routes = made.progress.iter().flat_map(|progress| progress.owed.iter().chain(&progress.served));
         let causes = made.finding.iter().chain(&made.warning).map(|finding| allocated(finding.cause.len()));
         budget.spend(size_of::<Decision<'_>>() + routes.map(cost_of_route).chain(causes).sum::<usize>());

@@ -1,9 +1,7 @@
 //! A structured event that Glue's serializer has compressed as a whole. An event is a view of its record, so the
 //! record is decided as it would be uncompressed, and the decision is then made to borrow nothing of those bytes.
 
-use std::borrow::Cow;
-
-use super::{Decision, Identity, Meaning, Output, decider::Schemas, each::Part};
+use super::{Decision, Identity, Output, decider::Schemas, each::Part};
 use crate::{
     event::Event,
     policy::Policy,
@@ -43,16 +41,8 @@ impl Decision<'_> {
             steps,
             ..
         } = self;
-        let owned = |text: Cow<'_, str>| Cow::Owned(text.into_owned());
-        let event = event.map(|Identity { id, source, event_type }| Identity {
-            id: owned(id),
-            source: owned(source),
-            event_type: owned(event_type),
-        });
-        let meaning = meaning.map(|Meaning { mapping_index, concept_index, relation, .. }| {
-            let (concept, mapping) = (policy.node_at(concept_index).id.as_str(), &policy.rules()[mapping_index].name);
-            Meaning { concept, mapping, mapping_index, concept_index, relation }
-        });
+        let event = event.map(Identity::into_owned);
+        let meaning = meaning.map(|meaning| meaning.outliving_event(policy));
         let detached = |Output { route_index, takes, key, message, foreseen, .. }: Output<'_>| Output {
             route: &policy.settings().routes[route_index],
             route_index,

@@ -143,6 +143,11 @@ impl<'a> Identity<'a> {
         let [id, source, event_type] = event.identity();
         Self { id, source, event_type }
     }
+
+    fn into_owned(self) -> Identity<'static> {
+        let [id, source, event_type] = [self.id, self.source, self.event_type].map(|text| text.into_owned().into());
+        Identity { id, source, event_type }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -155,6 +160,15 @@ pub struct Meaning<'a> {
     /// What `Policy::node_at` takes.
     pub concept_index: usize,
     pub relation: EventRelation,
+}
+
+impl Meaning<'_> {
+    /// The same, for as long as the policy that gave it lives.
+    fn outliving_event(self, policy: &Policy) -> Meaning<'_> {
+        let Self { mapping_index, concept_index, relation, .. } = self;
+        let (concept, mapping) = (policy.node_at(concept_index).id.as_str(), &policy.rules()[mapping_index].name);
+        Meaning { concept, mapping, mapping_index, concept_index, relation }
+    }
 }
 
 /// One routed copy. Its headers already hold `semroute.route` and `semroute.origin`.
