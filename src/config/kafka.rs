@@ -20,7 +20,14 @@ pub struct Cluster {
     /// librdkafka properties, such as `security.protocol` or `sasl.username`. Those that would break the guarantee are refused.
     pub properties: BTreeMap<String, Secret>,
     /// Log in to Amazon MSK with IAM. `{}` will do: the region defaults to that in the brokers' names.
+    #[serde(deserialize_with = "given_even_if_empty")]
+    #[schemars(with = "Option<AwsConfig>")]
     pub iam: Option<AwsConfig>,
+}
+
+/// A bare `iam:` must not mean plaintext.
+fn given_even_if_empty<'d, D: serde::Deserializer<'d>>(from: D) -> Result<Option<AwsConfig>, D::Error> {
+    Ok(Some(Option::deserialize(from)?.unwrap_or_default()))
 }
 
 /// Properties that semroute sets: their names, the values that agree with it, and why no other will do.
@@ -120,6 +127,16 @@ impl Cluster {
         } else if let Some(name) = of_oauth {
             problems.extend(TokenSource::of(&self.properties).err().map(|message| Problem { at: at(name), message }));
         }
+        let of_mechanism = match self.mechanism().filter(|_| self.iam.is_none()) {
+            _ if !self.security_protocol().starts_with("sasl_") => None,
+            Some("AWS_MSK_IAM") => Some("for MSK's IAM, write `iam: {}` beside `brokers` in place of `sasl.mechanism`"),
+            None if self.iam.is_none() => Some("set `sasl.mechanism`: its default is Kerberos, which is not built in"),
+            _ => None,
+        };
+        problems.extend(
+            of_mechanism
+                .map(|message| Problem { at: at("security.protocol"), message: format!("`{section}`: {message}") }),
+        );
         problems
     }
 
@@ -318,6 +335,13 @@ mod tests {
     fn a_mistyped_property_is_named_and_its_value_is_not() {
         let fault = &faults(&[("sasl.pasword", "hunter2")])[0];
         assert!(fault.contains("sasl.pasword") && !fault.contains("hunter2"), "{fault}");
+    }
+
+    #[test]
+    fn a_mechanism_that_is_missing_or_javas_is_named() {
+        let sasl = ("security.protocol", "SASL_SSL");
+        assert!(faults(&[sasl])[0].contains("set `sasl.mechanism`"));
+        assert!(faults(&[sasl, ("sasl.mechanism", "AWS_MSK_IAM")])[0].contains("write `iam: {}`"));
     }
 
     #[test]

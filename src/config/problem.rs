@@ -50,7 +50,10 @@ impl Problems<'_> {
             if reqwest::header::HeaderName::try_from(name).is_err() {
                 self.add(key, format!("{name:?} cannot be the name of a header"));
             } else if reqwest::header::HeaderValue::try_from(value.expose()).is_err() {
-                self.add(key, format!("the value of {name} holds a line break or another control character"));
+                self.add(
+                    key,
+                    format!("the value of {name} holds a line break, or another character that is not printable ASCII"),
+                );
             }
         }
     }

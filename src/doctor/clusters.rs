@@ -56,6 +56,11 @@ fn log_in(config: &Config, side: Side) -> (Option<Admin>, Vec<Finding>) {
         Err(error) => return (None, vec![subject.refused(&error)]),
     };
     let mut findings = vec![subject.ok(format!("{} answers over {}", cluster.brokers, manner(cluster)))];
+    let has_login = cluster.properties.keys().any(|name| name.starts_with("sasl."));
+    if has_login && !cluster.security_protocol().starts_with("sasl_") {
+        let unused = subject.warning("the `sasl.` properties are not used");
+        findings.push(unused.mended_by("Set `security.protocol` to sasl_ssl."));
+    }
     if cluster.is_event_hubs() {
         if let Some(codec) = cluster.compression().filter(|codec| !["none", "gzip"].contains(codec)) {
             let remedy = "Leave `compression.type` out of the cluster's `properties`.";

@@ -42,9 +42,12 @@ fn reach(exam: &Exam, cache: &SchemaCache, place: usize, name: &str) -> Finding 
     }
     let fault = exam.runtime.block_on(cache.registry_fault(name)).or_else(|| {
         // Any web server passes the probe. Only a registry that lets semroute read says that it lacks a schema.
-        let unused = SchemaRef { registry: place, question: Question::Id(i32::MAX as u32, None) };
-        match registry.url.as_ref().map(|_| cache.ask(&unused)) {
-            Some(Answer::Unavailable(why)) => Some(why.to_string()),
+        let unused = match registry.glue {
+            Some(_) => Question::GlueVersion([0; 16]),
+            None => Question::Id(i32::MAX as u32, None),
+        };
+        match cache.ask(&SchemaRef { registry: place, question: unused }) {
+            Answer::Unavailable(why) => Some(why.to_string()),
             _ => None,
         }
     });

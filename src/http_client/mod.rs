@@ -51,8 +51,11 @@ fn header_map(auth: &Auth, headers: &Headers) -> anyhow::Result<HeaderMap> {
     let mut map = HeaderMap::new();
     for (name, value) in authorization.as_deref().map(|value| ("authorization", value)).into_iter().chain(given) {
         let name = HeaderName::try_from(name).map_err(|_| anyhow!("`{}` is no header name", excerpt(name)))?;
-        let mut value = HeaderValue::try_from(value)
-            .map_err(|_| anyhow!("the value of the header `{name}` holds a line break or a control character"))?;
+        let mut value = HeaderValue::try_from(value).map_err(|_| {
+            anyhow!(
+                "the value of the header `{name}` holds a line break, or another character that is not printable ASCII"
+            )
+        })?;
         value.set_sensitive(true);
         ensure!(map.insert(&name, value).is_none(), "the header `{name}` is set twice");
     }

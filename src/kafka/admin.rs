@@ -127,6 +127,12 @@ impl Admin {
             false => "no broker answers",
         };
         let cause = self.client.log().last_trouble().unwrap_or_else(|| guess.to_owned());
+        if cause.contains("SASL authentication error") {
+            let brokers = &self.cluster().brokers;
+            return Error::other(format!(
+                "Kafka at {brokers} refuses the login: {cause}. Check the config's credentials"
+            ));
+        }
         Error::other(format!(
             "cannot reach Kafka at {}: {cause}. Check that it runs, and the config's `brokers` and `properties`",
             self.client.log().brokers

@@ -42,7 +42,7 @@ pub fn save_public_key(name: &Path, key: &PublicKey) -> anyhow::Result<PathBuf> 
 fn unused_key_files(name: &Path) -> anyhow::Result<[PathBuf; 2]> {
     let files = ["key", "pub"].map(|extension| name.with_added_extension(extension));
     ensure!(files[0] != files[1], "`{}` is no name for a key", name.display());
-    if let Some(taken) = files.iter().find(|file| file.symlink_metadata().is_ok()) {
+    if let Some(taken) = files.iter().rev().find(|file| file.symlink_metadata().is_ok()) {
         bail!("{} already exists, and a key is never overwritten: choose another name", taken.display());
     }
     Ok(files)

@@ -49,7 +49,8 @@ impl Topics {
         }
         // The last wish has only what the topic cannot do without, so its refusal is the one to mend.
         let mut refusal = refusals.pop().expect("there is a wish");
-        if matches!(purpose, Purpose::DeadLetter { .. }) && refusal.message.contains("retention") {
+        let is_of_retention = refusal.message.contains("retention") && !refusal.message.contains("Unknown");
+        if matches!(purpose, Purpose::DeadLetter { .. }) && is_of_retention {
             refusal.message += ". Set `deadLetter.retention` to what the cluster allows, or create the topic yourself";
         }
         Err(refusal)

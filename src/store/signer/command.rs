@@ -1,6 +1,6 @@
 //! A program that holds a key. `COMMAND public` prints the public key, and `COMMAND sign FILE` the file's signature.
 
-use std::{ffi::OsStr, io::Write, pin::pin, process::Stdio, time::Duration};
+use std::{ffi::OsStr, io::Write, path::Path, pin::pin, process::Stdio, time::Duration};
 
 use anyhow::{Context, anyhow, bail, ensure};
 use base64::{Engine, engine::general_purpose::STANDARD_PAD_INDIFFERENT};
@@ -69,7 +69,10 @@ impl SignerCommand {
         command.args(&self.arguments).args(request).kill_on_drop(true);
         // Standard input may hold a `--key`.
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().context("it cannot be started")?;
+        let mut child = command.spawn().with_context(|| match Path::new(&self.program).is_file() {
+            true => "it cannot be started (a script has to be executable and begin with `#!`, with no BOM or CRLF)",
+            false => "it cannot be started",
+        })?;
         let (stdout, stderr) = child.stdout.take().zip(child.stderr.take()).expect("both are piped");
         let (mut answer, mut complaint) = (Vec::new(), Vec::new());
         let finish = async {

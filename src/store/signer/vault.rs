@@ -165,7 +165,9 @@ fn address() -> anyhow::Result<Url> {
     let example = "such as https://vault.example.com:8200";
     let address = variable("VAULT_ADDR").with_context(|| format!("set VAULT_ADDR to Vault's URL, {example}"))?;
     let url = Url::parse(&address).ok().filter(|url| ["http", "https"].contains(&url.scheme()));
-    url.with_context(|| format!("VAULT_ADDR is no http or https URL, {example}"))
+    let url = url.with_context(|| format!("VAULT_ADDR is no http or https URL, {example}"))?;
+    ensure!(!url.path().trim_end_matches('/').ends_with("/v1"), "VAULT_ADDR goes without `/v1`, {example}");
+    Ok(url)
 }
 
 /// None is needed behind a Vault Proxy that adds its own.

@@ -15,6 +15,8 @@ use crate::telemetry::Throttle;
 
 /// How long the last spans may delay the end of the process.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
+const WRONG_PATH: &str =
+    ". `/v1/traces` is added to OTEL_EXPORTER_OTLP_ENDPOINT, and not to OTEL_EXPORTER_OTLP_TRACES_ENDPOINT";
 
 static SPANS: LazyLock<IntCounterVec> = LazyLock::new(|| {
     register_int_counter_vec!(
@@ -131,7 +133,8 @@ impl Queue {
             };
             count("failed", taken);
             if let Some(others) = throttle.admit_many("failed", taken) {
-                tracing::warn!(collector, spans = others + 1, "cannot export spans: {cause}");
+                let advice = if cause.contains("code: 404") { WRONG_PATH } else { "" };
+                tracing::warn!(collector, spans = others + 1, "cannot export spans: {cause}{advice}");
             }
             if is_closed {
                 return;

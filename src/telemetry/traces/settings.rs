@@ -213,7 +213,13 @@ fn sampler() -> anyhow::Result<Sampler> {
     let ratio = match (ratio, variable("OTEL_TRACES_SAMPLER_ARG")?) {
         (None, Some(Variable { name, value })) => (value.parse().ok().filter(|ratio| (0.0..=1.0).contains(ratio)))
             .with_context(|| format!("{name} is `{}`, and has to be from 0 to 1, such as 0.01", excerpt(&value)))?,
-        _ => ratio.unwrap_or(1.0),
+        (Some(ratio), Some(Variable { name, .. })) => {
+            tracing::warn!(
+                "{name} has no effect unless OTEL_TRACES_SAMPLER is `parentbased_traceidratio` or `traceidratio`"
+            );
+            ratio
+        }
+        (_, None) => ratio.unwrap_or(1.0),
     };
     Ok(Sampler::new(follows_parent, ratio))
 }

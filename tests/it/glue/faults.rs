@@ -49,6 +49,17 @@ fn only_available_versions_of_the_configured_registry_count() {
 }
 
 #[test]
+#[ignore = "needs Kafka and Python: run scripts/test"]
+fn doctor_tries_whether_a_schema_may_be_read() {
+    let (glue, workspace) = (Glue::start(), shop(registries()));
+    map(&workspace, json!({"any": {}}));
+    glue.add("shop", "orders", ORDER, "AVAILABLE");
+    glue.run(&workspace, &["doctor"]).expect_status(0).expect_text("main: it answers, and lets semroute read");
+    glue.control(json!({"denied": ["GetSchemaVersion"]}));
+    glue.run(&workspace, &["doctor"]).expect_status(1).expect_text("glue:GetSchemaVersion");
+}
+
+#[test]
 #[ignore = "needs Python: run scripts/test"]
 fn whatever_is_not_about_the_schema_makes_the_event_wait() {
     let (glue, workspace) = (Glue::start(), shop(registries()));

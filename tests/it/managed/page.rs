@@ -30,6 +30,7 @@ fn a_login_that_cannot_work_is_refused_with_its_cause() {
     for (keys, cause) in [
         ("iam: {region: Ireland}".to_owned(), "the code of an AWS region"),
         ("iam: {}, properties: {sasl.mechanism: AWS_MSK_IAM}".into(), "leave `sasl.mechanism` out"),
+        ("iam: , properties: {security.protocol: ssl}".into(), "`iam` needs SASL"),
         ("iam: {}, properties: {security.protocol: ssl}".into(), "`iam` needs SASL"),
         ("iam: {}, properties: {sasl.password: hunter2}".into(), "two ways to log in"),
         (oauth("~grant.type: password"), "is `client_credentials` or"),

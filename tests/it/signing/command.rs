@@ -81,6 +81,7 @@ fn a_signer_that_misbehaves_is_named_and_changes_no_file() {
         (String::new(), "`--signer` is empty"),
         ("sh 'pin-4711".into(), "a quote that is not closed"),
         ("./absent".into(), "the signer `./absent`: asked for its public key: it cannot be started"),
+        ("./board.pub".into(), "a script has to be executable and begin with `#!`"),
         (signer("true", SIGN), "it is no public key"),
         (signer("cat board.key", SIGN), "it is a private key"),
         (signer("openssl genpkey -algorithm ed448 | openssl pkey -pubout", SIGN), "another algorithm than Ed25519"),

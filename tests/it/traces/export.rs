@@ -145,6 +145,8 @@ fn a_bad_value_is_named_before_anything_starts_and_a_secret_is_not() {
     }
     with("check", "TRACES_SAMPLER_ARG", "2").expect_status(1).expect_text("from 0 to 1");
     with("check", "EXPORTER_OTLP_PROTOCOL", " GRPC\r\n").expect_status(0);
+    let ratio_alone = [(ENDPOINT, "http://127.0.0.1:4318"), ("OTEL_TRACES_SAMPLER_ARG", "0.01")];
+    run(ws.command(&["check"]).envs(ratio_alone)).expect_status(0).expect_text("has no effect unless");
     // Without an endpoint, they are another program's.
     run(ws.command(&["check"]).env("OTEL_TRACES_SAMPLER", "xray")).expect_status(0);
 }
