@@ -8,7 +8,7 @@ from .blocking import DIRECT, Blocked, Unblocking
 from .contenders import Job
 from .events import Events
 from .identities import BYTES, CPU_SECONDS, Remembering, Takeover
-from .tracing import Traced
+from .tracing import CPU_RATIO, Traced
 from .trials import CORE, CPU, MEMORY, P99, RATE, SECONDS, Command, Drain, Figures, Idle, Latency, StartUp, Trial
 
 # What docs/performance.md promises for one worker, whatever the size of the events or the fan-out.
@@ -151,8 +151,8 @@ def _order_and_dedupe() -> Row:
 def _tracing() -> Row:
     targets = []
     for what, events in ("new traces", HEADERS), ("with parents", Events("headers", has_parents=True)):
-        on, off = Traced(f"{what}: 1% sampled", events), Drain(f"{what}: no endpoint", Job("semroute", events))
-        targets.append(Target(f"{what}: CPU, 1% sampled / no endpoint", CPU, on, off, "at most", 1.05))
+        trial = Traced(f"{what}: 1% sampled", events)
+        targets.append(Target(f"{what}: CPU, 1% sampled / no endpoint", CPU_RATIO, trial, None, "at most", 1.05))
     return Row(targets)
 
 
