@@ -17,6 +17,7 @@ use super::{
     fetch_size::{FetchBounds, FetchSizer},
     ffi::{millis, slice, text},
     group_description::assigned_topics,
+    group_offsets::offsets_acl,
     handles::{Event, Queue},
     partition::List,
 };
@@ -338,18 +339,6 @@ impl Consumer {
 
 pub(super) fn stamped(positions: &[Position], topic_ids: &HashMap<Partition, TopicId>) -> List {
     List::stamped(positions.iter().map(|Position { partition, offset }| (partition, *offset, topic_ids.get(partition))))
-}
-
-/// The ACL that this code says is missing, after a request about a group's offsets in these partitions.
-pub(super) fn offsets_acl(code: Code, group: &str, about: &List) -> Option<String> {
-    match code {
-        Code::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED => Some(format!("Read on group {group}")),
-        Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED => {
-            let topics: BTreeSet<_> = about.elements().iter().map(|element| Partition::of(element).topic).collect();
-            Some(format!("Read on topic {}", Vec::from_iter(topics).join(", ")))
-        }
-        _ => None,
-    }
 }
 
 impl Drop for Consumer {

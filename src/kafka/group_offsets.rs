@@ -1,13 +1,12 @@
 //! Reads and commits the offsets of groups that this process is no member of, many at a time.
 
-use std::{ptr, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, ptr, sync::Arc, time::Duration};
 
 use rdkafka::bindings::{self as sys, rd_kafka_admin_op_t as Operation};
 
 use super::{
     Committed, Partition,
     client::{Client, REQUEST_TIMEOUT, Role},
-    consumer::offsets_acl,
     error::{Code, Error, Kind, Result, is_ok},
     fetch_size::FetchBounds,
     ffi::{c_string, millis, slice},
@@ -90,6 +89,18 @@ impl GroupOffsets {
             self.client = Some(client);
         }
         answers
+    }
+}
+
+/// The ACL that this code says is missing, after a request about a group's offsets in these partitions.
+pub(super) fn offsets_acl(code: Code, group: &str, about: &List) -> Option<String> {
+    match code {
+        Code::RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED => Some(format!("Read on group {group}")),
+        Code::RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED => {
+            let topics: BTreeSet<_> = about.elements().iter().map(|element| Partition::of(element).topic).collect();
+            Some(format!("Read on topic {}", Vec::from_iter(topics).join(", ")))
+        }
+        _ => None,
     }
 }
 

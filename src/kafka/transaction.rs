@@ -12,9 +12,10 @@ use rdkafka::bindings as sys;
 use super::{
     Consumer, Partition, Position, Producer, TopicId,
     client::{Client, REQUEST_TIMEOUT},
-    consumer::{offsets_acl, stamped},
+    consumer::stamped,
     error::{Code, Error, Result},
     ffi::millis,
+    group_offsets::offsets_acl,
 };
 
 type Call<'a> = &'a dyn Fn(*mut sys::rd_kafka_t) -> *mut sys::rd_kafka_error_t;

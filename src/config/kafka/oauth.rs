@@ -8,15 +8,15 @@ use std::{
 use crate::config::{FilePath, Secret, Tls};
 
 pub const OAUTH_URL: &str = "sasl.oauthbearer.token.endpoint.url";
-pub(super) const CLIENT_ID: &str = "sasl.oauthbearer.client.id";
+pub const CLIENT_ID: &str = "sasl.oauthbearer.client.id";
 pub const OAUTH_CLIENT_SECRET: &str = "sasl.oauthbearer.client.secret";
-pub(super) const ASSERTION_FILE: &str = "sasl.oauthbearer.assertion.file";
+pub const ASSERTION_FILE: &str = "sasl.oauthbearer.assertion.file";
 const GRANT_TYPE: &str = "sasl.oauthbearer.grant.type";
 const SCOPE: &str = "sasl.oauthbearer.scope";
 const CA: &str = "https.ca.location";
 
 /// librdkafka's names, none of which is handed to it.
-pub(super) const NAMES: [&str; 9] = [
+pub const NAMES: [&str; 9] = [
     OAUTH_URL,
     CLIENT_ID,
     OAUTH_CLIENT_SECRET,
@@ -53,7 +53,7 @@ pub enum Assertion {
 
 impl TokenSource {
     /// For properties among which is one of `NAMES`.
-    pub(super) fn of(properties: &BTreeMap<String, Secret>) -> Result<Self, String> {
+    pub fn of(properties: &BTreeMap<String, Secret>) -> Result<Self, String> {
         let get = |name: &str| properties.get(name).map(Secret::expose);
         let url = get(OAUTH_URL).ok_or_else(|| format!("OAUTHBEARER also needs `{OAUTH_URL}`"))?;
         if let Some(path) = token_file(url) {
@@ -100,6 +100,6 @@ fn token_file(url: &str) -> Option<PathBuf> {
 }
 
 /// The `file:` URL of a token, taken from the config's folder. None for any other URL.
-pub(super) fn anchored_url(url: &str, folder: &Path) -> Option<String> {
+pub fn anchored_url(url: &str, folder: &Path) -> Option<String> {
     Some(format!("file:{}", folder.join(token_file(url)?).to_str()?))
 }

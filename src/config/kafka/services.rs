@@ -8,7 +8,7 @@ fn hosts(brokers: &str) -> impl Iterator<Item = String> {
 }
 
 /// As in `b-1.orders.a1b2c3.c4.kafka.eu-west-1.amazonaws.com`.
-pub(super) fn msk_region(brokers: &str) -> Option<String> {
+pub fn msk_region(brokers: &str) -> Option<String> {
     hosts(brokers).find_map(|host| {
         let domains = [".amazonaws.com", ".amazonaws.com.cn", ".api.aws", ".on.aws"];
         let (name, region) = domains.iter().find_map(|domain| host.strip_suffix(domain))?.rsplit_once('.')?;
@@ -16,7 +16,7 @@ pub(super) fn msk_region(brokers: &str) -> Option<String> {
     })
 }
 
-pub(super) fn is_event_hubs(brokers: &str) -> bool {
+pub fn is_event_hubs(brokers: &str) -> bool {
     let domains = [".servicebus.windows.net", ".servicebus.usgovcloudapi.net", ".servicebus.chinacloudapi.cn"];
     hosts(brokers).any(|host| domains.iter().any(|domain| host.ends_with(domain)))
 }
