@@ -125,10 +125,15 @@ fn a_route_that_may_not_register_waits_for_the_command_and_a_replay_for_a_delete
     workspace.fail(&["schemas", "register", "--route", "json"]).expect_text("the config has avro");
     let registered = workspace.run(&["schemas", "register", "--json"]).json();
     expect_soon(&workspace, &kafka, &[("avro", "1"), ("json", "1")], "");
-    assert_eq!(registered[0]["id"], schema_id(&kafka.read(&workspace.topic("avro"))[0]));
+    let registered_id = schema_id(&kafka.read(&workspace.topic("avro"))[0]);
+    assert_eq!(registered[0]["id"], registered_id);
 
     workspace.configure(&format!("schemaRegistries: {}", json!({"next": {"url": setting("REGISTRY")}})));
-    service.wait_for_log("the route `avro` needs a change to `schemaRegistries`");
+    let reloads = || service.metric("semroute_reloads_total", &[("file", "config"), ("result", "accepted")]);
+    eventually("the renamed registry to be in force", || reloads() == 1.0);
+    send(&workspace, &kafka, "2");
+    let copy = kafka.wait_for(&workspace.topic("avro"), 2).remove(1);
+    assert_eq!((copy.header_text("semroute.registry").as_deref(), schema_id(&copy)), (Some("next"), registered_id));
     service.stop();
 
     http::send(&Request::new("DELETE", &format!("{}/subjects/{subject}", setting("REGISTRY"))));
@@ -136,7 +141,7 @@ fn a_route_that_may_not_register_waits_for_the_command_and_a_replay_for_a_delete
     workspace.fail(&replay).expect_text("schema_unknown");
     workspace.run(&["schemas", "register"]);
     workspace.run(&replay);
-    expect_soon(&workspace, &kafka, &[("avro", "1 1")], "");
+    expect_soon(&workspace, &kafka, &[("avro", "1 2 1 2")], "");
 }
 
 #[test]
